@@ -1,0 +1,171 @@
+#include "binding/values.h"
+
+#define NULL_KEY "rebatch.null"
+#define SCRATCH_TYPE "rebatch.scratch"
+
+static int null_to_string(lua_State *L) {
+  lua_pushliteral(L, "null");
+  return 1;
+}
+
+void rb_lua_add_values(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, NULL_KEY) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lua_newuserdatauv(L, 0, 0);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, null_to_string);
+    lua_setfield(L, -2, "__tostring");
+    lua_setmetatable(L, -2);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LUA_REGISTRYINDEX, NULL_KEY);
+  }
+  lua_setfield(L, -2, "null");
+  luaL_newmetatable(L, RB_ERROR_TYPE);
+  lua_setfield(L, -2, "error_metatable");
+  luaL_newmetatable(L, RB_ARRAY_TYPE);
+  lua_setfield(L, -2, "array_metatable");
+}
+
+void rb_lua_push_null(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, NULL_KEY);
+}
+
+bool rb_lua_is_null(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  rb_lua_push_null(L);
+  bool same = lua_rawequal(L, index, -1);
+  lua_pop(L, 1);
+  return same;
+}
+
+void rb_lua_push_value(lua_State *L, const rb_value *value) {
+  switch (value->type) {
+  case RB_ABSENT:
+  case RB_NULL:
+    lua_pushnil(L);
+    break;
+  case RB_BOOLEAN:
+    lua_pushboolean(L, value->integer != 0);
+    break;
+  case RB_INTEGER:
+    lua_pushinteger(L, value->integer);
+    break;
+  case RB_FLOAT:
+    lua_pushnumber(L, value->number);
+    break;
+  case RB_TEXT:
+  case RB_BLOB:
+    lua_pushlstring(L, value->bytes, value->length);
+    break;
+  }
+}
+
+bool rb_lua_to_value(lua_State *L, int index, rb_value *value) {
+  switch (lua_type(L, index)) {
+  case LUA_TSTRING:
+    value->type = RB_TEXT;
+    value->bytes = lua_tolstring(L, index, &value->length);
+    return true;
+  case LUA_TNUMBER:
+    *value = lua_isinteger(L, index) ? rb_integer(lua_tointeger(L, index))
+                                     : rb_float(lua_tonumber(L, index));
+    return true;
+  case LUA_TBOOLEAN:
+    *value = (rb_value){.type = RB_BOOLEAN, .integer = lua_toboolean(L, index)};
+    return true;
+  case LUA_TNIL:
+  case LUA_TNONE:
+    *value = (rb_value){.type = RB_ABSENT};
+    return true;
+  default:
+    *value = rb_null();
+    return rb_lua_is_null(L, index);
+  }
+}
+
+void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
+  lua_createtable(L, (int)rows->count, 0);
+  for (size_t index = 0; index < rows->count; index++) {
+    const rb_value *row = rb_rows_at(rows, index);
+    lua_createtable(L, 0, (int)rows->width);
+    for (size_t column = 0; column < rows->width; column++) {
+      rb_lua_push_value(L, &row[column]);
+      lua_setfield(L, -2, rows->names[column].bytes);
+    }
+    lua_rawseti(L, -2, (lua_Integer)index + 1);
+  }
+}
+
+void rb_lua_push_error(lua_State *L, const rb_error *error) {
+  lua_createtable(L, 0, 4);
+  lua_pushstring(L, error->kind);
+  lua_setfield(L, -2, "kind");
+  lua_pushlstring(L, rb_buffer_text(&error->message), error->message.length);
+  lua_setfield(L, -2, "message");
+  if (error->traceback.length) {
+    lua_pushlstring(L, error->traceback.data, error->traceback.length);
+    lua_setfield(L, -2, "traceback");
+  }
+  if (error->fatal) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "fatal");
+  }
+  luaL_setmetatable(L, RB_ERROR_TYPE);
+}
+
+static int push_error_protected(lua_State *L) {
+  rb_lua_push_error(L, lua_touserdata(L, 1));
+  return 1;
+}
+
+int rb_lua_raise(lua_State *L, rb_error *error) {
+  lua_pushcfunction(L, push_error_protected);
+  lua_pushlightuserdata(L, error);
+  lua_pcall(L, 1, 1, 0); /* leaves the object, or Lua's own complaint about memory */
+  rb_error_free(error);
+  return lua_error(L);
+}
+
+void *rb_lua_new_handle(lua_State *L, size_t size, const char *type, const luaL_Reg *methods,
+                        lua_CFunction release) {
+  void *handle = memset(lua_newuserdatauv(L, size, 1), 0, size);
+  if (luaL_newmetatable(L, type)) {
+    const luaL_Reg finalizers[] = {{"__gc", release}, {"__close", release}, {NULL, NULL}};
+    luaL_setfuncs(L, finalizers, 0);
+    lua_newtable(L);
+    lua_pushcfunction(L, release);
+    lua_setfield(L, -2, "close");
+    if (methods) luaL_setfuncs(L, methods, 0);
+    lua_setfield(L, -2, "__index");
+  }
+  lua_setmetatable(L, -2);
+  return handle;
+}
+
+static int release_scratch(lua_State *L) {
+  rb_scratch *scratch = luaL_checkudata(L, 1, SCRATCH_TYPE);
+  rb_buffer_free(&scratch->buffer);
+  rb_rows_free(&scratch->rows);
+  rb_error_free(&scratch->error);
+  return 0;
+}
+
+rb_scratch *rb_lua_push_scratch(lua_State *L) {
+  rb_scratch *scratch = rb_lua_new_handle(L, sizeof *scratch, SCRATCH_TYPE, NULL, release_scratch);
+  lua_toclose(L, -1);
+  return scratch;
+}
+
+void rb_lua_mark_records(lua_State *L) {
+  lua_getmetatable(L, -1);
+  lua_pushboolean(L, true);
+  lua_setfield(L, -2, "__records");
+  lua_pop(L, 1);
+}
+
+rb_records *rb_lua_to_records(lua_State *L, int index) {
+  if (lua_type(L, index) != LUA_TUSERDATA) return NULL;
+  if (luaL_getmetafield(L, index, "__records") == LUA_TNIL) return NULL;
+  lua_pop(L, 1);
+  return lua_touserdata(L, index);
+}

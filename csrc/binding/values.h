@@ -1,0 +1,52 @@
+/* Scalars, errors and handles between C and Lua. Every function here may raise. */
+#ifndef REBATCH_BINDING_VALUES_H
+#define REBATCH_BINDING_VALUES_H
+
+#include "base/records.h"
+#include "base/rows.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+/* Registry names of metatables that the Lua library completes. */
+#define RB_ERROR_TYPE "rebatch.error"
+#define RB_ARRAY_TYPE "rebatch.array" /* marks a table as a JSON array, even when it is empty */
+
+/* Adds `null`, `error_metatable` and `array_metatable` to the table on top. */
+void rb_lua_add_values(lua_State *L);
+
+void rb_lua_push_null(lua_State *L);
+bool rb_lua_is_null(lua_State *L, int index);
+/* RB_ABSENT and RB_NULL both become nil. */
+void rb_lua_push_value(lua_State *L, const rb_value *value);
+/* False for a value that is no scalar. A string's bytes are borrowed. */
+bool rb_lua_to_value(lua_State *L, int index, rb_value *value);
+/* Pushes a list of tables, keyed by column name. */
+void rb_lua_push_rows(lua_State *L, const rb_rows *rows);
+
+/* Pushes an error object: { kind, message, traceback, fatal }. */
+void rb_lua_push_error(lua_State *L, const rb_error *error);
+/* Frees the error, and raises it as an error object. */
+int rb_lua_raise(lua_State *L, rb_error *error);
+
+/* Pushes a zeroed userdata, to acquire resources into. `release` serves as its `close`, `__close`
+ * and `__gc`, so it must be idempotent. `methods` may be NULL. */
+void *rb_lua_new_handle(lua_State *L, size_t size, const char *type, const luaL_Reg *methods,
+                        lua_CFunction release);
+
+/* Memory for the length of one C function, which a raised error cannot leak. */
+typedef struct rb_scratch {
+  rb_buffer buffer;
+  rb_rows rows;
+  rb_error error;
+} rb_scratch;
+
+/* Pushes a scratch handle, marked to be closed when the calling function ends. */
+rb_scratch *rb_lua_push_scratch(lua_State *L);
+
+/* Declares that the userdata on top starts with an rb_records. */
+void rb_lua_mark_records(lua_State *L);
+/* NULL unless the value was so marked. */
+rb_records *rb_lua_to_records(lua_State *L, int index);
+
+#endif

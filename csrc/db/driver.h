@@ -1,0 +1,136 @@
+/* What a database must do to serve as a repository or a step's target. The engine and the
+ * repository reach it through db.h, and know nothing else of it.
+ *
+ * A connection is used by one thread at a time, though not always the same one.
+ *
+ * Error kinds: "constraint" for a row that the database refuses for its values, "busy" for a wait
+ * that ran out or a deadlock, and "db" otherwise. Lack of disk or memory, an I/O error and a lost
+ * connection are fatal. No message may hold a password. */
+#ifndef REBATCH_DB_DRIVER_H
+#define REBATCH_DB_DRIVER_H
+
+#include "base/rows.h"
+
+#include <sys/types.h>
+
+typedef struct rb_db rb_db;
+
+typedef enum rb_dialect { RB_SQLITE, RB_POSTGRESQL } rb_dialect;
+
+/* A user's statement may never end the transaction, change how it commits, or alter a table whose
+ * name starts with rebatch_. */
+typedef enum rb_author {
+  RB_BY_ENGINE,
+  RB_BY_READER, /* a user's, which may change nothing; inside a transaction or outside */
+  RB_BY_WRITER, /* a user's, always inside the engine's transaction */
+} rb_author;
+
+typedef struct rb_statement {
+  rb_author author;
+  const char *sql; /* `?` takes the next argument; without arguments, it may be a whole script */
+  const rb_value *arguments;
+  size_t argument_count;
+  rb_rows *result; /* empty on entry; gets the last statement's rows and names; may be NULL */
+  int64_t changes; /* 0 on entry; gets the number of rows inserted, updated or deleted */
+} rb_statement;
+
+typedef struct rb_insert_column {
+  const char *name; /* as the database spells it, unquoted */
+  bool has_default; /* if not, RB_ABSENT and NULL insert the same */
+  bool is_key;
+  bool always_replaced; /* an upsert gives it its default, not its old value, for RB_ABSENT */
+} rb_insert_column;
+
+typedef struct rb_insert {
+  const char *table; /* quoted, ready for SQL */
+  const rb_insert_column *columns;
+  size_t width;
+  bool upsert; /* on the key columns; of two rows with one key, the later wins */
+} rb_insert;
+
+/* A lock lasts until it is released or its connection dies. */
+typedef enum rb_lock_space {
+  RB_LOCK_EXECUTION, /* shared, by every process that works for the execution */
+  RB_LOCK_PART,      /* exclusive, by the worker that runs the part */
+} rb_lock_space;
+
+typedef struct rb_lock {
+  rb_lock_space space;
+  int64_t id;
+} rb_lock;
+
+typedef struct rb_driver {
+  rb_dialect dialect;
+  const char *serial_key; /* the column type of an id that is never given out twice */
+  const char *blob_type;
+  const char *death_proof; /* for the audit: what a free lock proves */
+
+  bool (*run)(rb_db *db, rb_statement *statement, rb_error *error);
+  /* Lists the writable columns of a table, given quoted, as (name, has_default: integer). A table
+   * that does not exist gives no rows and no error. */
+  bool (*describe)(rb_db *db, const char *table, rb_rows *columns, rb_error *error);
+  /* Inserts rows in order, under the same guards as RB_BY_WRITER. */
+  bool (*insert)(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
+
+  /* `alone` transactions exclude one another, and each sees all that the one before committed. */
+  bool (*begin)(rb_db *db, bool alone, rb_error *error);
+  /* Fails if a commit would: a deferred constraint is broken, or an error has ended the
+   * transaction and the user's code swallowed it (fatal). */
+  bool (*check)(rb_db *db, rb_error *error);
+  /* Succeeds only if the work is durable. After a failure the caller rolls back. */
+  bool (*commit)(rb_db *db, rb_error *error);
+  void (*rollback)(rb_db *db);
+  /* One savepoint at a time. `undo` drops it too, and returns false if what came before it is
+   * lost as well. */
+  bool (*mark)(rb_db *db, rb_error *error);
+  bool (*keep)(rb_db *db, rb_error *error);
+  bool (*undo)(rb_db *db);
+
+  /* Never waits. */
+  bool (*lock)(rb_db *db, rb_lock lock, bool *taken, rb_error *error);
+  void (*unlock)(rb_db *db, rb_lock lock);
+  /* Counts this connection's own locks too, and changes nothing. */
+  bool (*is_locked)(rb_db *db, rb_lock lock, bool *locked, rb_error *error);
+  /* Optional: ends the other connections that hold the lock, and returns once they are gone. */
+  bool (*evict)(rb_db *db, rb_lock lock, rb_error *error);
+
+  /* Optional, where one writer shuts out all others: a mark on an execution that needs no
+   * transaction. `stop_flag` alone may be called while another thread uses the connection. */
+  bool (*set_stop_flag)(rb_db *db, int64_t execution_id, bool raised, rb_error *error);
+  bool (*stop_flag)(rb_db *db, int64_t execution_id);
+
+  /* Rolls back, and frees all that the driver made, the two buffers and `db` itself included. */
+  void (*close)(rb_db *db);
+} rb_driver;
+
+/* A driver's connection starts with this. The driver fills the first four fields. */
+struct rb_db {
+  const rb_driver *driver;
+  rb_buffer location;  /* to show and store: an absolute path, or a URL without its password */
+  rb_buffer identity;  /* equal for two connections that reach the same tables */
+  double busy_seconds; /* the longest wait for another writer */
+
+  bool in_transaction;
+  int references;
+  pid_t process;
+  struct rb_helper *borrower; /* a thread that may be using the connection */
+  rb_db *next_open;
+};
+
+typedef struct rb_db_options {
+  bool create; /* a SQLite file that is missing */
+  double busy_seconds;
+} rb_db_options;
+
+typedef rb_db *(*rb_connect)(const char *location, const rb_db_options *options, rb_error *error);
+
+/* What `require "rebatch.postgres"` points to. It is built apart from the core, which refuses
+ * another interface version: raise it with any change to this file or to what it includes. */
+enum { RB_DRIVER_INTERFACE = 1 };
+
+typedef struct rb_driver_module {
+  int interface;
+  rb_connect connect;
+} rb_driver_module;
+
+#endif

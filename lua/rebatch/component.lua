@@ -1,0 +1,117 @@
+-- The component contract, and what the built-in components share.
+
+local check = require "rebatch.check"
+
+---@class rebatch.Component
+---@field open? fun(self: any, state: table, ctx: rebatch.Context): any, any
+---@field update? fun(self: any, state: table, ctx: rebatch.Context): any, any
+---@field close? fun(self: any, completed: boolean, ctx: rebatch.Context): any, any
+---@field package _label? string
+
+---@class rebatch.Column
+---@field name string
+---@field type? string
+
+-- Members that start with "_" are between the built-in components and the engine:
+--
+--   _overlaps    a step of two such components overlaps its commits by default
+--   _columns()   the reader's fields in order, as rebatch.Column[], once it is open
+--   _fraction()  how much of the input is behind, from 0 to 1
+--   _origin()    file, line, raw text and raw header of the record last read or refused
+--   _records     a handle that starts with an rb_records; the engine reads from it directly for as
+--                long as `read` is still `_read`, which is to say that nobody has wrapped it
+--   _plan        likewise for a table writer, whose `write` is still `_write`
+
+---@class rebatch.Reader: rebatch.Component
+---@field read fun(self: any, ctx: rebatch.Context): any, any
+---@field resume? "count"|"fresh" How a reader with no `update` resumes.
+---@field retryable? boolean Whether a failed `read` may be called again.
+---@field [string] any
+
+---@class rebatch.Processor: rebatch.Component
+---@field process fun(self: any, item: any, ctx: rebatch.Context): any, any
+---@field [string] any
+
+---@class rebatch.Writer: rebatch.Component
+---@field write fun(self: any, items: any[], ctx: rebatch.Context): any, any
+---@field rollback? fun(self: any, ctx: rebatch.Context): any, any
+---@field [string] any
+
+---@class rebatch.Tasklet: rebatch.Component
+---@field execute fun(self: any, ctx: rebatch.Context): any, any
+---@field [string] any
+
+---What the engine tells the built-in components, as `ctx._engine`.
+---@class rebatch.EngineLink
+---@field output_id string Hex digits that name this instance, step and part, on every attempt.
+---@field token integer The fence's token, which is higher on every attempt.
+---@field exhausted boolean All input was committed by an earlier attempt: touch none.
+---@field accept_changed_input boolean
+---@field isolating boolean This `update` follows one of the single writes after a skip; no commit does.
+---@field reader? rebatch.Reader The step's reader.
+---@field on_commit function[] Called after each commit, that of `open` included, before any later write.
+---@field on_exhausted function[] Called once all input is committed. State commits again before `close`.
+
+local component = {}
+
+local MAIN_METHOD = { reader = "read", processor = "process", writer = "write", tasklet = "execute" }
+
+---Checks that a value can play a role.
+---@param where string
+---@param role "reader"|"processor"|"writer"|"tasklet"
+---@param value any
+function component.check(where, role, value)
+  local main = MAIN_METHOD[role]
+  if type(value) == "function" and role ~= "reader" then
+    return
+  elseif type(value) == "function" then
+    check.fail(where, "a reader is a table with a read method, since it must say where it is;"
+      .. " for a function, use rebatch.readers.generator")
+  elseif type(value) ~= "table" or type(value[main]) ~= "function" then
+    check.fail(where, "the %s must be a table with the method %s%s, not %s", role, main,
+      role == "reader" and "" or ", or a function",
+      type(value) == "table" and "one without" or check.show(value))
+  end
+  for _, method in ipairs { "open", "update", "rollback", "close" } do
+    check.value(where, role .. "." .. method, value[method], "function?")
+  end
+end
+
+---Passes on a callback's results, but raises the error in `nil, err` or `false, err`.
+---@param result any
+---@param err any
+---@return any result
+---@return any second
+function component.raise_failure(result, err)
+  if not result and err ~= nil then
+    error(err, 0)
+  end
+  return result, err
+end
+
+---An option's value, which may be given as a function of `ctx`.
+---@param option any
+---@param ctx rebatch.Context
+---@return any
+function component.resolve(option, ctx)
+  if type(option) == "function" then
+    return (component.raise_failure(option(ctx)))
+  end
+  return option
+end
+
+---A table of methods for a built-in component, which prints as its name and its `_label`.
+---@param name string Such as "readers.csv".
+---@return table
+function component.class(name)
+  local class = { __name = "rebatch." .. name }
+  class.__index = class
+  ---@param self rebatch.Component
+  ---@return string
+  function class.__tostring(self)
+    return self._label and ("%s %s"):format(name, self._label) or name
+  end
+  return class
+end
+
+return component
