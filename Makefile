@@ -1,29 +1,50 @@
+# docs/development.md describes the targets.
+
 BUILD ?= build
 LUA ?= lua5.4
 LUA_INCDIR ?= /usr/include/lua5.4
 CFLAGS ?= -O2 -g
+LIBFLAG ?= -shared
 C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fvisibility=hidden -pthread \
 	-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
 
+VERSION := 1.0.0
+ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
 CORE_SOURCES := $(filter-out %postgres.c csrc/db/postgres/%,$(wildcard csrc/*/*.c csrc/*/*/*.c))
 CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/obj/%.o)
 
-all: $(BUILD)/lib/rebatch/core.so $(BUILD)/bin/lua $(BUILD)/bin/rebatch
+all: module $(BUILD)/bin/lua $(BUILD)/bin/rebatch
 
-$(BUILD)/obj/%.o: csrc/%.c
+# System packages. $(call need,GROUP) is a prerequisite; PACKAGES=no leaves them to the user.
+
+PACKAGES ?= yes
+need = $(if $(filter yes,$(PACKAGES)),$(BUILD)/packages/$(1))
+
+.PRECIOUS: $(BUILD)/packages/%
+$(BUILD)/packages/%: .ci/packages
+	@CC="$(CC)" LUA="$(LUA)" LUA_INCDIR="$(LUA_INCDIR)" .ci/packages $*
+	@mkdir -p $(@D) && touch $@
+
+# The module, and commands that use it from the checkout
+
+module: $(BUILD)/lib/rebatch/core.so
+
+$(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
 	@mkdir -p $(@D)
-	$(CC) $(C_RULES) $(CFLAGS) -MMD -c $< -o $@
+	$(CC) $(C_RULES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) -shared -pthread $(CFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
+	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
+
+INTERPRETER = $(LUA)
 
 $(BUILD)/bin/lua: Makefile
 	@mkdir -p $(@D)
 	@printf '%s\n' '#!/bin/sh' \
 	  'export LUA_PATH_5_4="$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$${LUA_PATH_5_4:-$${LUA_PATH:-;}}"' \
 	  'export LUA_CPATH_5_4="$(abspath $(BUILD))/lib/?.so;$${LUA_CPATH_5_4:-$${LUA_CPATH:-;}}"' \
-	  'exec $(LUA) "$$@"' > $@
+	  'exec "$(INTERPRETER)" "$$@"' > $@
 	@chmod +x $@
 
 $(BUILD)/bin/rebatch: Makefile
@@ -31,8 +52,95 @@ $(BUILD)/bin/rebatch: Makefile
 	@printf '%s\n' '#!/bin/sh' 'exec "$(abspath $(BUILD))/bin/lua" "$(CURDIR)/lua/bin/rebatch" "$$@"' > $@
 	@chmod +x $@
 
-test: all
-	REBATCH_BUILD=$(abspath $(BUILD)) $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
+demo: all | $(call need,demo)
+	@examples/import-products/demo "$(abspath $(BUILD))/bin" $(BUILD)/demo
 
-.PHONY: all test
+clean:
+	rm -rf $(BUILD)
+
+# Specs
+
+test: all | $(call need,test)
+	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
+
+test-sanitized:
+	$(MAKE) sanitized-specs BUILD=$(BUILD)/asan SANITIZE=address,undefined RUNTIME=asan
+
+test-threads:
+	$(MAKE) sanitized-specs BUILD=$(BUILD)/tsan SANITIZE=thread RUNTIME=tsan SPECS="--tags=overlap $(SPECS)"
+
+ifdef SANITIZE
+override CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
+override LDFLAGS += -Wl,-z,nodelete
+INTERPRETER = $(abspath $(BUILD))/bin/lua-$(RUNTIME)
+REPORTS = $(abspath $(BUILD))/reports
+REPORTING = exitcode=99:log_path='$(REPORTS)/report'
+
+# The runtime must load first. A copy of the interpreter that names it keeps it out of the system
+# tools that specs start, which LD_PRELOAD would reach.
+$(BUILD)/bin/lua-$(RUNTIME): | $(call need,sanitize)
+	@mkdir -p $(@D)
+	patchelf --add-needed "$$($(CC) -print-file-name=lib$(RUNTIME).so)" --output $@ "$$(command -v $(LUA))"
+
+# Reports go to files, so that one from a process that was expected to fail is still seen.
+sanitized-specs: $(BUILD)/bin/lua-$(RUNTIME) all
+	@rm -rf "$(REPORTS)" && mkdir "$(REPORTS)"
+	@REBATCH_SANITIZED=1 ASAN_OPTIONS="$(REPORTING):verify_asan_link_order=0" TSAN_OPTIONS="$(REPORTING)" \
+	  UBSAN_OPTIONS="$(REPORTING):print_stacktrace=1" $(MAKE) --no-print-directory test; status=$$?; \
+	  if grep -rh '' "$(REPORTS)"; then exit 1; fi; exit $$status
+endif
+
+# Static checks
+
+LUALS ?= $(or $(shell command -v lua-language-server),$(BUILD)/luals/bin/lua-language-server)
+
+lint: lint-c lint-lua lint-types
+
+lint-c: $(CORE_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok) | $(call need,lint)
+	find csrc spec -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+
+$(BUILD)/lint/%.ok: csrc/%.c $(BUILD)/obj/%.o .clang-tidy | $(call need,lint)
+	@echo "clang-tidy $<"
+	@mkdir -p $(@D)
+	@$(CC) $(C_RULES) $(CPPFLAGS) -O2 -Werror -S $< -o /dev/null
+	@clang-tidy --quiet $< -- $(C_RULES) $(CPPFLAGS) -fno-caret-diagnostics
+	@touch $@
+
+lint-lua: | $(call need,lint)
+	luacheck --quiet . lua/bin/rebatch
+
+lint-types: | $(filter $(BUILD)/%,$(LUALS))
+	$(LUALS) --check lua --checklevel=Warning --configpath="$(CURDIR)/.luarc.json" \
+	  --logpath="$(abspath $(BUILD))/lint/types" --metapath="$(abspath $(BUILD))/lint/meta"
+
+$(BUILD)/luals/bin/lua-language-server:
+	@command -v micromamba >/dev/null || { echo "Put lua-language-server on PATH, or install" \
+	  "micromamba so that it can be taken from conda-forge." >&2; exit 1; }
+	micromamba create -y -q -p "$(abspath $(BUILD))/luals" -c conda-forge lua-language-server
+
+# The rock
+
+TREE_OPTION = $(if $(TREE),--tree "$(TREE)",$(if $(filter 0,$(shell id -u)),,--local))
+LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --lua-version 5.4
+
+install: | $(call need,build) $(call need,rock)
+	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC)
+
+rock: | $(call need,rock)
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/rebatch-$(VERSION).tar.gz --transform 's,^,rebatch-$(VERSION)/,' \
+	  csrc lua rockspec docs examples Makefile LICENSE $(wildcard README.md)
+	cd $(BUILD) && $(LUAROCKS) pack "$(CURDIR)/$(ROCKSPEC)"
+
+# LuaRocks calls this, with its own folders.
+install-files:
+	mkdir -p "$(LIBDIR)/rebatch" "$(LUADIR)" "$(BINDIR)"
+	cp $(BUILD)/lib/rebatch/core.so "$(LIBDIR)/rebatch/"
+	cp -R lua/rebatch "$(LUADIR)/"
+	cp lua/bin/rebatch "$(BINDIR)/"
+
+.PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
+.PHONY: lint lint-c lint-lua lint-types install rock install-files
+.DELETE_ON_ERROR:
 -include $(CORE_OBJECTS:.o=.d)
+-include $(wildcard spec/*/*.mk)

@@ -1,0 +1,41 @@
+rockspec_format = "3.0"
+package = "rebatch"
+version = "1.0.0-1"
+
+-- `make rock` makes this archive and packs it.
+source = { url = "rebatch-1.0.0.tar.gz" }
+
+description = {
+  summary = "Restartable batch jobs: no row lost or written twice",
+  detailed = [[
+    Jobs are steps that read, process and write in chunks. Each chunk commits together with its
+    checkpoint, so a job that fails or is killed resumes where it left off.
+  ]],
+  license = "MIT",
+}
+
+supported_platforms = { "linux" }
+
+dependencies = { "lua >= 5.4, < 5.5", "argparse >= 0.7" }
+
+external_dependencies = {
+  SQLITE = { header = "sqlite3.h", library = "sqlite3" },
+  ZLIB = { header = "zlib.h", library = "z" },
+  JANSSON = { header = "jansson.h", library = "jansson" },
+}
+
+build = {
+  type = "make",
+  variables = { BUILD = "build/rock", PACKAGES = "no" },
+  build_target = "module",
+  build_variables = {
+    CFLAGS = "$(CFLAGS)",
+    LIBFLAG = "$(LIBFLAG)",
+    LUA_INCDIR = "$(LUA_INCDIR)",
+    CPPFLAGS = "-I$(SQLITE_INCDIR) -I$(ZLIB_INCDIR) -I$(JANSSON_INCDIR)",
+    LDFLAGS = "-L$(SQLITE_LIBDIR) -L$(ZLIB_LIBDIR) -L$(JANSSON_LIBDIR)",
+  },
+  install_target = "install-files",
+  install_variables = { LIBDIR = "$(LIBDIR)", LUADIR = "$(LUADIR)", BINDIR = "$(BINDIR)" },
+  copy_directories = { "docs", "examples" },
+}
