@@ -12,8 +12,13 @@ VERSION := 1.0.0
 ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
 CORE_SOURCES := $(filter-out %postgres.c csrc/db/postgres/%,$(wildcard csrc/*/*.c csrc/*/*/*.c))
 CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/obj/%.o)
+POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
+POSTGRES_SOURCES := csrc/binding/postgres.c $(wildcard csrc/db/postgres/*.c)
+POSTGRES_OBJECTS := $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/obj/%.o)
+LIBPQ_INCDIR ?= $(shell pg_config --includedir 2>/dev/null)
+HAS_LIBPQ := $(wildcard $(LIBPQ_INCDIR)/libpq-fe.h)
 
-all: module $(BUILD)/bin/lua $(BUILD)/bin/rebatch
+all: module $(if $(HAS_LIBPQ),postgres-module) $(BUILD)/bin/lua $(BUILD)/bin/rebatch
 
 # System packages. $(call need,GROUP) is a prerequisite; PACKAGES=no leaves them to the user.
 
@@ -36,6 +41,16 @@ $(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
 $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
+
+# It has its own copy of what it needs from below, since the core exports nothing.
+postgres-module: $(BUILD)/lib/rebatch/postgres.so
+
+$(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += -isystem $(LIBPQ_INCDIR)
+
+$(BUILD)/lib/rebatch/postgres.so: $(POSTGRES_OBJECTS) $(BUILD)/obj/db/sql_text.o \
+  $(patsubst %,$(BUILD)/obj/base/%.o,buffer clock error number rows text)
+	@mkdir -p $(@D)
+	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lpq -lm
 
 INTERPRETER = $(LUA)
 
@@ -62,6 +77,9 @@ clean:
 
 test: all | $(call need,test)
 	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
+
+test-postgres: | $(call need,postgres)
+	spec/postgres/server with $(MAKE) --no-print-directory test
 
 test-sanitized:
 	$(MAKE) sanitized-specs BUILD=$(BUILD)/asan SANITIZE=address,undefined RUNTIME=asan
@@ -96,7 +114,9 @@ LUALS ?= $(or $(shell command -v lua-language-server),$(BUILD)/luals/bin/lua-lan
 
 lint: lint-c lint-lua lint-types
 
-lint-c: $(CORE_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok) | $(call need,lint)
+LINTED_SOURCES := $(CORE_SOURCES) $(if $(HAS_LIBPQ),$(POSTGRES_SOURCES))
+
+lint-c: $(LINTED_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok) | $(call need,lint)
 	find csrc spec -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
 
 $(BUILD)/lint/%.ok: csrc/%.c $(BUILD)/obj/%.o .clang-tidy | $(call need,lint)
@@ -126,21 +146,30 @@ LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --l
 install: | $(call need,build) $(call need,rock)
 	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC)
 
+install-postgres: install | $(call need,libpq)
+	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) LIBPQ_INCDIR="$$(pg_config --includedir)"
+
 rock: | $(call need,rock)
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/rebatch-$(VERSION).tar.gz --transform 's,^,rebatch-$(VERSION)/,' \
 	  csrc lua rockspec docs examples Makefile LICENSE $(wildcard README.md)
 	cd $(BUILD) && $(LUAROCKS) pack "$(CURDIR)/$(ROCKSPEC)"
+	cd $(BUILD) && $(LUAROCKS) pack "$(CURDIR)/$(POSTGRES_ROCKSPEC)"
 
-# LuaRocks calls this, with its own folders.
+# LuaRocks calls these, with its own folders.
 install-files:
 	mkdir -p "$(LIBDIR)/rebatch" "$(LUADIR)" "$(BINDIR)"
 	cp $(BUILD)/lib/rebatch/core.so "$(LIBDIR)/rebatch/"
 	cp -R lua/rebatch "$(LUADIR)/"
 	cp lua/bin/rebatch "$(BINDIR)/"
 
+install-postgres-files:
+	mkdir -p "$(LIBDIR)/rebatch"
+	cp $(BUILD)/lib/rebatch/postgres.so "$(LIBDIR)/rebatch/"
+
+.PHONY: postgres-module test-postgres install-postgres install-postgres-files
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
 .PHONY: lint lint-c lint-lua lint-types install rock install-files
 .DELETE_ON_ERROR:
--include $(CORE_OBJECTS:.o=.d)
+-include $(CORE_OBJECTS:.o=.d) $(POSTGRES_OBJECTS:.o=.d)
 -include $(wildcard spec/*/*.mk)

@@ -1,5 +1,12 @@
 #include "db/sql_text.h"
 
+#include "base/number.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { VALUE_SHOWN_BYTES = 40, COLUMNS_SHOWN = 8 };
+
 static bool starts_word(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char)c >= 0x80;
 }
@@ -140,4 +147,28 @@ void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_valu
     replaces_any = true;
   }
   if (!replaces_any) rb_buffer_append_text(sql, ") DO NOTHING");
+}
+
+static void append_value(rb_buffer *out, const rb_value *value) {
+  char number[RB_FLOAT_TEXT_SIZE];
+  if (value->type == RB_TEXT || value->type == RB_BLOB) {
+    rb_buffer_append_byte(out, '"');
+    rb_append_printable(out, value->bytes, value->length, VALUE_SHOWN_BYTES);
+    rb_buffer_append_byte(out, '"');
+  } else if (value->type == RB_FLOAT) {
+    rb_buffer_append(out, number, rb_format_float(value->number, number));
+  } else if (value->type == RB_INTEGER || value->type == RB_BOOLEAN) {
+    rb_buffer_format(out, "%" PRId64, value->integer);
+  } else {
+    rb_buffer_append_text(out, "NULL");
+  }
+}
+
+void rb_insert_name_row(const rb_insert *insert, const rb_value *row, rb_buffer *message) {
+  for (size_t column = 0; column < insert->width && column < COLUMNS_SHOWN; column++) {
+    rb_buffer_format(message, "%s%s = ", column ? ", " : ", for the row ",
+                     insert->columns[column].name);
+    append_value(message, &row[column]);
+  }
+  if (insert->width > COLUMNS_SHOWN) rb_buffer_append_text(message, ", ...");
 }

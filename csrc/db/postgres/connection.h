@@ -1,0 +1,135 @@
+/* What the files of the PostgreSQL driver share. */
+#ifndef REBATCH_DB_POSTGRES_CONNECTION_H
+#define REBATCH_DB_POSTGRES_CONNECTION_H
+
+#include "db/driver.h"
+
+#include <libpq-fe.h>
+
+/* Starts all SQL that runs on a job's behalf. The triggers on the engine's tables look for it, so
+ * it is part of the stored format. */
+#define RB_PG_JOB_MARK "/* rebatch job */ "
+
+/* The types that are not simply text to a job. PostgreSQL never renumbers them. */
+enum {
+  RB_PG_UNKNOWN = 0,
+  RB_PG_BOOL = 16,
+  RB_PG_BYTEA = 17,
+  RB_PG_INT8 = 20,
+  RB_PG_INT2 = 21,
+  RB_PG_INT4 = 23,
+  RB_PG_OID = 26,
+  RB_PG_FLOAT4 = 700,
+  RB_PG_FLOAT8 = 701,
+  RB_PG_NUMERIC = 1700,
+};
+
+typedef enum rb_pg_effect {
+  RB_PG_QUERIES, /* SELECT, DELETE and the like */
+  RB_PG_STORES,  /* its arguments may end up in columns */
+  RB_PG_DEFINES, /* any other, which may change what later statements mean */
+} rb_pg_effect;
+
+/* One statement, as the server will get it. */
+typedef struct rb_pg_sql {
+  rb_buffer text;
+  size_t placeholders;
+  rb_pg_effect effect;
+} rb_pg_sql;
+
+typedef struct rb_pg_prepared {
+  char name[24]; /* on the server; empty if this slot has nothing there */
+  char *sql;     /* NULL once forgotten */
+  size_t width;
+  Oid *types;    /* of the parameters, with each domain resolved to its base */
+  Oid *declared; /* what the arguments made of them; NULL if the server inferred them all */
+  uint64_t last_use;
+  enum { RB_PG_COPY_UNKNOWN, RB_PG_COPY_FITS, RB_PG_COPY_DIFFERS } copy; /* for an INSERT */
+} rb_pg_prepared;
+
+enum { RB_PG_CACHE_SIZE = 64 };
+
+typedef struct rb_pg {
+  rb_db base;
+  PGconn *session;
+  rb_buffer schema; /* of the engine's tables, quoted */
+  rb_buffer commit_sql;
+  bool unchecked; /* a job has written since deferred constraints were last checked */
+  uint64_t uses;
+  rb_pg_prepared cache[RB_PG_CACHE_SIZE];
+} rb_pg;
+
+/* url.c: appends the URL less its passwords. Refuses one in which a password could pass for
+ * something else, and so be shown. */
+bool rb_pg_public_url(const char *url, rb_buffer *out, rb_error *error);
+
+/* results.c. A NULL result stands for the session's last error. `sql` is shown, unless NULL. */
+bool rb_pg_fail(rb_pg *pg, const PGresult *result, const char *sql, rb_error *error);
+bool rb_pg_succeeded(const PGresult *result);
+bool rb_pg_state_is(const PGresult *result, const char *prefix);
+/* Runs the driver's own SQL, which may be several statements, in one round trip. */
+bool rb_pg_command(rb_pg *pg, const char *sql, rb_error *error);
+/* Runs the driver's own query, with one parameter or (NULL) none. The caller clears the result. */
+PGresult *rb_pg_ask(rb_pg *pg, const char *sql, const char *parameter, rb_error *error);
+/* The same, for a query that gives one boolean. */
+bool rb_pg_ask_whether(rb_pg *pg, const char *sql, const char *parameter, bool *answer,
+                       rb_error *error);
+/* Reads a pipeline up to its next sync. Returns the first failure, or else the last result, and
+ * counts the statements that succeeded. */
+PGresult *rb_pg_collect(rb_pg *pg, size_t *successes);
+
+/* translate.c */
+bool rb_pg_is_among(const char *token, size_t length, const char *const *words);
+bool rb_pg_is_reserved(const char *token);
+/* Skips spaces and comments. */
+const char *rb_pg_skip_space(const char *sql);
+/* Where the first statement of a script ends: at its semicolon, or at the NUL. */
+const char *rb_pg_statement_end(const char *sql);
+void rb_pg_translate(const rb_pg *pg, const rb_statement *statement, const char *start,
+                     const char *end, rb_pg_sql *out);
+
+/* guard.c: why a job may not run the statement; NULL if it may. */
+const char *rb_pg_objection(const char *start, const char *end, rb_pg_effect effect);
+/* Makes the engine's new tables refuse a job's writes. */
+bool rb_pg_guard_tables(rb_pg *pg, rb_error *error);
+
+/* values.c */
+Oid rb_pg_natural_type(const rb_value *value);
+void rb_pg_append_copy_field(rb_buffer *out, const rb_value *value, Oid type);
+/* Queues one run of the statement in the open pipeline. */
+bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *arguments,
+                rb_error *error);
+bool rb_pg_read_rows(const PGresult *result, rb_rows *rows, rb_error *error);
+
+/* prepared.c. The result is valid until the next call of either. A failure to prepare leaves the
+ * transaction as it was. */
+rb_pg_prepared *rb_pg_prepare(rb_pg *pg, const rb_pg_sql *sql, const rb_value *arguments,
+                              rb_error *error);
+void rb_pg_forget_statements(rb_pg *pg);
+
+/* statement.c and insert.c */
+bool rb_pg_run(rb_db *db, rb_statement *statement, rb_error *error);
+bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error);
+bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
+
+/* transaction.c */
+bool rb_pg_transaction_stands(rb_pg *pg, rb_error *error);
+bool rb_pg_begin(rb_db *db, bool alone, rb_error *error);
+bool rb_pg_check(rb_db *db, rb_error *error);
+bool rb_pg_commit(rb_db *db, rb_error *error);
+void rb_pg_rollback(rb_db *db);
+bool rb_pg_mark(rb_db *db, rb_error *error);
+bool rb_pg_keep(rb_db *db, rb_error *error);
+bool rb_pg_undo(rb_db *db);
+
+/* locks.c */
+bool rb_pg_lock(rb_db *db, rb_lock lock, bool *taken, rb_error *error);
+void rb_pg_unlock(rb_db *db, rb_lock lock);
+bool rb_pg_is_locked(rb_db *db, rb_lock lock, bool *locked, rb_error *error);
+bool rb_pg_evict(rb_db *db, rb_lock lock, rb_error *error);
+/* The advisory lock that `alone` transactions take. */
+int64_t rb_pg_gate_key(const rb_pg *pg);
+/* After the engine has waited in vain: rolls back, and adds who is in the way to the message. */
+void rb_pg_name_holders(rb_pg *pg, rb_error *error);
+
+#endif

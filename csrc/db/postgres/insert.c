@@ -1,0 +1,179 @@
+/* Many rows into one table: by COPY where that does what INSERT would, and else by a pipeline of
+ * single INSERTs, which keeps their order. */
+#include "db/postgres/connection.h"
+
+#include "db/sql_text.h"
+
+#include <stdlib.h>
+
+enum { FEWEST_ROWS_TO_COPY = 8, COPY_PIECE_BYTES = 8192, ROWS_PER_SYNC = 1000 };
+
+bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error) {
+  static const char sql[] =
+      "SELECT attname, (atthasdef OR attidentity <> '' OR typdefault IS NOT NULL"
+      "   OR relkind = 'v')::integer" /* a view passes on its table's defaults */
+      " FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
+      " JOIN pg_catalog.pg_class c ON c.oid = attrelid"
+      " WHERE attrelid = pg_catalog.to_regclass($1) AND attnum > 0 AND attgenerated = ''"
+      " ORDER BY attnum";
+  rb_pg *pg = (rb_pg *)db;
+  rb_buffer name = {0};
+  if (rb_pg_is_reserved(table)) rb_buffer_format(&name, "%s.", pg->schema.data);
+  rb_buffer_append_text(&name, table);
+  bool ok = rb_check_buffer(&name, error) && rb_pg_transaction_stands(pg, error);
+  PGresult *result = ok ? rb_pg_ask(pg, sql, name.data, error) : NULL;
+  ok = result && rb_pg_read_rows(result, columns, error);
+  PQclear(result);
+  rb_buffer_free(&name);
+  return ok;
+}
+
+/* Rows that lack the same fields as the first, and so can share a statement. */
+typedef struct run {
+  rb_pg *pg;
+  const rb_insert *insert;
+  const rb_value *first;
+  size_t count;
+  size_t *columns; /* those that the statement names */
+  size_t width;
+  rb_value *arguments; /* room for one row's */
+} run;
+
+static const rb_value *arguments_of(const run *rows, size_t index) {
+  const rb_value *row = rows->first + index * rows->insert->width;
+  if (rows->width == rows->insert->width) return row;
+  for (size_t at = 0; at < rows->width; at++) rows->arguments[at] = row[rows->columns[at]];
+  return rows->arguments;
+}
+
+static void append_target(const run *rows, rb_buffer *sql) {
+  rb_buffer_append_text(sql, rows->insert->table);
+  for (size_t at = 0; at < rows->width; at++) {
+    rb_buffer_append_text(sql, at ? ", " : " (");
+    rb_sql_append_name(sql, rows->insert->columns[rows->columns[at]].name);
+  }
+  if (rows->width) rb_buffer_append_byte(sql, ')');
+}
+
+/* COPY needs it too, for the types of the columns. */
+static rb_pg_prepared *prepare_insert(const run *rows, rb_error *error) {
+  rb_pg_sql sql = {.placeholders = rows->width, .effect = RB_PG_STORES};
+  rb_buffer_set(&sql.text, RB_PG_JOB_MARK "INSERT INTO ");
+  append_target(rows, &sql.text);
+  /* As COPY does, so that the size of a chunk makes no difference. */
+  if (rows->width) rb_buffer_append_text(&sql.text, " OVERRIDING SYSTEM VALUE VALUES (");
+  for (size_t at = 1; at <= rows->width; at++) {
+    rb_buffer_format(&sql.text, "$%zu%s", at, at < rows->width ? ", " : ")");
+  }
+  if (!rows->width) rb_buffer_append_text(&sql.text, " DEFAULT VALUES");
+  if (rows->insert->upsert) rb_sql_append_upsert(&sql.text, rows->insert, rows->first);
+  rb_pg_prepared *prepared = rb_check_buffer(&sql.text, error)
+                                 ? rb_pg_prepare(rows->pg, &sql, arguments_of(rows, 0), error)
+                                 : NULL;
+  rb_buffer_free(&sql.text);
+  return prepared;
+}
+
+static bool insert_some(const run *rows, const rb_pg_prepared *prepared, size_t from, size_t to,
+                        rb_error *error) {
+  rb_pg *pg = rows->pg;
+  size_t next = from;
+  PQenterPipelineMode(pg->session);
+  while (next < to && rb_pg_send(pg, prepared, arguments_of(rows, next), error)) next++;
+  PQpipelineSync(pg->session);
+  size_t inserted = 0;
+  PGresult *result = rb_pg_collect(pg, &inserted);
+  PQexitPipelineMode(pg->session);
+  bool ok = next == from || rb_pg_succeeded(result) || rb_pg_fail(pg, result, NULL, error);
+  PQclear(result);
+  if (ok && next == to) return true;
+  if (!error->fatal) {
+    rb_insert_name_row(rows->insert, rows->first + (from + inserted) * rows->insert->width,
+                       &error->message);
+  }
+  return false;
+}
+
+/* Sends the rows in pieces, so that the server works on one while the next is made. */
+static bool stream(const run *rows, const Oid *types, rb_buffer *piece) {
+  for (size_t index = 0; index < rows->count; index++) {
+    const rb_value *row = arguments_of(rows, index);
+    for (size_t at = 0; at < rows->width; at++) {
+      rb_pg_append_copy_field(piece, &row[at], types[at]);
+      rb_buffer_append_byte(piece, at + 1 < rows->width ? '\t' : '\n');
+    }
+    if (piece->length < COPY_PIECE_BYTES && index + 1 < rows->count) continue;
+    if (piece->failed || piece->length > INT32_MAX) return false;
+    if (PQputCopyData(rows->pg->session, piece->data, (int)piece->length) != 1) return false;
+    rb_buffer_clear(piece);
+  }
+  return true;
+}
+
+static bool copy(const run *rows, const Oid *types, rb_error *error) {
+  PGconn *session = rows->pg->session;
+  rb_buffer text = {0};
+  rb_buffer_set(&text, RB_PG_JOB_MARK "COPY ");
+  append_target(rows, &text);
+  rb_buffer_append_text(&text, " FROM STDIN");
+  PGresult *result = text.failed ? NULL : PQexec(session, text.data);
+  if (PQresultStatus(result) == PGRES_COPY_IN) {
+    PQclear(result);
+    rb_buffer_clear(&text);
+    PQputCopyEnd(session, stream(rows, types, &text) ? NULL : "a row is too large to send");
+    result = PQgetResult(session);
+    PQclear(PQgetResult(session));
+  }
+  bool ok = rb_check_buffer(&text, error) &&
+            (rb_pg_succeeded(result) || rb_pg_fail(rows->pg, result, NULL, error));
+  PQclear(result);
+  rb_buffer_free(&text);
+  return ok;
+}
+
+/* COPY ignores rules, and refuses views and row security. */
+static bool learn_whether_copy_fits(const run *rows, rb_pg_prepared *prepared, rb_error *error) {
+  static const char sql[] = "SELECT relkind IN ('r', 'p') AND NOT (relhasrules OR relrowsecurity)"
+                            " FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)";
+  bool fits = false;
+  if (!rb_pg_ask_whether(rows->pg, sql, rows->insert->table, &fits, error)) return false;
+  prepared->copy = fits ? RB_PG_COPY_FITS : RB_PG_COPY_DIFFERS;
+  return true;
+}
+
+static bool insert_run(run *rows, rb_error *error) {
+  rows->width = 0;
+  for (size_t column = 0; column < rows->insert->width; column++) {
+    if (!rb_insert_omits(rows->insert, rows->first, column)) rows->columns[rows->width++] = column;
+  }
+  rb_pg_prepared *prepared = prepare_insert(rows, error);
+  if (!prepared) return false;
+  if (!rows->insert->upsert && rows->width && rows->count >= FEWEST_ROWS_TO_COPY) {
+    if (prepared->copy == RB_PG_COPY_UNKNOWN && !learn_whether_copy_fits(rows, prepared, error))
+      return false;
+    if (prepared->copy == RB_PG_COPY_FITS) return copy(rows, prepared->types, error);
+  }
+  for (size_t from = 0; from < rows->count; from += ROWS_PER_SYNC) {
+    size_t to = rows->count - from < ROWS_PER_SYNC ? rows->count : from + ROWS_PER_SYNC;
+    if (!insert_some(rows, prepared, from, to, error)) return false;
+  }
+  return true;
+}
+
+bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error) {
+  run some = {.pg = (rb_pg *)db, .insert = insert};
+  some.columns = calloc(insert->width + 1, sizeof *some.columns);
+  some.arguments = calloc(insert->width + 1, sizeof *some.arguments);
+  bool ok = some.columns && some.arguments;
+  if (!ok) rb_fail_memory(error);
+  ok = ok && rb_pg_transaction_stands(some.pg, error);
+  some.pg->unchecked = true;
+  for (size_t first = 0; ok && first < rows->count; first += some.count) {
+    some.first = rb_rows_at(rows, first);
+    some.count = rb_insert_run_length(insert, rows, first);
+    ok = insert_run(&some, error);
+  }
+  free(some.columns);
+  free(some.arguments);
+  return ok;
+}
