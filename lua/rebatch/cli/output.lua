@@ -1,0 +1,112 @@
+-- Results go to standard output and messages to standard error, with no secret in either.
+
+local core = require "rebatch.core"
+local errors = require "rebatch.errors"
+local text = require "rebatch.text"
+
+local output = {}
+
+local STDOUT, STDERR = 1, 2
+local COLOURS = { COMPLETED = 32, STARTED = 36, STOPPING = 33, STOPPED = 33, FAILED = 31 }
+
+---@type string[]
+local secrets = {}
+local has_printed = false
+
+---Keeps a value out of all text for people from now on.
+---@param secret string
+function output.hide(secret)
+  secrets[#secrets + 1] = secret:gsub("%p", "%%%0")
+end
+
+---@param words string
+---@return string
+local function without_secrets(words)
+  for _, pattern in ipairs(secrets) do
+    words = words:gsub(pattern, "***")
+  end
+  return (words:gsub("(postgres%a*://[^:/@%s]*):[^%s]*@", "%1:***@")
+    :gsub("([?&]%a*password=)[^&%s']*", "%1***"))
+end
+
+---@param descriptor integer
+---@return boolean
+function output.is_screen(descriptor)
+  return core.is_terminal(descriptor) and os.getenv "TERM" ~= "dumb"
+end
+
+---@param words string
+---@param descriptor integer
+---@return string
+local function for_people(words, descriptor)
+  words = text.printable_lines(without_secrets(words))
+  if not output.is_screen(descriptor) or (os.getenv "NO_COLOR" or "") ~= "" then
+    return words
+  end
+  return (words:gsub("%f[%w_]%u+%f[^%w_]", function(word)
+    return COLOURS[word] and ("\27[%dm%s\27[0m"):format(COLOURS[word], word)
+  end))
+end
+
+---Writes bytes as they are. A full disk must not pass for success.
+---@param bytes string
+function output.write(bytes)
+  has_printed = true
+  local done, reason = io.stdout:write(bytes)
+  if done then
+    done, reason = io.stdout:flush()
+  end
+  if not done then
+    error(errors.new("io", "cannot write to standard output: " .. reason))
+  end
+end
+
+---Writes users' records: exactly to a file or pipe, and made harmless to a terminal.
+---@param records string
+function output.records(records)
+  output.write(core.is_terminal(STDOUT) and text.printable_lines(records) or records)
+end
+
+---@param result string
+function output.print(result)
+  output.write(for_people(result, STDOUT) .. "\n")
+end
+
+---@param value any
+function output.json(value)
+  output.write(text.escape_unicode_controls(core.encode_json(value, 2, true)) .. "\n")
+end
+
+---@param list any[]
+function output.json_list(list)
+  if #list == 0 then
+    return output.write "[]\n"
+  end
+  output.json(list)
+end
+
+---@param message string
+function output.say(message)
+  io.stderr:write(for_people(message, STDERR), "\n")
+end
+
+---@param message string
+function output.warn(message)
+  output.say("warning: " .. message)
+end
+
+---Says why the command ends badly. With --json the error is the result, unless there was one.
+---@param err rebatch.Error
+---@param as_json boolean?
+function output.complain(err, as_json)
+  output.say("rebatch: " .. err.message)
+  if as_json and not has_printed then
+    local fields = {}
+    for key, value in pairs(err) do
+      fields[key] = type(value) == "string" and without_secrets(value) or value
+    end
+    output.json(fields)
+  end
+end
+
+return output

@@ -1,0 +1,95 @@
+local arguments = require "rebatch.cli.arguments"
+local core = require "rebatch.core"
+local describe = require "rebatch.describe"
+local output = require "rebatch.cli.output"
+local text = require "rebatch.text"
+
+local CSV_COLUMNS = { "step", "phase", "kind", "message", "file", "line", "raw", "item" }
+
+---@param rejects table[]
+local function print_table(rejects)
+  local rows = {}
+  for index, reject in ipairs(rejects) do
+    local origin, cause = describe.origin(reject), text.shorten(text.printable(reject.message), 300)
+    if origin == "" and reject.item ~= nil then
+      origin = text.shorten(text.value(reject.item), 60)
+    end
+    rows[index] = { text.printable(reject.step), reject.phase, origin, text.printable(reject.kind), cause }
+  end
+  output.print(text.table({ "STEP", "PHASE", "RECORD", "KIND", "CAUSE" }, rows))
+end
+
+---@param rejects table[]
+local function print_csv(rejects)
+  local rows = { core.encode_csv_row(CSV_COLUMNS) }
+  for _, reject in ipairs(rejects) do
+    rows[#rows + 1] = core.encode_csv_row({
+      reject.step, reject.phase, reject.kind, reject.message, reject.file or "", reject.line or "",
+      reject.raw or "", reject.item == nil and "" or core.encode_json(reject.item, nil, true),
+    }, { spreadsheet = true })
+  end
+  output.records(table.concat(rows))
+end
+
+---@param record string
+---@return string
+local function with_line_end(record)
+  return record:find "[\r\n]$" and record or record .. "\n"
+end
+
+---@param rejects table[]
+local function print_raw(rejects)
+  local records, first = {}, nil
+  for _, reject in ipairs(rejects) do
+    if reject.raw then
+      first = first or reject
+      if reject.header ~= first.header then
+        arguments.refuse("%s and %s have different headers, so their records make no one file; choose with"
+          .. " --step or --file", describe.origin(first), describe.origin(reject))
+      end
+      records[#records + 1] = with_line_end(reject.raw)
+    end
+  end
+  output.records((first and first.header and with_line_end(first.header) or "") .. table.concat(records))
+  if #records < #rejects then
+    output.warn(("left out %s with no original record; --json has the items")
+      :format(text.plural(#rejects - #records, "reject")))
+  end
+end
+
+---@type rebatch.cli.Command
+return {
+  summary = "List the items that an execution's instance skipped.",
+
+  declare = function(command)
+    arguments.declare_id(command)
+    command:option("--step", "Only those of this step, or of one part as STEP:PART."):argname "NAME"
+    command:option("--file", "Only those from this input file."):argname "PATH"
+    command:mutex(
+      command:flag("--raw", "Print the header and the original records, to be mended and loaded."),
+      command:flag("--csv", "Print CSV for a spreadsheet."),
+      command:flag("--json", "Print the result as JSON."))
+  end,
+
+  run = function(args)
+    local repo <close> = arguments.repository(args)
+    local rejects = {}
+    for _, reject in ipairs(assert(repo:rejects(args.id))) do
+      local in_step = not args.step or (reject.step .. ":"):sub(1, #args.step + 1) == args.step .. ":"
+      if in_step and (not args.file or reject.file == args.file) then
+        rejects[#rejects + 1] = reject
+      end
+    end
+    if args.json then
+      output.json_list(rejects)
+    elseif args.csv then
+      print_csv(rejects)
+    elseif #rejects == 0 then
+      output.say "no rejects"
+    elseif args.raw then
+      print_raw(rejects)
+    else
+      print_table(rejects)
+    end
+  end,
+}
