@@ -1,0 +1,59 @@
+/* What the file readers and writers need from C. Each adds its functions to the table on top. */
+#ifndef REBATCH_BINDING_FILES_H
+#define REBATCH_BINDING_FILES_H
+
+#include "binding/values.h"
+
+void rb_lua_add_parser(lua_State *L);     /* open_parser */
+void rb_lua_add_json(lua_State *L);       /* encode_json, encode_json_lines */
+void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
+void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
+void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */
+
+static inline void rb_lua_add_files(lua_State *L) {
+  rb_lua_add_parser(L);
+  rb_lua_add_json(L);
+  rb_lua_add_csv(L);
+  rb_lua_add_staging(L);
+  rb_lua_add_file_names(L);
+}
+
+/* Fields of the table at `index`, which a built-in component has filled. A string is borrowed from
+ * the table; where there is none, the result is RB_ABSENT, with NULL bytes. */
+static inline rb_value rb_lua_text_field(lua_State *L, int index, const char *key) {
+  rb_value value = {.type = RB_ABSENT};
+  if (lua_getfield(L, index, key) == LUA_TSTRING) rb_lua_to_value(L, -1, &value);
+  lua_pop(L, 1);
+  return value;
+}
+
+static inline lua_Integer rb_lua_integer_field(lua_State *L, int index, const char *key) {
+  lua_getfield(L, index, key);
+  lua_Integer integer = lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return integer;
+}
+
+static inline bool rb_lua_flag_field(lua_State *L, int index, const char *key) {
+  lua_getfield(L, index, key);
+  bool flag = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return flag;
+}
+
+static inline void rb_lua_set_integer_field(lua_State *L, int index, const char *key,
+                                            lua_Integer integer) {
+  index = lua_absindex(L, index);
+  lua_pushinteger(L, integer);
+  lua_setfield(L, index, key);
+}
+
+/* A string argument that the system can take whole. */
+static inline const char *rb_lua_check_path(lua_State *L, int index) {
+  size_t length = 0;
+  const char *path = luaL_checklstring(L, index, &length);
+  luaL_argcheck(L, strlen(path) == length, index, "a path cannot hold a NUL");
+  return path;
+}
+
+#endif

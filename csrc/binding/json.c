@@ -1,0 +1,311 @@
+/* Lua values as JSON text. An object's keys are in byte order, so equal values give equal text. */
+#include "io/json.h"
+#include "base/text.h"
+#include "binding/files.h"
+
+#include <stdlib.h>
+
+#define ENCODER_TYPE "rebatch.json_encoder"
+
+enum { FEW_MEMBERS = 16 };
+
+typedef struct member {
+  rb_value key;
+  rb_value value; /* RB_ABSENT unless it is a scalar */
+} member;
+
+typedef struct encoder {
+  rb_buffer out;
+  rb_buffer members; /* a stack, with those of each object that is being written */
+  rb_buffer printable;
+  rb_error error;
+  lua_Integer indent;
+  bool lenient;
+  const char *key; /* the one last written, for messages */
+  int depth;
+  const void *ancestors[RB_MAX_JSON_DEPTH];
+} encoder;
+
+static int release(lua_State *L) {
+  encoder *self = luaL_checkudata(L, 1, ENCODER_TYPE);
+  rb_buffer_free(&self->out);
+  rb_buffer_free(&self->members);
+  rb_buffer_free(&self->printable);
+  rb_error_free(&self->error);
+  return 0;
+}
+
+static encoder *push_encoder(lua_State *L) {
+  encoder *self = rb_lua_new_handle(L, sizeof *self, ENCODER_TYPE, NULL, release);
+  lua_toclose(L, -1);
+  return self;
+}
+
+static int push_result(lua_State *L, encoder *self) {
+  if (!rb_check_buffer(&self->out, &self->error)) return rb_lua_raise(L, &self->error);
+  lua_pushlstring(L, rb_buffer_text(&self->out), self->out.length);
+  return 1;
+}
+
+static inline void put(encoder *self, char byte) {
+  rb_buffer *out = &self->out;
+  if (out->capacity - out->length < 2 && !rb_buffer_reserve(out, 1)) return;
+  out->data[out->length++] = byte;
+}
+
+static inline void new_line(encoder *self) {
+  if (self->indent <= 0) return;
+  put(self, '\n');
+  for (lua_Integer spaces = self->indent * self->depth; spaces > 0; spaces--) put(self, ' ');
+}
+
+/* Raises, or if lenient writes the value on top as text. */
+static void refuse(lua_State *L, encoder *self, const char *what) {
+  rb_buffer_clear(&self->printable);
+  if (!self->lenient) {
+    if (self->key) rb_append_printable(&self->printable, self->key, strlen(self->key), 60);
+    rb_fail(&self->error, "encoding", "%s%s%sJSON cannot hold %s", self->key ? "field \"" : "",
+            rb_buffer_text(&self->printable), self->key ? "\": " : "", what);
+    rb_lua_raise(L, &self->error);
+  }
+  size_t length = 0;
+  const char *text = luaL_tolstring(L, -1, &length);
+  rb_append_printable(&self->printable, text, length, SIZE_MAX);
+  rb_value printable = rb_text_of(&self->printable);
+  rb_json_append(&self->out, &printable);
+  lua_pop(L, 1);
+}
+
+static inline void encode_scalar(lua_State *L, encoder *self, const rb_value *value) {
+  if (rb_json_append(&self->out, value)) return;
+  rb_lua_push_value(L, value);
+  refuse(L, self, value->type == RB_FLOAT ? "NaN or infinity" : "bytes that are not UTF-8");
+  lua_pop(L, 1);
+}
+
+static inline void encode_key(lua_State *L, encoder *self, const rb_value *key, bool is_first) {
+  if (!is_first) put(self, ',');
+  new_line(self);
+  self->key = key->bytes;
+  encode_scalar(L, self, key);
+  put(self, ':');
+  if (self->indent > 0) put(self, ' ');
+}
+
+static inline int compare_members(const void *first, const void *second) {
+  const rb_value *a = &((const member *)first)->key;
+  const rb_value *b = &((const member *)second)->key;
+  int order = (unsigned char)a->bytes[0] - (unsigned char)b->bytes[0];
+  if (order == 0) order = memcmp(a->bytes, b->bytes, a->length < b->length ? a->length : b->length);
+  return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+/* Most objects are rows of a few fields, for which qsort costs more than all the rest. */
+static void sort_members(member *members, size_t count) {
+  if (count > FEW_MEMBERS) {
+    qsort(members, count, sizeof *members, compare_members);
+    return;
+  }
+  for (size_t next = 1; next < count; next++) {
+    member moving = members[next];
+    size_t at = next;
+    for (; at > 0 && compare_members(&members[at - 1], &moving) > 0; at--)
+      members[at] = members[at - 1];
+    members[at] = moving;
+  }
+}
+
+/* Stacks the members of the table on top. False, with none stacked, if a key is no string. */
+static bool stack_members(lua_State *L, encoder *self) {
+  rb_buffer *stack = &self->members;
+  size_t base = stack->length;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_type(L, -2) != LUA_TSTRING) {
+      lua_pop(L, 2);
+      stack->length = base;
+      return false;
+    }
+    if (!rb_buffer_reserve(stack, sizeof(member))) {
+      rb_fail_memory(&self->error);
+      rb_lua_raise(L, &self->error);
+    }
+    member *added = (member *)(stack->data + stack->length);
+    stack->length += sizeof *added;
+    added->key.type = RB_TEXT;
+    added->key.bytes = lua_tolstring(L, -2, &added->key.length);
+    if (!rb_lua_to_value(L, -1, &added->value)) added->value.type = RB_ABSENT;
+  }
+  return true;
+}
+
+static bool is_list(lua_State *L) {
+  lua_Integer length = (lua_Integer)lua_rawlen(L, -1);
+  lua_Integer count = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1), count++) {
+    lua_Integer key = lua_isinteger(L, -2) ? lua_tointeger(L, -2) : 0;
+    if (key >= 1 && key <= length) continue;
+    lua_pop(L, 2);
+    return false;
+  }
+  return count == length;
+}
+
+static bool is_marked_as_array(lua_State *L) {
+  if (!lua_getmetatable(L, -1)) return false;
+  luaL_getmetatable(L, RB_ARRAY_TYPE);
+  bool marked = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return marked;
+}
+
+static void push_copy_with_text_keys(lua_State *L) {
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, -3);) {
+    luaL_tolstring(L, -2, NULL);
+    lua_insert(L, -2);
+    lua_rawset(L, -4);
+  }
+}
+
+/* NOLINTBEGIN(misc-no-recursion): no deeper than RB_MAX_JSON_DEPTH */
+static void encode(lua_State *L, encoder *self);
+
+static void close_bracket(encoder *self, char bracket, bool is_empty) {
+  self->depth--;
+  if (!is_empty) new_line(self);
+  put(self, bracket);
+}
+
+static void encode_list(lua_State *L, encoder *self) {
+  lua_Integer length = (lua_Integer)lua_rawlen(L, -1);
+  put(self, '[');
+  self->depth++;
+  for (lua_Integer index = 1; index <= length; index++, lua_pop(L, 1)) {
+    if (index > 1) put(self, ',');
+    new_line(self);
+    lua_rawgeti(L, -1, index);
+    encode(L, self);
+  }
+  close_bracket(self, ']', length == 0);
+}
+
+/* Writes and drops the members that are stacked above `base`. */
+static void encode_object(lua_State *L, encoder *self, size_t base) {
+  size_t count = (self->members.length - base) / sizeof(member);
+  if (count) sort_members((member *)(self->members.data + base), count);
+  put(self, '{');
+  self->depth++;
+  for (size_t index = 0; index < count; index++) {
+    const member *next = (member *)(self->members.data + base) + index; /* the stack may move */
+    encode_key(L, self, &next->key, index == 0);
+    if (next->value.type != RB_ABSENT) {
+      encode_scalar(L, self, &next->value);
+      continue;
+    }
+    rb_lua_push_value(L, &next->key);
+    lua_rawget(L, -2);
+    encode(L, self);
+    lua_pop(L, 1);
+  }
+  close_bracket(self, '}', count == 0);
+  self->members.length = base;
+}
+
+static void encode_table(lua_State *L, encoder *self) {
+  size_t base = self->members.length;
+  if (stack_members(L, self)) {
+    if (self->members.length == base && is_marked_as_array(L))
+      rb_buffer_append_text(&self->out, "[]");
+    else
+      encode_object(L, self, base);
+  } else if (is_list(L)) {
+    encode_list(L, self);
+  } else if (self->lenient) {
+    push_copy_with_text_keys(L);
+    encode_table(L, self);
+    lua_pop(L, 1);
+  } else {
+    refuse(L, self, "a table that is neither a list without holes nor keyed by strings");
+  }
+}
+
+static bool is_ancestor(const encoder *self, const void *table) {
+  for (int level = 0; level < self->depth; level++)
+    if (self->ancestors[level] == table) return true;
+  return false;
+}
+
+/* Writes the value on top, and leaves it there. */
+static void encode(lua_State *L, encoder *self) {
+  luaL_checkstack(L, 8, NULL);
+  rb_value value;
+  if (!lua_istable(L, -1)) {
+    if (rb_lua_to_value(L, -1, &value))
+      encode_scalar(L, self, &value);
+    else
+      refuse(L, self, "a function, thread or userdata");
+  } else if (is_ancestor(self, lua_topointer(L, -1))) {
+    refuse(L, self, "a table that holds itself");
+  } else if (self->depth == RB_MAX_JSON_DEPTH) {
+    refuse(L, self, "tables nested more than 200 deep");
+  } else {
+    self->ancestors[self->depth] = lua_topointer(L, -1);
+    encode_table(L, self);
+  }
+}
+/* NOLINTEND(misc-no-recursion) */
+
+/* Writes the fields of the item on top that the list at `columns` names, in that order. */
+static void encode_columns(lua_State *L, encoder *self, int columns) {
+  if (!lua_istable(L, -1)) refuse(L, self, "the `columns` of an item that is no table");
+  lua_Integer count = (lua_Integer)lua_rawlen(L, columns);
+  bool is_first = true;
+  put(self, '{');
+  self->depth++;
+  for (lua_Integer index = 1; index <= count; index++, lua_pop(L, 1)) {
+    rb_value key;
+    lua_rawgeti(L, columns, index);
+    rb_lua_to_value(L, -1, &key);
+    if (lua_gettable(L, -2) == LUA_TNIL) continue;
+    encode_key(L, self, &key, is_first);
+    encode(L, self);
+    is_first = false;
+  }
+  close_bracket(self, '}', is_first);
+}
+
+/* encode_json(value [, indent [, lenient]]) -> text. `indent` is a number of spaces, or true. */
+static int encode_json(lua_State *L) {
+  lua_settop(L, 3);
+  encoder *self = push_encoder(L);
+  self->indent = lua_isnumber(L, 2) ? lua_tointeger(L, 2) : (lua_Integer)lua_toboolean(L, 2) * 2;
+  self->lenient = lua_toboolean(L, 3);
+  lua_pushvalue(L, 1);
+  encode(L, self);
+  return push_result(L, self);
+}
+
+/* encode_json_lines(items, first, last [, columns]) -> text */
+static int encode_json_lines(lua_State *L) {
+  enum { ITEMS = 1, FIRST, LAST, COLUMNS };
+  lua_settop(L, COLUMNS);
+  lua_Integer last = luaL_checkinteger(L, LAST);
+  bool has_columns = lua_istable(L, COLUMNS);
+  encoder *self = push_encoder(L);
+  for (lua_Integer index = luaL_checkinteger(L, FIRST); index <= last; index++, lua_pop(L, 1)) {
+    self->key = NULL;
+    lua_geti(L, ITEMS, index);
+    if (has_columns)
+      encode_columns(L, self, COLUMNS);
+    else
+      encode(L, self);
+    put(self, '\n');
+  }
+  return push_result(L, self);
+}
+
+void rb_lua_add_json(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"encode_json", encode_json}, {"encode_json_lines", encode_json_lines}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,107 @@
+/* Staging files for the file writers. An extent is a table in the writer's state, and is advanced
+ * in place. */
+#include "io/staging.h"
+#include "binding/files.h"
+
+#define STAGING_TYPE "rebatch.staging"
+
+static int release(lua_State *L) {
+  rb_staging_close(luaL_checkudata(L, 1, STAGING_TYPE));
+  return 0;
+}
+
+static rb_staging *check_open(lua_State *L, int index) {
+  rb_staging *file = luaL_checkudata(L, index, STAGING_TYPE);
+  luaL_argcheck(L, file->path, index, "the file is closed");
+  return file;
+}
+
+static rb_extent get_extent(lua_State *L) {
+  return (rb_extent){.length = rb_lua_integer_field(L, 2, "length"),
+                     .checksum = (uint32_t)rb_lua_integer_field(L, 2, "checksum"),
+                     .text_length = rb_lua_integer_field(L, 2, "text_length"),
+                     .text_checksum = (uint32_t)rb_lua_integer_field(L, 2, "text_checksum")};
+}
+
+static int set_extent(lua_State *L, const rb_staging *file, const rb_extent *extent) {
+  rb_lua_set_integer_field(L, 2, "length", extent->length);
+  rb_lua_set_integer_field(L, 2, "checksum", extent->checksum);
+  if (!file->gzip) return 0;
+  rb_lua_set_integer_field(L, 2, "text_length", extent->text_length);
+  rb_lua_set_integer_field(L, 2, "text_checksum", extent->text_checksum);
+  return 0;
+}
+
+/* file:verify(extent [, copy]) */
+static int verify(lua_State *L) {
+  rb_staging *file = check_open(L, 1);
+  rb_extent extent = get_extent(L);
+  rb_staging *copy = lua_isnoneornil(L, 3) ? NULL : check_open(L, 3);
+  rb_error error = {0};
+  return rb_staging_verify(file, &extent, copy, &error) ? 0 : rb_lua_raise(L, &error);
+}
+
+/* file:append(extent, text) */
+static int append(lua_State *L) {
+  rb_staging *file = check_open(L, 1);
+  rb_extent extent = get_extent(L);
+  size_t length = 0;
+  const char *text = luaL_checklstring(L, 3, &length);
+  rb_error error = {0};
+  if (!rb_staging_append(file, &extent, text, length, &error)) return rb_lua_raise(L, &error);
+  return set_extent(L, file, &extent);
+}
+
+/* file:sync() */
+static int sync_file(lua_State *L) {
+  rb_error error = {0};
+  return rb_staging_sync(check_open(L, 1), &error) ? 0 : rb_lua_raise(L, &error);
+}
+
+/* file:seal(extent) */
+static int seal(lua_State *L) {
+  rb_staging *file = check_open(L, 1);
+  rb_extent extent = get_extent(L);
+  rb_error error = {0};
+  if (!rb_staging_seal(file, &extent, &error)) return rb_lua_raise(L, &error);
+  return set_extent(L, file, &extent);
+}
+
+static const char *check_absolute_path(lua_State *L, int index) {
+  const char *path = rb_lua_check_path(L, index);
+  luaL_argcheck(L, path[0] == '/', index, "the path must be absolute");
+  return path;
+}
+
+/* open_staging(path, gzip [, target]) -> file, and whether it got the lock */
+static int open_staging(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"verify", verify}, {"append", append}, {"sync", sync_file}, {"seal", seal}, {NULL, NULL}};
+  const char *path = check_absolute_path(L, 1);
+  bool gzip = lua_toboolean(L, 2);
+  const char *target = luaL_optstring(L, 3, NULL);
+  rb_staging *file = rb_lua_new_handle(L, sizeof *file, STAGING_TYPE, methods, release);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
+  rb_error error = {0};
+  if (!rb_staging_open(file, path, target, gzip, &error)) {
+    rb_staging_close(file);
+    return rb_lua_raise(L, &error);
+  }
+  lua_pushboolean(L, file->locked);
+  return 2;
+}
+
+/* publish(path, target) */
+static int publish(lua_State *L) {
+  const char *path = check_absolute_path(L, 1);
+  const char *target = check_absolute_path(L, 2);
+  rb_error error = {0};
+  return rb_publish(path, target, &error) ? 0 : rb_lua_raise(L, &error);
+}
+
+void rb_lua_add_staging(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"open_staging", open_staging}, {"publish", publish}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+}
