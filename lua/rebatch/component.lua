@@ -1,6 +1,7 @@
 -- The component contract, and what the built-in components share.
 
 local check = require "rebatch.check"
+local errors = require "rebatch.errors"
 
 ---@class rebatch.Component
 ---@field open? fun(self: any, state: table, ctx: rebatch.Context): any, any
@@ -11,6 +12,7 @@ local check = require "rebatch.check"
 ---@class rebatch.Column
 ---@field name string
 ---@field type? string
+---@field filled? boolean Whether any record so far had a value there, where the reader knows.
 
 -- Members that start with "_" are between the built-in components and the engine:
 --
@@ -49,6 +51,7 @@ local check = require "rebatch.check"
 ---@field accept_changed_input boolean
 ---@field isolating boolean This `update` follows one of the single writes after a skip; no commit does.
 ---@field reader? rebatch.Reader The step's reader.
+---@field has_processor boolean
 ---@field on_commit function[] Called after each commit, that of `open` included, before any later write.
 ---@field on_exhausted function[] Called once all input is committed. State commits again before `close`.
 
@@ -98,6 +101,52 @@ function component.resolve(option, ctx)
     return (component.raise_failure(option(ctx)))
   end
   return option
+end
+
+---Calls a method of a nested component, if it has that method.
+---@param child table
+---@param method string
+---@param ... any
+---@return any result
+function component.call(child, method, ...)
+  return child[method] and (component.raise_failure(child[method](child, ...)))
+end
+
+---A message handler for xpcall, for failures that no rule may skip or retry.
+---@param raised any
+---@return rebatch.Error
+function component.make_fatal(raised)
+  local err = errors.is(raised) and raised or errors.new("lua", tostring(raised))
+  err.fatal, err.traceback = true, err.traceback or debug.traceback("", 2):sub(2)
+  return err
+end
+
+---Copies the entries of some tables into the first.
+---@param target table
+---@param ... table
+---@return table target
+function component.merge(target, ...)
+  for _, source in ipairs { ... } do
+    for key, value in pairs(source) do
+      target[key] = value
+    end
+  end
+  return target
+end
+
+---Closes every one of a list of components, last first, and then raises the first failure.
+---@param list rebatch.Component[]
+---@param completed boolean
+---@param ctx rebatch.Context
+function component.close_all(list, completed, ctx)
+  local failures = {}
+  for index = #list, 1, -1 do
+    local ok, err = pcall(component.call, list[index], "close", completed, ctx)
+    failures[#failures + 1] = not ok and { err } or nil
+  end
+  if failures[1] then
+    error(failures[1][1], 0)
+  end
 end
 
 ---A table of methods for a built-in component, which prints as its name and its `_label`.

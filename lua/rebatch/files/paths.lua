@@ -1,0 +1,30 @@
+-- Paths in the options and errors of file readers and writers.
+
+local check = require "rebatch.check"
+local component = require "rebatch.component"
+local errors = require "rebatch.errors"
+
+local paths = {}
+
+---Raises an error about a file, which no rule may skip.
+---@param kind string
+---@param path string
+---@param format string What follows the path in the message.
+---@param ... any
+function paths.fail(kind, path, format, ...)
+  errors.raise(kind, path .. format:format(...), { fatal = true, file = path })
+end
+
+---The value of a `path` option.
+---@param option string|function
+---@param ctx rebatch.Context
+---@return string
+function paths.resolve(option, ctx)
+  local path = component.resolve(option, ctx)
+  if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
+    errors.raise("io", "a path must be the name of a file, not " .. check.show(path), { fatal = true })
+  end
+  return path
+end
+
+return paths

@@ -1,0 +1,222 @@
+-- Output files, exactly once: each part is staged, sealed, committed as sealed, and then renamed.
+--
+-- The whole position lives in the writer's state, so undoing a write needs nothing from here:
+--
+--   path      the target, fixed by the first attempt
+--   parts     how many parts have been begun
+--   current   the unfinished part: { staging, length, checksum }
+--   sealed    finished parts that may not have been renamed yet: { staging, target, length, checksum }
+--
+-- A worker that lost its step to another may still be running. It can do no harm, because it creates
+-- files only under its own token, renames only what it has committed as sealed, and holds the lock
+-- on the one committed file that it could write to, which makes its successor take a copy.
+
+local core = require "rebatch.core"
+local paths = require "rebatch.files.paths"
+local sandbox = require "rebatch.sandbox"
+
+local staging = {}
+
+---One attempt's hold on a writer's files.
+---@class rebatch.Stage
+---@field state table
+---@field token integer
+---@field prefix string How the names of the writer's staging files start, on every attempt.
+---@field files table<string, any> The open ones, by path.
+---@field committed? string The staging file that was current at the last commit.
+---@field is_dirty? boolean
+---@field has_swept? boolean
+local Stage = {}
+Stage.__index = Stage
+
+---@param target string
+local function check_target(target)
+  sandbox.check(target)
+  local kind = core.file_type(target)
+  if kind and kind ~= "file" then
+    paths.fail("io", target, " is not a plain file, so it cannot be replaced; name another `path`")
+  elseif core.is_open_database(target) then
+    paths.fail("io", target, " is a database that this process has open; name another `path`")
+  elseif core.file_type(target:match "^.*/") ~= "folder" then
+    paths.fail("io", target, " cannot be written, since its folder does not exist; create it first")
+  end
+end
+
+---The hash tells apart names that had to be cut or cleaned.
+---@param path string
+---@param output_id string
+---@return string
+local function prefix_for(path, output_id)
+  local folder, name = path:match "^(.*/)(.*)$"
+  local hash = 0
+  for index = 1, #name do
+    hash = (hash * 31 + name:byte(index)) & 0xFFFFFFFF
+  end
+  return ("%s.%s.%s-%08x-"):format(folder, name:gsub("[^A-Za-z0-9.-]", "_"):sub(1, 100), output_id, hash)
+end
+
+---@param number integer
+---@return string
+function Stage:target(number)
+  local folder, name = self.state.path:match "^(.*/)(.*)$"
+  return folder .. name:gsub("{part}", ("%d"):format(number))
+end
+
+---Opens this attempt's own staging file for the newest part.
+---@return any file
+---@return string path
+function Stage:create()
+  local number = self.state.parts
+  local path = ("%s%d-%d.staging"):format(self.prefix, self.token, number)
+  if not self.files[path] then
+    local file, is_locked = core.open_staging(path, self.state.gzip, self:target(number))
+    if not is_locked then
+      file:close()
+      paths.fail("io", self:target(number), " has another writer in this step; give each its own `path`")
+    end
+    self.files[path] = file
+  end
+  return self.files[path], path
+end
+
+---Takes over the part that an earlier attempt left unfinished.
+---@param part table
+function Stage:adopt(part)
+  local file, is_locked = core.open_staging(part.staging, self.state.gzip)
+  self.files[part.staging] = file
+  if is_locked then
+    return file:verify(part)
+  end
+  local copy, path = self:create()
+  file:verify(part, copy)
+  copy:sync()
+  part.staging = path
+end
+
+function Stage:resume()
+  local state = self.state
+  check_target(self:target(math.max(state.parts, 1)))
+  for _, part in ipairs(state.sealed) do
+    if core.file_type(part.staging) then
+      local file <close> = core.open_staging(part.staging, state.gzip)
+      file:verify(part)
+    end
+  end
+  if state.current then
+    self:adopt(state.current)
+    self.committed = state.current.staging
+  end
+end
+
+---The current part's file, which an undo may have made current again.
+---@return any
+function Stage:file()
+  return self.files[self.state.current.staging] or (self:create())
+end
+
+---@return table part The new `state.current`.
+function Stage:begin_part()
+  local state = self.state
+  check_target(self:target(state.parts + 1))
+  state.parts = state.parts + 1
+  state.current = { staging = select(2, self:create()), length = 0, checksum = 0 }
+  return state.current
+end
+
+---@param text string
+function Stage:append(text)
+  self:file():append(self.state.current, text)
+  self.is_dirty = true
+end
+
+function Stage:sync()
+  if self.is_dirty and self.state.current then
+    self:file():sync()
+    self.is_dirty = false
+  end
+end
+
+function Stage:seal_part()
+  local state = self.state
+  local part = state.current
+  self:file():seal(part)
+  table.insert(state.sealed, { staging = part.staging, target = self:target(state.parts),
+    length = part.length, checksum = part.checksum })
+  state.current = nil
+  self:release()
+end
+
+---Closes the files of parts that are not current, but for the committed one, whose lock must be kept.
+function Stage:release()
+  local current = self.state.current
+  for path, file in pairs(self.files) do
+    if path ~= self.committed and path ~= (current and current.staging) then
+      file:close()
+      self.files[path] = nil
+    end
+  end
+end
+
+---Deletes the staging files of attempts up to a token, but for the one in use.
+---@param last_token integer
+function Stage:sweep(last_token)
+  for _, path in ipairs(core.glob(self.prefix:gsub("[][*?\\]", "\\%0") .. "*.staging")) do
+    local token = tonumber(path:match("^%d+", #self.prefix + 1))
+    if token and token <= last_token and path ~= self.committed then
+      os.remove(path)
+    end
+  end
+end
+
+---Renames the sealed parts. The state must be as it was last committed.
+function Stage:publish()
+  local state = self.state
+  for _, part in ipairs(state.sealed) do
+    core.publish(part.staging, part.target)
+  end
+  state.sealed = {}
+  self.committed = state.current and state.current.staging
+  self:release()
+  if not self.has_swept then
+    self.has_swept = true
+    self:sweep(self.token - 1)
+  end
+end
+
+---@param completed boolean
+function Stage:close(completed)
+  for _, file in pairs(self.files) do
+    file:close()
+  end
+  self.files = {}
+  if completed then
+    self:publish()
+    self:sweep(self.token)
+  end
+end
+
+---Fills a writer's empty state.
+---@param state table
+---@param path string
+function staging.start(state, path)
+  state.path, state.gzip = core.absolute_path(path), path:lower():find "%.gz$" and true
+  state.parts, state.sealed = 0, {}
+end
+
+---Checks and takes over what earlier attempts have staged. It changes none of their files, since the
+---step is not certain to be this worker's until it has committed.
+---@param state table
+---@param engine rebatch.EngineLink
+---@return rebatch.Stage
+function staging.open(state, engine)
+  local prefix = prefix_for(state.path, engine.output_id)
+  local stage = setmetatable({ state = state, token = engine.token, prefix = prefix, files = {} }, Stage)
+  local ok, err = pcall(stage.resume, stage)
+  if not ok then
+    stage:close(false)
+    error(err, 0)
+  end
+  return stage
+end
+
+return staging

@@ -1,0 +1,126 @@
+-- Reads CSV as people save it.
+
+local check = require "rebatch.check"
+local check_delimiter = require "rebatch.files.check_delimiter"
+local columns = require "rebatch.files.columns"
+local header_search = require "rebatch.files.header_search"
+local headings = require "rebatch.files.headings"
+local input = require "rebatch.files.input"
+local paths = require "rebatch.files.paths"
+
+---@class rebatch.CsvColumn: rebatch.ColumnOptions
+---@field header? string Its name in the file, where that differs.
+
+---@class rebatch.CsvReaderOptions: rebatch.CellOptions
+---@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]
+---@field delimiter? string Judged from the header by default.
+---@field header? boolean|string[] False, or the fields' names, for a file that has no header.
+
+local SHAPES = { columns = "table?", delimiter = "string?", header = "boolean|list?" }
+
+local Csv = input.class("readers.csv", "read_record")
+Csv._columns = columns.describe
+
+---Sets how many fields a record may have. A trailing separator adds one that holds nothing, to the
+---header, the records or both; the first record tells it from a field too many.
+---@param layout table
+---@param names string[]
+---@param first string[]
+local function allow_trailing_separators(layout, names, first)
+  local fewest, most = #names, #first
+  while fewest > 1 and not (names[fewest] .. (first[fewest] or "")):find "[^ \t]" do
+    fewest = fewest - 1
+  end
+  if most ~= #names + 1 or first[most] ~= "" then
+    most = #names
+  end
+  layout.header_fields, layout.fewest_fields, layout.most_fields = #names, fewest, most
+  for _, column in ipairs(layout.columns) do
+    if column.from > fewest and not column.empty_is_nil then
+      column.is_spare, column.empty_is_nil = true, true
+    end
+  end
+end
+
+---@param search rebatch.HeaderSearch
+---@return string delimiter
+---@return string[] names
+---@return string[] first The first record's fields.
+function Csv:_read_header(search)
+  local declared = self._declared
+  local row = declared and search:row_with(declared) or not declared and search:first_row ","
+    or paths.fail("parse", self._path, " is empty: no headers were found in it")
+  ---@cast row rebatch.HeaderRow
+  if declared then
+    headings.locate(self._path, declared, row.fields)
+  end
+  self._header = row.raw
+  return row.delimiter, row.fields, search:pass_header(row) or {}
+end
+
+---As `_read_header`, for a file that has none.
+---@param search rebatch.HeaderSearch
+---@return string, string[], string[]
+function Csv:_invent_header(search)
+  local given, declared = self._options.header, self._declared or {}
+  local width = #(given or declared)
+  local row = search:first_row(width == 1 and "" or ",")
+    or paths.fail("parse", self._path, " is empty: no records were found in it")
+  ---@cast row rebatch.HeaderRow
+  if given then
+    headings.locate(self._path, declared, given)
+    return row.delimiter, given, row.fields
+  end
+  local names = {}
+  for index = 1, math.max(width, #row.fields) do
+    names[index] = "column_" .. index
+  end
+  for index, column in ipairs(declared) do
+    column.from = index
+  end
+  return row.delimiter, names, row.fields
+end
+
+---@param parser any
+function Csv:_prepare(parser)
+  local options = self._options
+  local layout = columns.layout(self._where, options)
+  local search = header_search { parser = parser, path = self._path, trim = layout.trim,
+    delimiter = options.delimiter, comment = options.comment }
+  search:skip(options.skip_lines or 0)
+  local has_header = options.header == nil or options.header == true
+  local delimiter, names, first = (has_header and self._read_header or self._invent_header)(self, search)
+  layout.delimiter = delimiter
+  layout.columns = self._declared or headings.all_columns(names, layout.trim)
+  if not self._is_ordered then
+    columns.sort(layout.columns)
+  end
+  allow_trailing_separators(layout, names, first)
+  parser:lay_out(layout)
+  self._layout, self._records = layout, parser
+end
+
+---Reads the records of a CSV file: all fields as strings, or the typed `columns`.
+---@param options rebatch.CsvReaderOptions
+---@return rebatch.Reader
+return function(options)
+  local where = Csv._where
+  local reader = input.new(Csv, options, columns.SHAPES, SHAPES)
+  columns.layout(where, options)
+  check_delimiter(where, options.delimiter)
+  local names = options.header
+  if type(names) == "table" then
+    for index = 1, math.max(#names, 1) do
+      check.value(where, ("header[%d]"):format(index), names[index], "string")
+    end
+  end
+  if options.columns then
+    reader._declared, reader._is_ordered =
+      columns.declare(where, options.columns, { header = "string?" }, { "type" })
+    if names == false and not reader._is_ordered and #reader._declared > 1 then
+      check.fail(where, "with no header, the columns need an order: give `header` the fields' names, as in"
+        .. ' header = { "id", "name" }, or make `columns` a list')
+    end
+  end
+  return reader
+end

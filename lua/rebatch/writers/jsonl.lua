@@ -1,0 +1,30 @@
+-- Writes JSON Lines.
+
+local core = require "rebatch.core"
+local output = require "rebatch.files.output"
+
+---@class rebatch.JsonlWriterOptions: rebatch.OutputOptions
+---@field columns? string[] The fields to write, in order. By default all, in the order of their names.
+
+local Jsonl = output.class "writers.jsonl"
+
+---@param items any[]
+---@param first integer
+---@param last integer
+---@return string
+function Jsonl:_encode(items, first, last)
+  return core.encode_json_lines(items, first, last, self._options.columns)
+end
+
+---@param value table
+---@return string
+function Jsonl:_encode_margin(value)
+  return core.encode_json(value) .. "\n"
+end
+
+---Writes each item as a line of JSON, exactly once.
+---@param options rebatch.JsonlWriterOptions
+---@return rebatch.Writer
+return function(options)
+  return output.new(Jsonl, options, { columns = "list?" })
+end
