@@ -117,7 +117,7 @@ static bool configure(rb_pg *pg, rb_error *error) {
 static bool find_home(rb_pg *pg, rb_error *error) {
   static const char sql[] =
       "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
-      "   WHERE relname = 'rebatch_checkpoints' AND nspname = ANY (current_schemas(false))"
+      "   WHERE relname = 'rebatch_meta' AND nspname = ANY (current_schemas(false))"
       "   ORDER BY array_position(current_schemas(false), nspname) LIMIT 1), current_schema()),"
       " concat_ws(' ', 'postgresql', extract(epoch FROM pg_postmaster_start_time()),"
       "   current_setting('port'), quote_ident(current_database())),"
