@@ -60,5 +60,6 @@ void rb_error_move(rb_error *to, rb_error *from) {
 void rb_error_free(rb_error *error) {
   rb_buffer_free(&error->message);
   rb_buffer_free(&error->traceback);
+  rb_buffer_free(&error->place);
   *error = (rb_error){0};
 }
