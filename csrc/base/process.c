@@ -20,6 +20,7 @@ static int spawn(pid_t *pid, char *const argv[], char *const environment[], pid_
   posix_spawn_file_actions_init(&actions);
   int cause = input < 0 ? posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)
                         : posix_spawn_file_actions_adddup2(&actions, input, 0);
+  if (!cause) cause = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   if (!cause) cause = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environment);
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);

@@ -2,7 +2,8 @@
  *
  * The child joins a process group led by a small guard, which waits on a pipe from this process and
  * kills the group when the pipe closes. The group is not the terminal's, so Ctrl-C lets the child
- * finish; for the same reason its standard input is empty. */
+ * finish; for the same reason its standard input is empty. Its standard output goes to standard
+ * error, since this process's own may be a result that another program reads. */
 #ifndef REBATCH_BASE_PROCESS_H
 #define REBATCH_BASE_PROCESS_H
 

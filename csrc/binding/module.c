@@ -1,6 +1,6 @@
 /* rebatch.core: all that the Lua library needs from C. It is private to the library. */
+#include "binding/module.h"
 #include "binding/files.h"
-#include "binding/values.h"
 
 __attribute__((visibility("default"))) int luaopen_rebatch_core(lua_State *L);
 
@@ -8,6 +8,12 @@ int luaopen_rebatch_core(lua_State *L) {
   luaL_checkversion(L);
   lua_newtable(L);
   rb_lua_add_values(L);
+  rb_lua_add_state(L);
+  rb_lua_add_database(L);
+  rb_lua_add_repository(L);
+  rb_lua_add_table_plan(L);
+  rb_lua_add_run(L);
+  rb_lua_add_system(L);
   rb_lua_add_files(L);
   return 1;
 }

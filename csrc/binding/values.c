@@ -96,6 +96,33 @@ void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
   }
 }
 
+const char *rb_field_text(lua_State *L, const char *name) {
+  const char *text = lua_getfield(L, -1, name) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 1);
+  return text;
+}
+
+int64_t rb_field_integer(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  int64_t integer = lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return integer;
+}
+
+double rb_field_number(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  double number = lua_tonumber(L, -1);
+  lua_pop(L, 1);
+  return number;
+}
+
+bool rb_field_flag(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  bool flag = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return flag;
+}
+
 void rb_lua_push_error(lua_State *L, const rb_error *error) {
   lua_createtable(L, 0, 4);
   lua_pushstring(L, error->kind);

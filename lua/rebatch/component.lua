@@ -47,6 +47,7 @@ local errors = require "rebatch.errors"
 ---@class rebatch.EngineLink
 ---@field output_id string Hex digits that name this instance, step and part, on every attempt.
 ---@field token integer The fence's token, which is higher on every attempt.
+---@field taken integer How many records earlier attempts have committed or skipped.
 ---@field exhausted boolean All input was committed by an earlier attempt: touch none.
 ---@field accept_changed_input boolean
 ---@field isolating boolean This `update` follows one of the single writes after a skip; no commit does.
@@ -56,6 +57,12 @@ local errors = require "rebatch.errors"
 ---@field on_exhausted function[] Called once all input is committed. State commits again before `close`.
 
 local component = {}
+
+component.CONTINUE = setmetatable({}, { __tostring = function() return "rebatch.CONTINUE" end })
+
+-- In the order of the engine's slots.
+---@type ("reader"|"processor"|"writer"|"tasklet")[]
+component.ROLES = { "reader", "processor", "writer", "tasklet" }
 
 local MAIN_METHOD = { reader = "read", processor = "process", writer = "write", tasklet = "execute" }
 
@@ -147,6 +154,20 @@ function component.close_all(list, completed, ctx)
   if failures[1] then
     error(failures[1][1], 0)
   end
+end
+
+---SQL arguments: a list or a table of fields. The whole, or any one, may be a function of `ctx`.
+---@param args table|function|nil
+---@param ctx rebatch.Context
+---@return { n: integer, named: boolean?, [integer]: any } # What to unpack after the SQL.
+function component.resolve_arguments(args, ctx)
+  local resolved, count, has_fields = {}, 0, false
+  for key, value in pairs(component.resolve(args, ctx) or {}) do
+    resolved[key] = component.resolve(value, ctx)
+    count = math.type(key) == "integer" and math.max(count, key) or count
+    has_fields = has_fields or type(key) == "string"
+  end
+  return has_fields and { resolved, n = 1, named = true } or table.move(resolved, 1, count, 1, { n = count })
 end
 
 ---A table of methods for a built-in component, which prints as its name and its `_label`.

@@ -1,0 +1,14 @@
+/* Each of these adds its functions to the module's table, which is on top of the stack. */
+#ifndef REBATCH_BINDING_MODULE_H
+#define REBATCH_BINDING_MODULE_H
+
+#include "binding/values.h"
+
+void rb_lua_add_state(lua_State *L);
+void rb_lua_add_database(lua_State *L);
+void rb_lua_add_repository(lua_State *L);
+void rb_lua_add_table_plan(lua_State *L);
+void rb_lua_add_run(lua_State *L);
+void rb_lua_add_system(lua_State *L);
+
+#endif

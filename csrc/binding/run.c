@@ -1,0 +1,105 @@
+/* The way into the engine. */
+#include "binding/run.h"
+
+#include "binding/definition.h"
+#include "binding/module.h"
+#include "binding/scope.h"
+#include "engine/engine.h"
+
+enum { CONNECTION = 1, DEFINITION, OPTIONS, SESSION };
+
+static _Thread_local rb_run *current_run;
+
+rb_run *rb_lua_current_run(void) {
+  return current_run;
+}
+
+/* Which of the engine's entry points, with its arguments. */
+typedef struct task {
+  int64_t dry_run_limit; /* negative unless it is a dry run */
+  const char *step;      /* NULL unless it is a worker's */
+  const char *part;
+  int64_t position;
+} task;
+
+static void read_options(lua_State *L, rb_run *run, task *work) {
+  lua_pushvalue(L, OPTIONS);
+  run->options = (rb_run_options){.recover = rb_field_flag(L, "recover"),
+                                  .next = rb_field_flag(L, "next"),
+                                  .accept_changed_input = rb_field_flag(L, "accept_changed_input"),
+                                  .catch_signals = rb_field_flag(L, "signals"),
+                                  .deadline_seconds = rb_field_number(L, "deadline"),
+                                  .instance_id = rb_field_integer(L, "instance_id")};
+  run->execution_id = rb_field_integer(L, "execution_id");
+  *work = (task){.dry_run_limit = rb_field_flag(L, "dry_run") ? rb_field_integer(L, "limit") : -1,
+                 .step = rb_field_text(L, "step"),
+                 .part = rb_field_text(L, "part"),
+                 .position = rb_field_integer(L, "position")};
+  lua_pop(L, 1);
+}
+
+/* Nothing in here raises. */
+static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
+  current_run = run;
+  rb_run_begin(run);
+  if (work->dry_run_limit >= 0) {
+    rb_dry_run(run, work->dry_run_limit, outcome);
+  } else if (work->step) {
+    rb_run_worker(run, work->step, work->part, work->position, outcome);
+  } else {
+    rb_run_job(run, outcome);
+  }
+  current_run = NULL;
+}
+
+/* run(connection, definition, options, session) -> status, execution_id, error, warnings
+ * A refusal has no status. The warnings are those that could not be stored, one to a line. */
+static int run_job(lua_State *L) {
+  if (current_run) {
+    return luaL_error(L, "a job cannot be run from a callback of another; make its work a step, "
+                         "or start it with tasklets.command");
+  }
+  rb_lua_db *connection = rb_lua_check_db(L, CONNECTION);
+  rb_job job;
+  rb_host host = {L, SESSION};
+  rb_host_calls calls = {0};
+  rb_add_scope_calls(&calls);
+  rb_add_component_calls(&calls);
+  rb_run run = {.repository = &connection->repository, .job = &job, .calls = &calls, .host = &host};
+  task work;
+  read_options(L, &run, &work);
+  rb_lua_push_job(L, DEFINITION, &job);
+  rb_scratch *result = rb_lua_push_scratch(L);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+
+  rb_outcome outcome = {0};
+  enter_engine(&run, &work, &outcome);
+  rb_status status = outcome.status;
+  rb_error_move(&result->error, &outcome.error);
+  result->buffer = run.warnings;
+  run.warnings = (rb_buffer){0};
+  rb_outcome_free(&outcome);
+  rb_run_free(&run);
+
+  lua_pushstring(L, status ? rb_status_name(status) : NULL);
+  lua_pushinteger(L, run.execution_id);
+  if (result->error.kind[0]) {
+    rb_lua_push_error(L, &result->error);
+    lua_pushstring(L, result->error.place.data);
+    lua_setfield(L, -2, "place");
+  } else {
+    lua_pushnil(L);
+  }
+  lua_pushstring(L, rb_buffer_text(&result->buffer));
+  return 4;
+}
+
+static int is_running(lua_State *L) {
+  lua_pushboolean(L, current_run != NULL);
+  return 1;
+}
+
+void rb_lua_add_run(lua_State *L) {
+  const luaL_Reg functions[] = {{"run", run_job}, {"is_running", is_running}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+}

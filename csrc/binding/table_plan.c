@@ -1,0 +1,114 @@
+#include "binding/table_plan.h"
+
+#include "binding/database.h"
+#include "binding/module.h"
+
+#define PLAN_TYPE "rebatch.table_plan"
+
+rb_table_plan *rb_lua_to_table_plan(lua_State *L, int index) {
+  return luaL_testudata(L, index, PLAN_TYPE);
+}
+
+void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, int index, rb_rows *rows) {
+  const rb_insert *insert = &plan->insert;
+  rb_error error = {0};
+  rb_value *row = NULL;
+  if (lua_istable(L, index)) {
+    row = rb_rows_add(rows, &error);
+  } else {
+    rb_fail(&error, "constraint", "an item for the table %s must be a table of fields, not a %s",
+            insert->table, luaL_typename(L, index));
+  }
+  for (size_t column = 0; row && column < insert->width; column++) {
+    lua_getfield(L, index, plan->fields[column]);
+    bool ok =
+        rb_lua_to_value(L, -1, &row[column])
+            ? rb_rows_own(rows, &row[column], &error)
+            : rb_fail(&error, "constraint",
+                      "the field \"%s\" is a %s, which the table %s cannot hold; make text of "
+                      "it in the processor",
+                      plan->fields[column], luaL_typename(L, -1), insert->table);
+    if (!ok) row = NULL;
+    lua_pop(L, 1);
+  }
+  if (!row) rb_lua_raise(L, &error);
+}
+
+void rb_plan_match_records(rb_table_plan *plan, const rb_records *records) {
+  for (size_t column = 0; column < plan->insert.width; column++) {
+    size_t length = strlen(plan->fields[column]);
+    size_t source = 0;
+    while (source < records->width &&
+           (records->names[source].length != length ||
+            memcmp(records->names[source].bytes, plan->fields[column], length) != 0)) {
+      source++;
+    }
+    plan->sources[column] = source;
+  }
+}
+
+bool rb_plan_add_record(const rb_table_plan *plan, const rb_records *records,
+                        const rb_value *record, rb_rows *rows, rb_error *error) {
+  rb_value *row = rb_rows_add(rows, error);
+  for (size_t column = 0; row && column < plan->insert.width; column++) {
+    size_t source = plan->sources[column];
+    bool has_value = source < records->width && record[source].type != RB_NULL;
+    row[column] = has_value ? record[source] : (rb_value){.type = RB_ABSENT};
+    if (!rb_rows_own(rows, &row[column], error)) return false;
+  }
+  return row != NULL;
+}
+
+/* insert_items(plan, db, items) */
+static int insert_items(lua_State *L) {
+  const rb_table_plan *plan = luaL_checkudata(L, 1, PLAN_TYPE);
+  lua_Integer count = luaL_len(L, 3);
+  rb_scratch *scratch = rb_lua_push_scratch(L);
+  scratch->rows.width = plan->insert.width;
+  for (lua_Integer index = 1; index <= count; index++) {
+    lua_geti(L, 3, index);
+    rb_plan_add_item(L, plan, lua_gettop(L), &scratch->rows);
+    lua_pop(L, 1);
+  }
+  rb_transaction *transaction = rb_lua_check_db(L, 2)->transaction;
+  rb_db *db = transaction->db;
+  rb_author author = RB_BY_READER;
+  bool ok =
+      rb_transaction_use(transaction, &author, &scratch->error) &&
+      (author == RB_BY_WRITER ||
+       rb_fail(&scratch->error, "db", "only a writer or a tasklet may change the database")) &&
+      db->driver->insert(db, &plan->insert, &scratch->rows, &scratch->error);
+  return ok ? 0 : rb_lua_raise(L, &scratch->error);
+}
+
+/* table_plan { table, upsert, { name, field, has_default, is_key, always_replaced }, ... } -> plan
+ * The plan borrows that table's strings, so it keeps the table, which must not change. */
+static int table_plan(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  size_t width = lua_rawlen(L, 1);
+  size_t per_column = sizeof(rb_insert_column) + sizeof(const char *) + sizeof(size_t);
+  rb_table_plan *plan = lua_newuserdatauv(L, sizeof *plan + width * per_column, 1);
+  rb_insert_column *columns = (rb_insert_column *)(plan + 1);
+  plan->fields = (const char **)(columns + width);
+  plan->sources = (size_t *)(plan->fields + width);
+  lua_pushvalue(L, 1);
+  plan->insert = (rb_insert){rb_field_text(L, "table"), columns, width, rb_field_flag(L, "upsert")};
+  for (size_t index = 0; index < width; index++) {
+    lua_rawgeti(L, 1, (lua_Integer)index + 1);
+    columns[index] =
+        (rb_insert_column){rb_field_text(L, "name"), rb_field_flag(L, "has_default"),
+                           rb_field_flag(L, "is_key"), rb_field_flag(L, "always_replaced")};
+    plan->fields[index] = rb_field_text(L, "field");
+    lua_pop(L, 1);
+  }
+  lua_setiuservalue(L, -2, 1);
+  luaL_newmetatable(L, PLAN_TYPE);
+  lua_setmetatable(L, -2);
+  return 1;
+}
+
+void rb_lua_add_table_plan(lua_State *L) {
+  const luaL_Reg functions[] = {
+      {"table_plan", table_plan}, {"insert_items", insert_items}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,129 @@
+/* One attempt at a step or a part: what the files of the step executor share. */
+#ifndef REBATCH_ENGINE_ATTEMPT_H
+#define REBATCH_ENGINE_ATTEMPT_H
+
+#include "base/helper.h"
+#include "engine/run.h"
+#include "repository/steps.h"
+
+/* Which work an attempt is for. */
+typedef struct rb_assignment {
+  const rb_step *step;
+  const char *visit;
+  const char *part;        /* "" for the step itself */
+  const char *part_values; /* NULL for the step itself */
+  int64_t manager_round;   /* of the step that the part belongs to */
+  bool again;              /* even if this visit has completed */
+  bool side_by_side;       /* with other parts or branches, so job_state is read-only */
+} rb_assignment;
+
+/* What one commit adds. */
+typedef struct rb_chunk {
+  rb_counts counts;
+  size_t kept;             /* items for the writer */
+  bool last;               /* the input is exhausted */
+  const rb_insert *insert; /* if set, the items are in `rows` */
+  rb_rows rows;
+  rb_rows origins; /* of the kept items, if the step skips */
+  rb_rows rejects;
+  bool written; /* the writer holds work of this chunk, which a failure must tell it to drop */
+} rb_chunk;
+
+/* A commit's order and its result. The helper thread owns it while it is in flight, along with the
+ * connections, and may read the attempt's checkpoint, key and counts. */
+typedef struct rb_commit {
+  rb_chunk *chunk;
+  double fraction;
+  bool in_flight;
+  bool ok;
+  bool in_doubt; /* it failed, but may have been stored */
+  bool stopping; /* the execution has been asked to stop */
+  rb_error error;
+} rb_commit;
+
+typedef struct rb_attempt {
+  rb_run *run;
+  const rb_host_calls *calls;
+  rb_assignment work;
+  const rb_step *step;
+  rb_checkpoint_key key;
+  rb_step_name name;
+  char output_id[17];
+  int64_t id; /* of its row in the repository, once it has started */
+
+  rb_scope *scope;
+  rb_traits traits;
+  rb_transaction transaction;
+  bool opened[RB_ROLE_COUNT];
+
+  rb_checkpoint checkpoint; /* these two include the commit in flight */
+  rb_counts counts;         /* of this attempt alone */
+  rb_snapshot committed_state;
+  rb_chunk chunks[2]; /* one fills while the other commits */
+  rb_chunk *chunk;
+  rb_commit commit;
+  rb_helper *helper;
+  int64_t fruitless_reads; /* skipped in a row, while the reader's state stood still */
+
+  bool stopped;    /* it gave up on a request to stop */
+  bool unroutable; /* it failed as a crash would */
+} rb_attempt;
+
+/* attempt.c */
+void rb_attempt_init(rb_attempt *attempt, rb_run *run, const rb_assignment *work);
+void rb_attempt_free(rb_attempt *attempt);
+/* Makes the scope, and finds the step's database. */
+bool rb_attempt_enter(rb_attempt *attempt, rb_error *error);
+bool rb_attempt_notify(rb_attempt *attempt, rb_event_type type, rb_error *error);
+/* Notes where an error arose, unless that is known. `doing` may be NULL. Returns false. */
+bool rb_attempt_blame(rb_attempt *attempt, const char *doing, rb_error *error);
+void rb_attempt_report(rb_attempt *attempt, int64_t read, double fraction);
+/* Gives up at a request to stop. Returns false, with no error. */
+bool rb_attempt_stop(rb_attempt *attempt, rb_error *error);
+bool rb_attempt_open(rb_attempt *attempt, rb_error *error);
+bool rb_attempt_update(rb_attempt *attempt, rb_error *error);
+/* Closes what is open, whatever fails. An `error` that is set already stays. */
+bool rb_attempt_close(rb_attempt *attempt, bool completed, rb_error *error);
+void rb_chunk_clear(rb_chunk *chunk);
+
+/* claim.c */
+/* Takes the step's checkpoint over, and brings the repository's copy up to date. */
+bool rb_claim(rb_attempt *attempt, rb_error *error);
+
+/* commit.c */
+/* Commits the chunk in hand, which may be empty, with all state; then takes the other in hand. */
+bool rb_commit_now(rb_attempt *attempt, rb_error *error);
+/* The same, but with a helper thread it returns at once. */
+bool rb_commit_soon(rb_attempt *attempt, rb_error *error);
+/* Waits for the commit in flight, and does what follows it. Its error replaces any other. */
+bool rb_commit_settle(rb_attempt *attempt, rb_error *error);
+bool rb_commit_start_helper(rb_attempt *attempt, rb_error *error);
+/* Drops all that has not been committed. Returns how many rollbacks no commit has counted. */
+int64_t rb_commit_abandon(rb_attempt *attempt);
+
+/* chunk.c */
+bool rb_run_chunks(rb_attempt *attempt, rb_error *error);
+bool rb_run_tasklet(rb_attempt *attempt, rb_error *error);
+
+/* read.c */
+/* Reads and processes until the chunk in hand has taken `size` records, or the input ends. */
+bool rb_fill_chunk(rb_attempt *attempt, int64_t size, rb_error *error);
+bool rb_check_resumable(rb_attempt *attempt, rb_error *error);
+/* Brings a reader that resumes by count to where the checkpoint is. */
+bool rb_catch_up_reader(rb_attempt *attempt, rb_error *error);
+
+/* write.c */
+bool rb_write_chunk(rb_attempt *attempt, rb_error *error);
+
+/* fault.c */
+typedef enum rb_phase { RB_READING, RB_PROCESSING, RB_WRITING } rb_phase;
+typedef enum rb_remedy { RB_GIVE_UP, RB_RETRY, RB_SKIP } rb_remedy;
+/* What the step's rules make of the `calls`th failure in a row. If a rule fails, so does `failure`.
+ */
+rb_remedy rb_choose_remedy(rb_attempt *attempt, rb_phase phase, int64_t calls, rb_error *failure);
+double rb_retry_delay(const rb_attempt *attempt, int64_t calls, const rb_error *failure);
+/* These two clear `failure` if the step can go on. `item` is the index of a kept item. */
+bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure);
+bool rb_skip(rb_attempt *attempt, rb_phase phase, size_t item, rb_error *failure);
+
+#endif

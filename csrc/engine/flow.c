@@ -1,0 +1,138 @@
+#include "engine/flow.h"
+
+#include "engine/step.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A visit is named for how often the walk has come to its step, not for its place on the path. So
+ * the stored path still fits after a step has been added to a failed job. */
+typedef struct walk {
+  rb_run *run;
+  rb_outcome *outcome;
+  rb_assignment work;
+  rb_step_name name;
+  char visit[48];
+  rb_rows stored; /* the visit's row, if it has been routed before */
+} walk;
+
+static bool fail_walk(walk *at, rb_error *error) {
+  rb_outcome_free(at->outcome);
+  at->outcome->status = RB_FAILED;
+  rb_error_move(&at->outcome->error, error);
+  return false;
+}
+
+static rb_route stored_route(const walk *at) {
+  rb_route route = {.target = at->stored.cells[RB_VISIT_TARGET].bytes};
+  const char *action = at->stored.cells[RB_VISIT_ROUTE].bytes;
+  while (route.action < RB_STOP && strcmp(rb_action_names[route.action], action) != 0)
+    route.action++;
+  return route;
+}
+
+/* Passes over a visit whose route is settled. The step runs only if it asks to on every execution,
+ * or was cut short in doing so, and only at its latest visit, to which its checkpoint belongs. */
+static bool replay(walk *at, rb_route *route) {
+  rb_run *run = at->run;
+  *route = stored_route(at);
+  if (route->action == RB_STOP) route->action = *route->target ? RB_GO_TO : RB_GO_ON;
+  if (rb_status_named(at->stored.cells[RB_VISIT_STATUS].bytes) != RB_COMPLETED) return true;
+
+  const rb_checkpoint_key key = {run->instance.key.data, at->name.step, ""};
+  rb_checkpoint checkpoint = {0};
+  rb_error error = {0};
+  bool loaded = rb_checkpoint_load(run->repository->db, &key, &checkpoint, &error);
+  bool is_latest = strcmp(rb_buffer_text(&checkpoint.visit), at->visit) == 0;
+  rb_checkpoint_free(&checkpoint);
+  if (!loaded) return fail_walk(at, &error);
+  if (!is_latest) return true;
+  at->work.again = rb_step_repeats(at->work.step);
+  rb_run_step(run, &at->work, at->outcome);
+  return at->outcome->status == RB_COMPLETED;
+}
+
+static bool run_and_route(walk *at, rb_route *route) {
+  rb_run *run = at->run;
+  const rb_step *step = at->work.step;
+  rb_outcome *outcome = at->outcome;
+  /* A visit that is stored and yet runs is the one that failed the job. */
+  at->work.again = step->kind == RB_DECISION ? at->stored.count > 0 : rb_step_repeats(step);
+  rb_run_step(run, &at->work, outcome);
+  if (!outcome->routable) return false;
+  const rb_route *match = rb_match_route(step, rb_outcome_exit_code(outcome));
+  if (!match && outcome->status != RB_COMPLETED) return false;
+  *route = match ? *match : (rb_route){RB_GO_ON, ""};
+
+  rb_db *db = run->repository->db;
+  rb_error error = {0};
+  bool ok = rb_run_hold(run, &error) &&
+            rb_visit_store(db, &at->name, at->visit, outcome, rb_action_names[route->action],
+                           route->target, &error);
+  return rb_db_end(db, ok, &error) || fail_walk(at, &error);
+}
+
+/* False if the walk ends here, with the outcome as it stands. */
+static bool visit(walk *at, rb_route *route) {
+  rb_error error = {0};
+  if (!rb_visit_load(at->run->repository->db, &at->name, at->visit, &at->stored, &error)) {
+    return fail_walk(at, &error);
+  }
+  bool settled = at->stored.count && stored_route(at).action != RB_FAIL;
+  return settled ? replay(at, route) : run_and_route(at, route);
+}
+
+static void end_by_route(walk *at, const rb_route *route) {
+  rb_outcome *outcome = at->outcome;
+  if (route->action != RB_FAIL) {
+    rb_error_free(&outcome->error);
+  } else if (outcome->status != RB_FAILED) {
+    rb_fail(&outcome->error, "flow", "the step \"%s\" ended with %s, which is routed to flow.fail",
+            at->name.step, rb_outcome_exit_code(outcome));
+  }
+  bool stops = route->action == RB_STOP;
+  outcome->status = route->action == RB_FAIL ? RB_FAILED : RB_COMPLETED;
+  if (stops) outcome->status = RB_STOPPED;
+  outcome->routable = !stops;
+  rb_buffer_set(&outcome->exit_code, stops ? "" : route->target);
+}
+
+static bool find_next(walk *at, const rb_flow *flow, const rb_route *route, size_t *index) {
+  if (route->action == RB_GO_ON && ++*index < flow->count) return true;
+  if (route->action != RB_GO_TO) {
+    end_by_route(at, route);
+    return false;
+  }
+  for (*index = 0; *index < flow->count; ++*index) {
+    if (strcmp(flow->steps[*index].name, route->target) == 0) return true;
+  }
+  rb_error error = {0};
+  rb_fail(
+      &error, "definition_changed",
+      "the instance was routed to the step \"%s\", which has moved to another list; move it back",
+      route->target);
+  return fail_walk(at, &error);
+}
+
+void rb_run_flow(rb_run *run, const rb_flow *flow, int64_t split_round, rb_outcome *outcome) {
+  walk at = {.run = run, .outcome = outcome};
+  int64_t *arrivals = calloc(flow->count, sizeof *arrivals);
+  if (!arrivals) {
+    outcome->status = RB_FAILED;
+    rb_fail_memory(&outcome->error);
+    return;
+  }
+  size_t index = 0;
+  rb_route route;
+  do {
+    const rb_step *step = &flow->steps[index];
+    int prefix = split_round ? snprintf(at.visit, sizeof at.visit, "%" PRId64 ".", split_round) : 0;
+    snprintf(at.visit + prefix, sizeof at.visit - (size_t)prefix, "%" PRId64, ++arrivals[index]);
+    at.work = (rb_assignment){
+        .step = step, .visit = at.visit, .part = "", .side_by_side = split_round != 0};
+    at.name = (rb_step_name){run->instance.id, step->name, ""};
+  } while (visit(&at, &route) && find_next(&at, flow, &route, &index));
+  rb_rows_free(&at.stored);
+  free(arrivals);
+}

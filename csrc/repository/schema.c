@@ -1,0 +1,147 @@
+#include "repository/schema.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#define FORMAT "1"
+
+#define COUNTS                                                                                     \
+  "read_count BIGINT NOT NULL DEFAULT 0, written_count BIGINT NOT NULL DEFAULT 0, "                \
+  "filtered_count BIGINT NOT NULL DEFAULT 0, read_skips BIGINT NOT NULL DEFAULT 0, "               \
+  "process_skips BIGINT NOT NULL DEFAULT 0, write_skips BIGINT NOT NULL DEFAULT 0, "               \
+  "commits BIGINT NOT NULL DEFAULT 0, rollbacks BIGINT NOT NULL DEFAULT 0"
+#define OUTCOME                                                                                    \
+  "status TEXT NOT NULL, exit_code TEXT, error_kind TEXT, error_message TEXT, "                    \
+  "error_traceback TEXT, error_place TEXT, recovered BIGINT NOT NULL DEFAULT 0, "                  \
+  "started_at TEXT NOT NULL, ended_at TEXT"
+
+/* In these statements @ stands for the type of an id, and # for that of raw bytes. */
+static const char *const target_tables[] = {
+    "CREATE TABLE rebatch_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+
+    "CREATE TABLE rebatch_checkpoint (instance_key TEXT NOT NULL, step TEXT NOT NULL, "
+    "part TEXT NOT NULL, token BIGINT NOT NULL, kind TEXT NOT NULL, location TEXT NOT NULL, "
+    "sequence BIGINT NOT NULL DEFAULT 0, visit TEXT NOT NULL DEFAULT '', "
+    "round BIGINT NOT NULL DEFAULT 0, exhausted BIGINT NOT NULL DEFAULT 0, "
+    "completed BIGINT NOT NULL DEFAULT 0, exit_code TEXT, " COUNTS ", "
+    "job_state_version BIGINT NOT NULL DEFAULT 0, reader_state TEXT, processor_state TEXT, "
+    "writer_state TEXT, tasklet_state TEXT, step_state TEXT, job_state TEXT, "
+    "PRIMARY KEY (instance_key, step, part))",
+
+    "CREATE TABLE rebatch_reject (instance_key TEXT NOT NULL, step TEXT NOT NULL, "
+    "part TEXT NOT NULL, sequence BIGINT NOT NULL, number BIGINT NOT NULL, "
+    "execution_id BIGINT NOT NULL, phase TEXT NOT NULL, kind TEXT NOT NULL, "
+    "message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw #, header #, "
+    "PRIMARY KEY (instance_key, step, part, sequence, number))",
+
+    "INSERT INTO rebatch_meta (name, value) VALUES ('format', '" FORMAT "')",
+    NULL,
+};
+
+static const char *const repository_tables[] = {
+    "CREATE TABLE rebatch_instance (id @, job TEXT NOT NULL, params TEXT NOT NULL, "
+    "number BIGINT NOT NULL, instance_key TEXT NOT NULL, version TEXT NOT NULL, "
+    "status TEXT NOT NULL, last_completed_id BIGINT, outline TEXT, UNIQUE (job, params, number))",
+    "CREATE INDEX rebatch_instance_by_status ON rebatch_instance (job, status, id)",
+
+    "CREATE TABLE rebatch_execution (id @, instance_id BIGINT NOT NULL, job TEXT NOT NULL, "
+    "params TEXT NOT NULL, job_file TEXT, host TEXT NOT NULL, pid BIGINT NOT NULL, " OUTCOME ", "
+    "warnings TEXT NOT NULL, job_state TEXT)",
+    "CREATE INDEX rebatch_execution_by_instance ON rebatch_execution (instance_id, id)",
+    "CREATE INDEX rebatch_execution_by_job ON rebatch_execution (job, id)",
+    "CREATE INDEX rebatch_execution_by_status ON rebatch_execution (job, status, id)",
+
+    "CREATE TABLE rebatch_step (id @, execution_id BIGINT NOT NULL, instance_id BIGINT NOT NULL, "
+    "step TEXT NOT NULL, part TEXT NOT NULL, " COUNTS ", fraction DOUBLE PRECISION, " OUTCOME ")",
+    "CREATE INDEX rebatch_step_by_instance ON rebatch_step (instance_id, step, part, id)",
+    "CREATE INDEX rebatch_step_by_execution ON rebatch_step (execution_id, id)",
+
+    "CREATE TABLE rebatch_visit (instance_id BIGINT NOT NULL, step TEXT NOT NULL, "
+    "visit TEXT NOT NULL, status TEXT NOT NULL, exit_code TEXT NOT NULL, route TEXT NOT NULL, "
+    "target TEXT NOT NULL, PRIMARY KEY (instance_id, step, visit))",
+
+    "CREATE TABLE rebatch_part (instance_id BIGINT NOT NULL, step TEXT NOT NULL, "
+    "number BIGINT NOT NULL, id @, part TEXT NOT NULL, part_values TEXT NOT NULL, "
+    "visit TEXT NOT NULL, UNIQUE (instance_id, step, number))",
+
+    "CREATE TABLE rebatch_audit (id @, instance_id BIGINT NOT NULL, execution_id BIGINT NOT NULL, "
+    "action TEXT NOT NULL, who TEXT NOT NULL, done_at TEXT NOT NULL, reason TEXT, proof TEXT)",
+    "CREATE INDEX rebatch_audit_by_instance ON rebatch_audit (instance_id, id)",
+    NULL,
+};
+
+static bool create_tables(rb_db *db, const char *const *statements, rb_error *error) {
+  rb_buffer sql = {0};
+  bool ok = true;
+  for (; ok && *statements; statements++) {
+    rb_buffer_clear(&sql);
+    for (const char *at = *statements; *at; at++) {
+      if (*at == '@' || *at == '#') {
+        rb_buffer_append_text(&sql, *at == '@' ? db->driver->serial_key : db->driver->blob_type);
+      } else {
+        rb_buffer_append_byte(&sql, *at);
+      }
+    }
+    ok = rb_check_buffer(&sql, error) && rb_db_exec(db, sql.data, NULL, 0, error);
+  }
+  rb_buffer_free(&sql);
+  return ok;
+}
+
+static bool read_meta(rb_repository *found, bool *has_tables, rb_error *error) {
+  rb_db *db = found->db;
+  rb_rows rows = {0};
+  bool ok = db->driver->describe(db, "\"rebatch_meta\"", &rows, error);
+  *has_tables = rows.count > 0;
+  if (ok && *has_tables) {
+    ok = rb_db_query(db, &rows,
+                     "SELECT (SELECT value FROM rebatch_meta WHERE name = 'format'), "
+                     "(SELECT value FROM rebatch_meta WHERE name = 'repository_id')",
+                     NULL, 0, error);
+    if (ok && strcmp(rb_cell_text(&rows.cells[0]), FORMAT) != 0) {
+      ok = rb_fail_fatal(error, "db",
+                         "%s holds rebatch tables of format %.20s, which is newer than this "
+                         "release's format " FORMAT "; upgrade rebatch",
+                         rb_buffer_text(&db->location), rb_cell_text(&rows.cells[0]));
+    }
+    if (ok) snprintf(found->id, sizeof found->id, "%s", rb_cell_text(&rows.cells[1]));
+  }
+  rb_rows_free(&rows);
+  return ok;
+}
+
+static bool create_repository(rb_repository *repository, rb_error *error) {
+  uint64_t random[2];
+  if (getentropy(random, sizeof random) != 0) return rb_fail_errno(error, "cannot make an id");
+  snprintf(repository->id, sizeof repository->id, "%016" PRIx64 "%016" PRIx64, random[0],
+           random[1]);
+  return create_tables(repository->db, repository_tables, error) &&
+         rb_db_exec(repository->db,
+                    "INSERT INTO rebatch_meta (name, value) VALUES ('repository_id', ?)",
+                    RB_VALUES(rb_text(repository->id)), error);
+}
+
+/* Looks again inside the transaction, since another process may have been quicker. */
+static bool create_missing(rb_repository *found, bool whole, rb_error *error) {
+  bool has_tables = false;
+  bool ok = rb_db_begin(found->db, true, error) && read_meta(found, &has_tables, error) &&
+            (has_tables || create_tables(found->db, target_tables, error)) &&
+            (!whole || found->id[0] || create_repository(found, error));
+  if (rb_db_end(found->db, ok, error)) return true;
+  found->id[0] = '\0';
+  return false;
+}
+
+bool rb_repository_load(rb_repository *repository, bool create, rb_error *error) {
+  bool has_tables = false;
+  return read_meta(repository, &has_tables, error) &&
+         (repository->id[0] || !create || create_missing(repository, true, error));
+}
+
+bool rb_prepare_target(rb_db *db, rb_error *error) {
+  rb_repository found = {.db = db};
+  bool has_tables = false;
+  return read_meta(&found, &has_tables, error) &&
+         (has_tables || create_missing(&found, false, error));
+}

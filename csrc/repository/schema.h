@@ -1,0 +1,18 @@
+/* The engine's tables, and the version of their format. docs/architecture.md describes them. */
+#ifndef REBATCH_REPOSITORY_SCHEMA_H
+#define REBATCH_REPOSITORY_SCHEMA_H
+
+#include "repository/model.h"
+
+typedef struct rb_repository {
+  rb_db *db;
+  char id[33]; /* random hex digits; empty while the database holds no repository */
+} rb_repository;
+
+/* Checks the format and reads the id. With `create`, it makes the tables if they are missing.
+ * A current repository is not written, nor is one of a newer format, which is refused. */
+bool rb_repository_load(rb_repository *repository, bool create, rb_error *error);
+/* The same for a step's own database, which needs only the tables of checkpoints and rejects. */
+bool rb_prepare_target(rb_db *db, rb_error *error);
+
+#endif

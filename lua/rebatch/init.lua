@@ -1,0 +1,49 @@
+-- Restartable batch jobs. This table is the public API; docs/api.md describes it.
+
+local core = require "rebatch.core"
+local job = require "rebatch.job"
+
+local rebatch = {
+  job = job.new,
+  load = job.load,
+  param = require("rebatch.params").reference,
+  open = require("rebatch.repository").open,
+  preview = require "rebatch.preview",
+  raise = require("rebatch.errors").raise,
+  flow = require("rebatch.flow").endings,
+  partitions = require "rebatch.partitions",
+  ---What a tasklet returns to commit and be called again.
+  CONTINUE = require("rebatch.component").CONTINUE,
+  ---JSON's null, which binds as SQL NULL.
+  ---@type userdata
+  null = core.null,
+}
+
+rebatch.readers = {
+  csv = require "rebatch.readers.csv",
+  files = require "rebatch.readers.files",
+  fixed = require "rebatch.readers.fixed",
+  generator = require "rebatch.readers.generator",
+  jsonl = require "rebatch.readers.jsonl",
+  lines = require "rebatch.readers.lines",
+  list = require "rebatch.readers.list",
+  pages = require "rebatch.readers.pages",
+  sql = require "rebatch.readers.sql",
+}
+
+rebatch.writers = {
+  all = require "rebatch.writers.all",
+  csv = require "rebatch.writers.csv",
+  jsonl = require "rebatch.writers.jsonl",
+  lines = require "rebatch.writers.lines",
+  route = require "rebatch.writers.route",
+  sql = require "rebatch.writers.sql",
+  table = require "rebatch.writers.table",
+}
+
+rebatch.tasklets = {
+  command = require "rebatch.tasklets.command",
+  sql = require "rebatch.tasklets.sql",
+}
+
+return rebatch

@@ -1,0 +1,131 @@
+-- Where an instance stands, and what a restart would do, from the repository alone.
+
+local core = require "rebatch.core"
+local history = require "rebatch.history"
+
+---@class rebatch.StepInspection
+---@field name string
+---@field on_restart "pass over"|"run again"|"resume"|"start"
+---@field starts integer
+---@field starts_left? integer
+---@field totals rebatch.Counts
+---@field database? string If it is not the repository.
+---@field exhausted boolean
+---@field state table<string, table> As last committed, for reader, processor, writer, tasklet and step.
+
+---@class rebatch.Inspection
+---@field execution rebatch.Execution
+---@field attempts rebatch.Execution[] All executions of its instance, oldest first.
+---@field steps rebatch.StepInspection[]
+---@field audit rebatch.AuditEntry[]
+---@field next_action? "wait"|"recover"|"restart"
+
+local inspect = {}
+
+---What `inspect` needs of a job's definition. It is stored with the instance.
+---@param definition rebatch.Definition
+---@return string
+function inspect.outline(definition)
+  local outline = { restartable = definition.restartable }
+  for index, step in ipairs(definition.all_steps) do
+    outline[index] = { name = step.name, again = step.allow_start_if_complete, start_limit = step.start_limit }
+  end
+  return core.encode_state(outline)
+end
+
+---@param rows table[]
+---@param second string The column that, after `step`, tells rows apart.
+---@return table<string, table<any, table>>
+local function by_step(rows, second)
+  local index = setmetatable({}, { __index = function() return {} end })
+  for _, row in ipairs(rows) do
+    index[row.step] = index[row.step]
+    index[row.step][row[second]] = row
+  end
+  return index
+end
+
+---@param checkpoint table
+---@param again boolean?
+---@param visit table? Its latest visit, if that has been routed.
+---@return string
+local function on_restart(checkpoint, again, visit)
+  local failed_the_job = visit and visit.route == "fail"
+  if checkpoint.completed == 1 then
+    again = checkpoint.kind == "decide" and failed_the_job or checkpoint.kind ~= "decide" and again
+    return again and "run again" or "pass over"
+  elseif visit and visit.status == "FAILED" and not failed_the_job then
+    return "pass over"
+  end
+  return (checkpoint.sequence or 0) > 0 and "resume" or "start"
+end
+
+---@param name string
+---@param checkpoint table
+---@param verdict string
+---@param starts table<string, integer>
+---@param totals table<string, rebatch.Counts>
+---@return rebatch.StepInspection
+local function inspect_step(name, checkpoint, verdict, starts, totals)
+  local state = {}
+  for _, owner in ipairs { "reader", "processor", "writer", "tasklet", "step" } do
+    state[owner] = core.decode_state(checkpoint[owner .. "_state"])
+  end
+  return {
+    name = name, on_restart = verdict, starts = starts[name] or 0, totals = totals[name] or history.counts {},
+    database = checkpoint.location ~= "" and checkpoint.location or nil, exhausted = checkpoint.exhausted == 1,
+    state = state,
+  }
+end
+
+---@param db rebatch.Connection
+---@param execution rebatch.Execution
+---@param outline table
+---@return rebatch.StepInspection[]
+local function inspect_steps(db, execution, outline)
+  local id, starts, steps = execution.instance_id, {}, history.list()
+  for _, step in ipairs((history.steps(core.history(db, "instance steps", id)))) do
+    starts[step.name] = (starts[step.name] or 0) + 1
+  end
+  local checkpoints = by_step(core.history(db, "checkpoints", id), "part")
+  local visits = by_step(core.history(db, "visits", id), "visit")
+  local plans = by_step(core.history(db, "parts", id), "number")
+  for _, step in ipairs(outline) do
+    local own = checkpoints[step.name][""] or {}
+    local verdict = on_restart(own, step.again, visits[step.name][own.visit or ""])
+    local entry = inspect_step(step.name, own, verdict, starts, execution.totals)
+    entry.starts_left = step.start_limit and math.max(step.start_limit - entry.starts, 0)
+    steps[#steps + 1] = entry
+    for _, planned in ipairs(own.kind == "partition" and plans[step.name] or {}) do
+      local part = checkpoints[step.name][planned.part] or {}
+      steps[#steps + 1] = inspect_step(history.step_name(step.name, planned.part), part,
+        verdict == "resume" and on_restart(part) or verdict, starts, execution.totals)
+    end
+  end
+  return steps
+end
+
+---@param last rebatch.Execution
+---@param restartable boolean
+---@return string?
+local function next_action(last, restartable)
+  if not last.ended_at then
+    return last.alive and "wait" or "recover"
+  end
+  return restartable and (last.status == "FAILED" or last.status == "STOPPED") and "restart" or nil
+end
+
+---@param db rebatch.Connection
+---@param execution rebatch.Execution
+---@return rebatch.Inspection
+function inspect.instance(db, execution)
+  local outline = core.decode_state(core.history(db, "execution", execution.id)[1].outline)
+  local attempts = history.executions(db, "attempts", execution.instance_id)
+  return {
+    execution = execution, attempts = attempts, steps = inspect_steps(db, execution, outline),
+    audit = history.audit(db, execution.instance_id),
+    next_action = next_action(attempts[#attempts], outline.restartable),
+  }
+end
+
+return inspect

@@ -1,0 +1,20 @@
+local check = require "rebatch.check"
+local component = require "rebatch.component"
+
+local Sql = component.class "tasklets.sql"
+
+---@param ctx rebatch.Context
+function Sql:execute(ctx)
+  local arguments = component.resolve_arguments(self._args, ctx)
+  ctx.db:exec(self._sql, table.unpack(arguments, 1, arguments.n))
+end
+
+---Runs a script in the step's transaction. A script of one statement may take arguments.
+---@param sql string
+---@param ... any Values for `?`, or one table of fields for `:name`. Each may be a function of `ctx`.
+---@return rebatch.Tasklet
+return function(sql, ...)
+  check.value("tasklets.sql", "script", sql, "string")
+  local args = type((...)) == "table" and ... or { ... }
+  return setmetatable({ _sql = sql, _args = args, _label = sql:gsub("%s+", " ") }, Sql)
+end
