@@ -1,13 +1,9 @@
 /* Many rows into one table, several to a statement. */
 #include "db/sqlite/connection.h"
 
-#include "base/number.h"
-#include "base/text.h"
 #include "db/sql_text.h"
 
-#include <inttypes.h>
-
-enum { ROWS_PER_STATEMENT = 32, VALUE_SHOWN_BYTES = 40, COLUMNS_SHOWN = 8 };
+enum { ROWS_PER_STATEMENT = 32 };
 
 bool rb_sqlite_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error) {
   size_t first_length = 0;
@@ -59,30 +55,6 @@ static void write_sql(const run *rows, size_t row_count, rb_buffer *sql) {
   if (insert->upsert) rb_sql_append_upsert(sql, insert, rows->model);
 }
 
-static void append_value(rb_buffer *out, const rb_value *value) {
-  char number[RB_FLOAT_TEXT_SIZE];
-  if (value->type == RB_TEXT || value->type == RB_BLOB) {
-    rb_buffer_append_byte(out, '"');
-    rb_append_printable(out, value->bytes, value->length, VALUE_SHOWN_BYTES);
-    rb_buffer_append_byte(out, '"');
-  } else if (value->type == RB_FLOAT) {
-    rb_buffer_append(out, number, rb_format_float(value->number, number));
-  } else if (value->type == RB_INTEGER || value->type == RB_BOOLEAN) {
-    rb_buffer_format(out, "%" PRId64, value->integer);
-  } else {
-    rb_buffer_append_text(out, "NULL");
-  }
-}
-
-static void name_row(const rb_insert *insert, const rb_value *row, rb_buffer *message) {
-  for (size_t column = 0; column < insert->width && column < COLUMNS_SHOWN; column++) {
-    rb_buffer_format(message, "%s%s = ", column ? ", " : ", for the row ",
-                     insert->columns[column].name);
-    append_value(message, &row[column]);
-  }
-  if (insert->width > COLUMNS_SHOWN) rb_buffer_append_text(message, ", ...");
-}
-
 static int execute(const run *rows, sqlite3_stmt *prepared, const rb_value *row, size_t row_count) {
   const rb_insert *insert = rows->insert;
   bool omits_any = rows->bound_width < insert->width;
@@ -112,7 +84,8 @@ static bool insert_groups(const run *rows, size_t *next, size_t count, size_t gr
     const rb_value *first = rows->model + *next * rows->insert->width;
     int code = execute(rows, prepared, first, group);
     ok = code == SQLITE_DONE || rb_sqlite_fail(rows->sqlite, code, NULL, error);
-    if (!ok && group == 1 && !error->fatal) name_row(rows->insert, first, &error->message);
+    if (!ok && group == 1 && !error->fatal)
+      rb_insert_name_row(rows->insert, first, &error->message);
     sqlite3_reset(prepared);
     if (ok) *next += group;
   }
