@@ -18,7 +18,7 @@ bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *er
       " ORDER BY attnum";
   rb_pg *pg = (rb_pg *)db;
   rb_buffer name = {0};
-  if (rb_pg_is_reserved(table)) rb_buffer_format(&name, "%s.", pg->schema.data);
+  if (rb_pg_is_reserved(table) && !strchr(table, '.')) rb_buffer_format(&name, "%s.", pg->schema.data);
   rb_buffer_append_text(&name, table);
   bool ok = rb_check_buffer(&name, error) && rb_pg_transaction_stands(pg, error);
   PGresult *result = ok ? rb_pg_ask(pg, sql, name.data, error) : NULL;
