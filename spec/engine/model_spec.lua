@@ -1,0 +1,132 @@
+-- Random jobs against a model that knows nothing of chunks, transactions or restarts.
+
+local databases = require "spec.support.databases"
+local jobs = require "spec.support.jobs"
+local rebatch = require "rebatch"
+
+local PHASES = { "read", "process", "write" }
+local JOBS = 60
+
+-- Each item may be filtered, and may have one fault in one phase:
+--   bad      fails every time, and is skippable
+--   flaky    fails a few times, and is retryable
+--   crash    fails the step once
+--   stop     asks for a stop once
+local function random_plan()
+  local plan = { chunk = math.random(6), attempts = math.random(3), skips = math.random(4) > 1, items = {} }
+  for n = 1, math.random(0, 25) do
+    local fault = ({ plan.skips and "bad", "flaky", "crash", "stop" })[math.random(10)]
+    plan.items[n] = {
+      filtered = math.random(5) == 1, fault = fault, phase = PHASES[math.random(3)], times = math.random(4),
+    }
+  end
+  return plan
+end
+
+local function model(plan)
+  local expected = {
+    rows = {}, rejects = {}, state = {},
+    totals = { read = 0, written = 0, filtered = 0, read_skips = 0, process_skips = 0, write_skips = 0 },
+  }
+  local function add(map, key, amount) map[key] = (map[key] or 0) + amount end
+  for n, item in ipairs(plan.items) do
+    local skipped_in = item.fault == "bad" and not (item.filtered and item.phase == "write") and item.phase
+    add(expected.totals, "read", skipped_in == "read" and 0 or 1)
+    if skipped_in ~= "read" and skipped_in ~= "process" then
+      add(expected.state, "processed", n)
+    end
+    if skipped_in then
+      add(expected.totals, skipped_in .. "_skips", 1)
+      expected.rejects[#expected.rejects + 1] = ("%02d %s"):format(n, skipped_in)
+    elseif item.filtered then
+      add(expected.totals, "filtered", 1)
+    else
+      add(expected.totals, "written", 1)
+      add(expected.state, "written", n)
+      expected.rows[#expected.rows + 1] = n
+    end
+  end
+  return expected
+end
+
+local function build(name, plan, step)
+  local calls = {}
+  local function provoke(phase, n, ctx)
+    local item = plan.items[n]
+    if item.phase ~= phase or not item.fault then
+      return
+    end
+    calls[n] = (calls[n] or 0) + 1
+    if item.fault == "stop" then
+      return calls[n] == 1 and ctx:stop()
+    elseif item.fault == "bad" or calls[n] <= (item.fault == "flaky" and item.times or 1) then
+      rebatch.raise(item.fault, ("%02d"):format(n))
+    end
+  end
+  step.reader = {
+    retryable = true,
+    open = function(self, state) self.at = state.at or 0 end,
+    update = function(self, state) state.at = self.at end,
+    read = function(self, ctx)
+      local n = self.at + 1
+      if plan.items[n] then
+        self.at = plan.items[n].fault == "bad" and n or self.at
+        provoke("read", n, ctx)
+        self.at = n
+        return n
+      end
+    end,
+  }
+  function step.processor(n, ctx)
+    provoke("process", n, ctx)
+    ctx.job_state.processed = (ctx.job_state.processed or 0) + n
+    return not plan.items[n].filtered and n
+  end
+  function step.writer(items, ctx)
+    for _, n in ipairs(items) do
+      ctx.db:exec("INSERT INTO seen VALUES (?, ?)", name, n)
+      ctx.job_state.written = (ctx.job_state.written or 0) + n
+      provoke("write", n, ctx)
+    end
+  end
+  step.chunk, step.retry = plan.chunk, { on = { "flaky" }, attempts = plan.attempts, delay = math.random(0, 1) / 1e4 }
+  step.skip = plan.skips and { on = { "bad" }, limit = #model(plan).rejects } or nil
+  return jobs.copy(step, { name = name })
+end
+
+databases.each("random jobs", function(world)
+  local function run_to_the_end(job)
+    for _ = 1, 200 do
+      local execution, err = world.repo:run(job)
+      local step = (execution or err.execution).steps[1]
+      assert.equal(step.read, step.written + step.filtered + step.process_skips + step.write_skips)
+      if execution then
+        return execution
+      end
+      assert(err.code == "stopped" or err.kind == "crash" or err.kind == "flaky", tostring(err))
+    end
+    error "the job never completed"
+  end
+
+  for _, overlap in ipairs { false, true } do
+    it("store what the model says, " .. (overlap and "with #overlap" or "in the plain loop"), function()
+      local apart = world.another()
+      world.exec "CREATE TABLE seen (job TEXT, v BIGINT)"
+      world.exec("CREATE TABLE seen (job TEXT, v BIGINT)", apart)
+      for seed = 1, JOBS do
+        math.randomseed(seed)
+        local plan, name, database = random_plan(), "seed" .. seed, seed % 4 == 0 and apart or nil
+        local execution = run_to_the_end(build(name, plan, { overlap = overlap, database = database }))
+        local totals, rejects = execution.totals.copy, {}
+        totals.commits, totals.rollbacks = nil, nil
+        for index, reject in ipairs(world.repo:rejects(execution.id)) do
+          rejects[index] = reject.message .. " " .. reject.phase
+        end
+        table.sort(rejects)
+        local rows = world.column(("SELECT v FROM seen WHERE job = '%s' ORDER BY v"):format(name), database)
+        assert.same({ name, model(plan) },
+          { name, { rows = rows, rejects = rejects, state = execution.job_state, totals = totals } })
+      end
+    end)
+  end
+end)
