@@ -46,7 +46,7 @@ describe("a job's definition", function()
         ['return require "rebatch".job { name = "x" }'] = 'job.lua: rebatch.job: "steps" is missing',
       } do
         support.write("job.lua", source)
-        assert.error_matches(function() rebatch.load "job.lua" end, message, 1, true)
+        assert.matches(message, select(2, pcall(rebatch.load, "job.lua")), 1, true)
       end
     end)
   end)

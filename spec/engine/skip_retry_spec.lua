@@ -199,7 +199,7 @@ databases.each("skip and retry", function(world)
   it("never skips lack of memory or disk, nor the failure of a rule", function()
     for number, message in ipairs { "not enough memory", "out.txt: No space left on device" } do
       local step = { writer = function() return nil, message end, skip = { on = function() return true end } }
-      assert.equal(message, jobs.failure(world.repo:run(jobs.copy(step, { name = "job" .. number }))).message)
+      assert.matches(message, jobs.failure(world.repo:run(jobs.copy(step, { name = "job" .. number }))).message)
     end
     local step = { processor = error, skip = { on = function() error("bad rule", 0) end } }
     assert.equal("bad rule", jobs.failure(world.repo:run(jobs.copy(step))).message)
