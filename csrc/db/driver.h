@@ -50,8 +50,9 @@ typedef struct rb_insert {
 
 /* A lock lasts until it is released or its connection dies. */
 typedef enum rb_lock_space {
-  RB_LOCK_EXECUTION, /* shared, by every process that works for the execution */
-  RB_LOCK_PART,      /* exclusive, by the worker that runs the part */
+  RB_LOCK_EXECUTION,  /* shared, by every process that works for the execution */
+  RB_LOCK_PART,       /* exclusive, by the worker that runs the part */
+  RB_LOCK_CHECKPOINT, /* exclusive, by its owner, in a step's own database that can `evict` */
 } rb_lock_space;
 
 typedef struct rb_lock {

@@ -27,6 +27,7 @@ void rb_attempt_init(rb_attempt *attempt, rb_run *run, const rb_assignment *work
 
 void rb_attempt_free(rb_attempt *attempt) {
   rb_helper_free(attempt->helper);
+  rb_unclaim(attempt);
   if (attempt->scope) attempt->calls->leave(attempt->scope);
   rb_checkpoint_free(&attempt->checkpoint);
   rb_error_free(&attempt->commit.error);

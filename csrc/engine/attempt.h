@@ -54,6 +54,7 @@ typedef struct rb_attempt {
   rb_scope *scope;
   rb_traits traits;
   rb_transaction transaction;
+  bool locks_target; /* it holds the checkpoint's lock in the step's own database */
   bool opened[RB_ROLE_COUNT];
 
   rb_checkpoint checkpoint; /* these two include the commit in flight */
@@ -89,6 +90,7 @@ void rb_chunk_clear(rb_chunk *chunk);
 /* claim.c */
 /* Takes the step's checkpoint over, and brings the repository's copy up to date. */
 bool rb_claim(rb_attempt *attempt, rb_error *error);
+void rb_unclaim(rb_attempt *attempt);
 
 /* commit.c */
 /* Commits the chunk in hand, which may be empty, with all state; then takes the other in hand. */

@@ -3,6 +3,7 @@
 #include "engine/attempt.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 static bool claim_in(rb_attempt *attempt, rb_db *db, int64_t token, rb_checkpoint *checkpoint,
                      rb_error *error) {
@@ -56,10 +57,35 @@ static bool check_earlier_steps(rb_attempt *attempt, rb_error *error) {
   return ok;
 }
 
+static rb_lock lock_of(const rb_attempt *attempt) {
+  uint64_t hash = rb_hash(attempt->output_id, strlen(attempt->output_id));
+  return (rb_lock){RB_LOCK_CHECKPOINT, (int64_t)(hash & INT64_MAX)};
+}
+
+/* Forced recovery ends an old worker's session with the repository alone. Its session here can
+ * commit nothing past the fence, but may hold rows locked for as long as the worker is frozen. Only
+ * the owner may end it, or a worker that has been replaced could end its successor's. */
+static bool evict_old_owner(rb_attempt *attempt, rb_error *error) {
+  rb_db *target = attempt->transaction.db;
+  if (!target->driver->evict) return true;
+  rb_lock lock = lock_of(attempt);
+  return rb_checkpoint_check_owner(attempt->run->repository->db, &attempt->key,
+                                   attempt->checkpoint.token, error) &&
+         target->driver->evict(target, lock, error) &&
+         target->driver->lock(target, lock, &attempt->locks_target, error) &&
+         (attempt->locks_target || rb_fail_fenced(error));
+}
+
+void rb_unclaim(rb_attempt *attempt) {
+  rb_db *target = attempt->transaction.db;
+  if (attempt->locks_target) target->driver->unlock(target, lock_of(attempt));
+  attempt->locks_target = false;
+}
+
 static bool claim_in_target(rb_attempt *attempt, rb_checkpoint *truth, rb_error *error) {
   rb_db *target = attempt->transaction.db;
   const rb_checkpoint *copy = &attempt->checkpoint;
-  if (!rb_prepare_target(target, error)) return false;
+  if (!evict_old_owner(attempt, error) || !rb_prepare_target(target, error)) return false;
   if (copy->sequence == 0 && !check_earlier_steps(attempt, error)) return false;
   /* A completed step that runs again starts from nothing, so its database may be a new one. */
   bool ok = rb_db_begin(target, false, error) &&
