@@ -13,9 +13,10 @@ describe("the Slurm launcher", function()
       id=$(grep -c ^sbatch calls); for last; do :; done; cp "$last" "script-$id"
       printenv REBATCH_REPO >exported; echo 'sbatch: a warning' >&2; echo "$id"]],
     squeue = [[[ -z "$SQUEUE_PARTITION" ] || exit 0
+      [ ! -e cancelled ] || exec echo task CANCELLED None
       n=$(grep -c ^squeue calls); while [ ! -e "answer-$n" ]; do n=$((n - 1)); done
       cat "answer-$n"; ! grep -q error "answer-$n"]],
-    scancel = "[ ! -e unreachable ]",
+    scancel = "[ ! -e unreachable ] && touch cancelled",
   }
 
   -- Runs `body` beside `batch`, on a clock that a sleep or a poll moves on by seconds.
@@ -37,14 +38,12 @@ describe("the Slurm launcher", function()
       for key, value in pairs { %s } do work[key] = value end
       local batch = require "rebatch.launchers.slurm"(work)
       local function wait()
-        while true do
-          local running, trouble = batch:poll()
-          if not running then return trouble end
+        while batch:poll() do
           now = now + 2
           sleep(0.001)
         end
       end
-      %s]]):format(options, body or "print(wait()) batch:close()"))
+      %s]]):format(options, body or "wait() batch:close()"))
     local result = support.run(("chmod +x bin/*; PATH=$PWD/bin:$PATH SQUEUE_PARTITION=other %s drive.lua")
       :format(support.quote(support.lua)))
     result.calls = support.exists "calls" and support.read "calls" or ""
@@ -62,7 +61,7 @@ describe("the Slurm launcher", function()
   it("submits the unfinished parts as an array, and waits for its last task", function()
     local result = drive({ "task PENDING Resources", "task FAILED NonZeroExitCode\ntask RUNNING None",
       "task FAILED NonZeroExitCode\ntask COMPLETED None" }, [[sbatch = { "--mem=1G" }]])
-    assert.equal("nil\n", result.out)
+    assert.equal(0, result.status)
     assert.matches("sbatch --job-name=job:step --open-mode=append --mem=1G --export=ALL,REBATCH_REPO --parsable "
       .. "--array=0-1%2 ", result.calls, 1, true)
     assert.same({ 3, 0 }, { count(result.calls, "squeue"), count(result.calls, "scancel") })
@@ -94,18 +93,17 @@ describe("the Slurm launcher", function()
   it("gives up a controller that never answers again, and says what to cancel", function()
     support.write("unreachable", "")
     local result = drive({ "squeue: error: down" }, "",
-      "print(select(2, pcall(wait))) print(select(2, pcall(batch.close, batch)))")
-    assert.matches("squeue has failed for 600 s: squeue: error: down", result.out)
-    assert.matches("run: scancel 1", result.out)
+      "print(select(2, pcall(wait))) batch:close()")
+    assert.matches("failed for 600 s (squeue: error: down); once Slurm answers, run `scancel 1`", result.out, 1,
+      true)
+    assert.equal(3, count(result.calls, "scancel"))
   end)
 
   for _, reason in ipairs { "JobHeldUser", "launch failed requeued held", "DependencyNeverSatisfied",
     "PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit" } do
     it("cancels a task that waits in vain: " .. reason, function()
-      local result = drive({ "task PENDING " .. reason }, "", [[
-        repeat now = now + 2 sleep(0.001) until select(2, batch:poll())
-        print(select(2, batch:poll()))]])
-      assert.equal(("Slurm could not start job 1 (%s)\n"):format(reason), result.out)
+      local result = drive({ "task PENDING " .. reason }, "")
+      assert.matches(("could not start (%s)"):format(reason), result.err, 1, true)
       assert.equal(1, count(result.calls, "scancel 1\n"))
     end)
   end
@@ -122,7 +120,7 @@ describe("the Slurm launcher", function()
   end)
 
   it("cancels once on a stop, and submits no more", function()
-    local result = drive({ "task COMPLETING None", "task CANCELLED None" }, "indexes = { 1, 2, 3, 4 }",
+    local result = drive({ "task RUNNING None" }, "indexes = { 1, 2, 3, 4 }",
       "batch:stop() batch:stop() wait() batch:close()")
     assert.same({ 0, 1, 1 }, { result.status, count(result.calls, "sbatch"), count(result.calls, "scancel") })
   end)

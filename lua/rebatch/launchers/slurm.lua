@@ -186,7 +186,8 @@ function Batch:take_answer(ok, output)
   -- Slurm forgets a job some minutes after its end.
   if not ok and not output:find "Invalid job id" then
     if now - self.answered_at > SILENCE_SECONDS then
-      errors.raise("launcher", ("squeue has failed for %d s: %s"):format(SILENCE_SECONDS, output))
+      errors.raise("launcher", ("squeue has failed for %d s (%s); once Slurm answers, run `scancel %s`, and "
+        .. "then the job again"):format(SILENCE_SECONDS, output, self.array.id))
     end
     return
   end
@@ -196,7 +197,8 @@ function Batch:take_answer(ok, output)
   if not any_left then
     self.array = nil
   elseif obstacle and now - self.stuck_since >= STUCK_SECONDS then
-    self.trouble = ("Slurm could not start job %s (%s)"):format(self.array.id, obstacle)
+    self.trouble = ("Slurm's job %s was cancelled, since its tasks could not start (%s); correct the sbatch "
+      .. "options, and run the job again"):format(self.array.id, obstacle)
     self:stop()
   elseif self.stopping then
     self:cancel()
@@ -204,7 +206,6 @@ function Batch:take_answer(ok, output)
 end
 
 ---@return boolean running Whether any task may still run or start.
----@return string? trouble
 function Batch:poll()
   if self.array and not self.asking and core.monotonic() >= self.ask_at then
     self.asking = start { "squeue", "--noheader", "--all", "--states=all", "--format=task %T %r",
@@ -217,10 +218,12 @@ function Batch:poll()
       self:take_answer(ok, assert(output))
     end
   end
-  if not self.array and not self.stopping and self.submitted < #self.work.indexes then
+  if not self.array and self.trouble then
+    errors.raise("launcher", self.trouble)
+  elseif not self.array and not self.stopping and self.submitted < #self.work.indexes then
     self:submit()
   end
-  return self.array ~= nil, self.trouble
+  return self.array ~= nil
 end
 
 ---Tasks that wait are dropped. Those that run get SIGTERM, and finish their chunk.
@@ -242,14 +245,13 @@ function Batch:close()
     self.asking(true)
     self.asking = nil
   end
+  -- Should a task outlive these, its worker finds that the execution needs it no more.
   for _ = 1, CANCEL_ATTEMPTS do
     if self:cancel() then
       return
     end
     core.sleep(FIRST_PAUSE_SECONDS)
   end
-  errors.raise("launcher", ("Slurm's job %s may still be queued; once the controller answers, run: scancel %s")
-    :format(self.array.id, self.array.id))
 end
 
 ---@param work rebatch.Work
