@@ -21,7 +21,9 @@ static bool choose_starting_point(rb_attempt *attempt, rb_error *error) {
   bool same_visit = is_this_visit(attempt);
   bool reentered = step->kind == RB_SPLIT && same_visit && !step->allow_start_if_complete;
   bool outdated = *attempt->work.part && !same_visit;
-  if (checkpoint->round == 0 || outdated || (checkpoint->completed && !reentered)) {
+  /* A tasklet that runs on every execution does so too if only its completion went unrecorded. */
+  bool repeats = step->kind == RB_TASKLET_STEP && attempt->work.again && checkpoint->exhausted;
+  if (checkpoint->round == 0 || outdated || repeats || (checkpoint->completed && !reentered)) {
     rb_checkpoint fresh = {.token = checkpoint->token,
                            .sequence = checkpoint->sequence,
                            .round = checkpoint->round + 1};
