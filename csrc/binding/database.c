@@ -114,7 +114,7 @@ static int db_value(lua_State *L) {
   return 1;
 }
 
-/* query_columns(handle, sql, ...) -> the names of the result's columns, in order */
+/* query_columns(handle, sql, ...) -> the names of the result's columns in order, and its rows */
 static int query_columns(lua_State *L) {
   const rb_rows *rows = run(L, NULL);
   lua_newtable(L);
@@ -122,7 +122,8 @@ static int query_columns(lua_State *L) {
     rb_lua_push_value(L, &rows->names[column]);
     lua_rawseti(L, -2, (lua_Integer)column + 1);
   }
-  return 1;
+  rb_lua_push_rows(L, rows);
+  return 2;
 }
 
 static int release(lua_State *L) {

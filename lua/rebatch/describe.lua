@@ -1,6 +1,7 @@
 -- How jobs, repositories, executions and steps print, in the REPL and on the command line.
 
 local check = require "rebatch.check"
+local core = require "rebatch.core"
 local text = require "rebatch.text"
 
 local describe = {}
@@ -150,8 +151,7 @@ local function component_name(component)
   if type(component) == "function" then
     return "function"
   end
-  local is_named = rawget(debug.getmetatable(component) or {}, "__tostring")
-  return is_named and text.shorten(text.printable(component), 60) or "custom"
+  return text.describes_itself(component) and text.shorten(text.printable(component), 60) or "custom"
 end
 
 ---@param step table
@@ -206,7 +206,9 @@ end
 local function history_row(execution)
   local read, written, status = 0, 0, describe.status(execution)
   for _, step in ipairs(execution.steps) do
-    read, written = read + step.read, written + step.written
+    if not step.part then -- a partitioned step has its parts' counts
+      read, written = read + step.read, written + step.written
+    end
   end
   local current = execution.alive and execution.steps[#execution.steps]
   if current then
@@ -241,6 +243,63 @@ function describe.repository(repo)
   end
   return #executions == 0 and title .. ", with no executions"
     or title .. "\n" .. text.indent(describe.history(executions), "  ")
+end
+
+local ROWS_SHOWN, CELL_WIDTH = 40, 40
+
+---@type table<table, string[]>
+local column_orders = setmetatable({}, { __mode = "k" })
+
+---@param rows table[]
+---@param columns string[]
+---@return string
+local function grid(rows, columns)
+  local headings, lines = {}, {}
+  for number = 1, #rows do
+    lines[number] = {}
+  end
+  for index, column in ipairs(columns) do
+    headings[index] = text.printable(column):gsub("^>", " >")
+    for number, row in ipairs(rows) do
+      lines[number][index] = text.shorten(text.value(row[column], 2), CELL_WIDTH)
+    end
+  end
+  return text.table(headings, lines)
+end
+
+---@param list any[]
+---@return string
+local function describe_list(list)
+  local shown, columns = table.move(list, 1, math.min(#list, ROWS_SHOWN), 1, {}), column_orders[list]
+  local rest = #list > #shown and ("\nand %s more"):format(text.count(#list - #shown)) or ""
+  local are_tables, are_executions = #shown > 0, #shown > 0
+  for _, item in ipairs(shown) do
+    are_tables = are_tables and type(item) == "table"
+    are_executions = are_executions and (debug.getmetatable(item) or {}).__tostring == describe.execution
+  end
+  if not are_tables then
+    return text.value(shown) .. rest
+  elseif are_executions then
+    return describe.history(shown) .. rest
+  elseif columns and columns[1] then
+    return grid(shown, columns) .. rest
+  end
+  for index, item in ipairs(shown) do
+    shown[index] = text.shorten(text.value(item), 300)
+  end
+  return table.concat(shown, "\n") .. rest
+end
+
+core.array_metatable.__tostring = describe_list
+
+---Makes a list print readably: as a table, if it is given the columns.
+---@generic T: table
+---@param list T
+---@param columns? string[]
+---@return T
+function describe.as_rows(list, columns)
+  column_orders[list] = columns
+  return setmetatable(list, core.array_metatable)
 end
 
 return describe

@@ -4,6 +4,7 @@ local core = require "rebatch.core"
 local job = require "rebatch.job"
 
 local rebatch = {
+  version = "1.0.0",
   job = job.new,
   load = job.load,
   param = require("rebatch.params").reference,

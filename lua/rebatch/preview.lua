@@ -3,6 +3,7 @@
 local check = require "rebatch.check"
 local component = require "rebatch.component"
 local context = require "rebatch.context"
+local describe = require "rebatch.describe"
 
 ---@param reader rebatch.Reader
 ---@param items any[]
@@ -44,5 +45,6 @@ return function(reader, count, params)
       break
     end
   end
-  return items, column_names(reader, items)
+  local columns = column_names(reader, items)
+  return describe.as_rows(items, columns), describe.as_rows(columns)
 end

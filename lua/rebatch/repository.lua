@@ -272,7 +272,8 @@ end
 ---@param ... any
 ---@return table[]
 function Repository:query(sql, ...)
-  return store_of(self).db:query(sql, ...)
+  local columns, rows = core.query_columns(store_of(self).db, sql, ...)
+  return describe.as_rows(rows, columns)
 end
 
 function Repository:close()

@@ -1,6 +1,7 @@
 -- Values as text for people. Whatever comes from a user's data passes through `text.printable`.
 
 local check = require "rebatch.check"
+local core = require "rebatch.core"
 
 local text = {}
 
@@ -131,6 +132,14 @@ local function exact_number(number)
   return tonumber(short) == number and short or ("%.17g"):format(number)
 end
 
+---Whether a value says for itself how it prints. A list that does is still spelled out by `text.value`.
+---@param value any
+---@return boolean
+function text.describes_itself(value)
+  local metatable = debug.getmetatable(value) or {}
+  return metatable ~= core.array_metatable and rawget(metatable, "__tostring") ~= nil
+end
+
 ---A value on one line, much as Lua would spell it.
 ---@param value any
 ---@param depth? integer How many levels of tables to open.
@@ -141,7 +150,7 @@ function text.value(value, depth)
     return '"' .. text.printable((value:gsub('[\\"]', "\\%0"))) .. '"'
   elseif type(value) == "number" then
     return exact_number(value)
-  elseif type(value) ~= "table" or rawget(debug.getmetatable(value) or {}, "__tostring") then
+  elseif type(value) ~= "table" or text.describes_itself(value) then
     return text.printable(value)
   elseif next(value) == nil or depth == 0 then
     return next(value) == nil and "{}" or "{...}"

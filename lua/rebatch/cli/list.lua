@@ -24,7 +24,7 @@ return {
     local has_more = executions[one_more] ~= nil
     executions[one_more] = nil
     if args.json then
-      output.json_list(executions)
+      output.json(executions)
     elseif #executions > 0 then
       output.print(describe.history(executions))
     else

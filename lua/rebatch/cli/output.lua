@@ -77,14 +77,6 @@ function output.json(value)
   output.write(text.escape_unicode_controls(core.encode_json(value, 2, true)) .. "\n")
 end
 
----@param list any[]
-function output.json_list(list)
-  if #list == 0 then
-    return output.write "[]\n"
-  end
-  output.json(list)
-end
-
 ---@param message string
 function output.say(message)
   io.stderr:write(for_people(message, STDERR), "\n")

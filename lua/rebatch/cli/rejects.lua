@@ -73,7 +73,7 @@ return {
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    local rejects = {}
+    local rejects = describe.as_rows {}
     for _, reject in ipairs(assert(repo:rejects(args.id))) do
       local in_step = not args.step or (reject.step .. ":"):sub(1, #args.step + 1) == args.step .. ":"
       if in_step and (not args.file or reject.file == args.file) then
@@ -81,7 +81,7 @@ return {
       end
     end
     if args.json then
-      output.json_list(rejects)
+      output.json(rejects)
     elseif args.csv then
       print_csv(rejects)
     elseif #rejects == 0 then

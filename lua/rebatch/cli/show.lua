@@ -142,7 +142,7 @@ local function next_commands(args, inspection)
     suggest("it cannot be restarted", "abandon", last.id)
   end
   if skips > 0 then
-    suggest("lists " .. text.plural(skips, "skipped item"), "rejects", last.id)
+    suggest("lists the skipped items", "rejects", last.id)
   end
   return lines[1] and table.concat(lines, "\n")
 end

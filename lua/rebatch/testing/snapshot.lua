@@ -1,6 +1,7 @@
 -- What a run left in its folder, files and tables, and the first way in which two runs differ.
 
 local check = require "rebatch.check"
+local database = require "rebatch.database"
 local rebatch = require "rebatch"
 local scratch = require "rebatch.testing.scratch"
 local text = require "rebatch.text"
@@ -18,19 +19,13 @@ local SQLITE_HEADER = "SQLite format 3\0"
 local BESIDE_A_DATABASE = { "-wal", "-shm", "-journal", "-lock" }
 local SHOWN_WIDTH = 200
 
----@param name string
----@return string
-local function quote_name(name)
-  return '"' .. name:gsub('"', '""') .. '"'
-end
-
 ---@param repo rebatch.Repository
 ---@param name string
 ---@param ignored_columns table<string, boolean>
 ---@return table<string, integer>
 local function count_rows(repo, name, ignored_columns)
   local counts = {}
-  for _, row in ipairs(repo:query("SELECT * FROM " .. quote_name(name))) do
+  for _, row in ipairs(repo:query("SELECT * FROM " .. database.quote(name))) do
     for column in pairs(row) do
       if ignored_columns[column:lower()] or ignored_columns[(name .. "." .. column):lower()] then
         row[column] = nil
