@@ -144,17 +144,20 @@ TREE_OPTION = $(if $(TREE),--tree "$(TREE)",$(if $(filter 0,$(shell id -u)),,--l
 LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --lua-version 5.4
 
 install: | $(call need,build) $(call need,rock)
-	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC)
+	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC) $(LUAROCKS_FLAGS)
 
 install-postgres: install | $(call need,libpq)
 	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) LIBPQ_INCDIR="$$(pg_config --includedir)"
 
+# A source rock is a ZIP of rockspec and sources. `luarocks pack` would want them at an absolute URL.
 rock: | $(call need,rock)
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/rebatch-$(VERSION).tar.gz --transform 's,^,rebatch-$(VERSION)/,' \
 	  csrc lua rockspec docs examples Makefile LICENSE $(wildcard README.md)
-	cd $(BUILD) && $(LUAROCKS) pack "$(CURDIR)/$(ROCKSPEC)"
-	cd $(BUILD) && $(LUAROCKS) pack "$(CURDIR)/$(POSTGRES_ROCKSPEC)"
+	for rockspec in $(ROCKSPEC) $(POSTGRES_ROCKSPEC); do \
+	  zip -qj -FS $(BUILD)/$$(basename $$rockspec .rockspec).src.rock $$rockspec \
+	    $(BUILD)/rebatch-$(VERSION).tar.gz || exit; \
+	done
 
 # LuaRocks calls these, with its own folders.
 install-files:
