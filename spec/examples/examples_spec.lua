@@ -1,0 +1,100 @@
+local cli = require "spec.cli.helper"
+local support = require "spec.support"
+
+local function enter(example)
+  assert.equal(0, support.run { "cp", "-R", ("%s/examples/%s/."):format(support.root, example), "." }.status)
+end
+
+-- Every commit point is tried in CI. Elsewhere a sample keeps the specs quick.
+local function crashtest(...)
+  local kills = os.getenv "CI" and 1000 or 12
+  return cli.expect(0, "crashtest", "job.lua", "--fixture", ".", "--kills", kills, ...).out
+end
+
+describe("the example", function()
+  support.in_scratch_folder()
+
+  describe("import-products", function()
+    it("fails and resumes in the demo, which can be played twice", function()
+      local script = support.root .. "/examples/import-products/demo"
+      for _ = 1, 2 do
+        local demo = support.run { script, support.build .. "/bin", "d" }
+        assert.equal(0, demo.status, demo.out .. demo.err)
+        cli.has(demo.err, "ask us")
+      end
+      local resumed = cli.json(0, "show", "2", "--repo", "d/rebatch.db").steps
+      assert.same({ "unpack", "load", 1000 }, { resumed[1].name, resumed[2].name, resumed[2].read })
+      assert.equal("200000|200000",
+        cli.sql("d/rebatch.db", "SELECT count(*), count(DISTINCT id) FROM products"))
+      assert.is_false(support.exists "d/work/products.csv")
+    end)
+
+    it("passes the crash test", function()
+      enter "import-products"
+      support.write("products.csv", support.run { support.lua, "generate.lua", "1100" }.out)
+      support.run "zip -qm june.zip products.csv"
+      cli.has(crashtest "archive=june.zip", "table products")
+    end)
+  end)
+
+  describe("folder-reader", function()
+    before_each(function() enter "folder-reader" end)
+
+    it("resumes at the chunk of a bad file, unless earlier files have moved", function()
+      support.write("notes/tuesday.txt", "\255")
+      cli.has(cli.expect(1, "run", "job.lua", "folder=notes").err, "tuesday.txt")
+      support.write("notes/tuesday.txt", "two words")
+      support.write("notes/august.txt", "")
+      cli.has(cli.expect(1, "run", "job.lua", "folder=notes").err, "no longer monday.txt")
+      os.remove "notes/august.txt"
+      assert.equal(3, cli.json(0, "run", "job.lua", "folder=notes").steps[1].read)
+      assert.equal("5|29", cli.sql("rebatch.db", "SELECT count(*), sum(words) FROM word_counts"))
+    end)
+
+    it("passes the crash test", function()
+      cli.has(crashtest "folder=notes", "table word_counts")
+    end)
+  end)
+
+  describe("backfill", function()
+    before_each(function()
+      enter "backfill"
+      cli.sql("app.db", ".read seed.sql")
+    end)
+
+    it("stops at its deadline, then fills the rest and leaves filled rows alone", function()
+      cli.expect(3, "run", "job.lua", "database=app.db", "--deadline", "0.1")
+      assert.equal(4500, cli.json(0, "run", "job.lua", "database=app.db").totals.fill.written)
+      assert.equal("4500|500", cli.sql("app.db",
+        "SELECT sum(domain = 'shop' || (id % 7) || '.example'), sum(domain = 'kept.example') FROM users"))
+    end)
+
+    it("passes the crash test", function()
+      cli.sql("app.db", "DELETE FROM users WHERE id > 700")
+      cli.has(crashtest "database=app.db", "table users in app.db")
+    end)
+  end)
+
+  describe("sync-orders", function()
+    before_each(function()
+      enter "sync-orders"
+      cli.sql("services.db", ".read seed.sql")
+    end)
+
+    it("pulls only what is new, and has each order shipped once despite lost replies", function()
+      local first = cli.json(0, "run", "job.lua", "--next").totals
+      assert.equal(45, first.pull.read)
+      assert.is_true(first.push.rollbacks > 0)
+      assert.equal(0, cli.json(0, "run", "job.lua", "--next").totals.pull.read)
+      cli.sql("services.db", "INSERT INTO orders(item) VALUES ('one more')")
+      assert.equal(1, cli.json(0, "run", "job.lua", "--next").totals.pull.read)
+      assert.equal("46|46",
+        cli.sql("services.db", "SELECT count(*), count(DISTINCT order_id) FROM shipments"))
+    end)
+
+    it("passes the crash test, shipments included", function()
+      cli.sql("services.db", "DELETE FROM orders WHERE id > 26")
+      cli.has(crashtest("--ignore-column", "request_key"), "table shipments in services.db")
+    end)
+  end)
+end)
