@@ -6,7 +6,7 @@ local text = require "rebatch.text"
 
 local describe = {}
 
----@param counts table A step's counts, or its totals.
+---@param counts rebatch.Counts A step's counts, or its totals.
 ---@return integer
 function describe.skips(counts)
   return counts.read_skips + counts.process_skips + counts.write_skips
@@ -57,7 +57,7 @@ function describe.error(err)
   return ("[%s] %s"):format(text.printable(err.kind), text.shorten(text.printable_lines(err.message), 2000))
 end
 
----@param entry table
+---@param entry rebatch.AuditEntry
 ---@return string
 function describe.audit(entry)
   return text.printable(("%s  %s, execution %s, by %s%s%s"):format(text.time(entry.at), entry.action,
@@ -65,18 +65,43 @@ function describe.audit(entry)
     entry.proof and "; proof: " .. entry.proof or ""))
 end
 
----@param reject table
+---@param reject rebatch.Reject
 ---@return string # Its file and line, if it has them.
 function describe.origin(reject)
   local line = reject.line and (reject.file and ":" or "line ") .. reject.line or ""
   return text.printable((reject.file or "") .. line)
 end
 
+local STEPS_SHOWN = 30
+
+---A screenful of a list that may have thousands of parts, in which the dull ones give way first.
+---@generic T
+---@param steps T[]
+---@param is_dull fun(step: T): boolean
+---@return T[] shown
+---@return string note A line about the rest, with its line break before it, or nothing.
+function describe.screenful(steps, is_dull)
+  local room_for_dull, shown = STEPS_SHOWN, {}
+  for _, step in ipairs(steps) do
+    room_for_dull = room_for_dull - (is_dull(step) and 0 or 1)
+  end
+  for _, step in ipairs(steps) do
+    room_for_dull = room_for_dull - (is_dull(step) and 1 or 0)
+    if #shown < STEPS_SHOWN and (room_for_dull >= 0 or not is_dull(step)) then
+      shown[#shown + 1] = step
+    end
+  end
+  return shown, #shown < #steps and ("\nand %s more"):format(text.count(#steps - #shown)) or ""
+end
+
 ---@param execution rebatch.Execution
 ---@return string
 function describe.steps(execution)
   local rows = {}
-  for index, step in ipairs(execution.steps) do
+  local steps, rest = describe.screenful(execution.steps, function(step)
+    return step.part ~= nil and step.status == "COMPLETED"
+  end)
+  for index, step in ipairs(steps) do
     rows[index] = {
       text.printable(step.name), describe.status(step), text.count(step.read), text.count(step.written),
       text.count(step.filtered), text.count(describe.skips(step)), text.count(step.commits),
@@ -84,7 +109,7 @@ function describe.steps(execution)
     }
   end
   return text.table({ "STEP", "STATUS", ">READ", ">WRITTEN", ">FILTERED", ">SKIPPED", ">COMMITS", ">TOOK" },
-    rows)
+    rows) .. rest
 end
 
 ---@param execution rebatch.Execution
@@ -94,7 +119,7 @@ function describe.instance(execution)
   return text.printable(execution.job) .. (params ~= "" and " " .. params or "")
 end
 
----@param step table
+---@param step rebatch.StepExecution
 ---@return string
 function describe.step(step)
   return ("step %s: %s, %s read, %s written, %s filtered, %s skipped, %s"):format(text.printable(step.name),
@@ -104,7 +129,7 @@ end
 
 local SAMPLE_ITEMS = 5
 
----@param result table
+---@param result rebatch.Execution
 ---@return string
 local function dry_run(result)
   local lines = { ("dry run of %s: nothing was written or stored"):format(describe.instance(result)) }
@@ -154,7 +179,7 @@ local function component_name(component)
   return text.describes_itself(component) and text.shorten(text.printable(component), 60) or "custom"
 end
 
----@param step table
+---@param step rebatch.Step
 ---@return string
 local function step_work(step)
   if step.tasklet then
@@ -168,7 +193,7 @@ local function step_work(step)
     .. " -> " .. component_name(step.writer) .. (step.partition and ", partitioned" or "")
 end
 
----@param param table
+---@param param rebatch.Param
 ---@return string
 local function param_notes(param)
   local notes = { param.help and text.printable(param.help) }

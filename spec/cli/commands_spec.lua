@@ -160,6 +160,17 @@ describe("rebatch", function()
     assert.equal("9|9", cli.sql("rebatch.db", ONCE_EACH))
   end)
 
+  it("fits many parts on a screen, the failed one among them", function()
+    support.write("parts.lua", [[local rebatch = require "rebatch"
+      return rebatch.job { name = "parts", steps = { { name = "each",
+        partition = function() local parts = {}; for n = 1, 40 do parts[n] = { n = n } end; return parts end,
+        reader = rebatch.readers.list { "item" },
+        writer = function(_, ctx) assert(ctx.partition.n ~= 39, "unlucky") end } } }]])
+    assert.matches("each:39 +FAILED[^\n]*\n  and 11 more\n", cli.expect(1, "run", "parts.lua").err)
+    assert.matches("each:39 [^\n]*resume\n  and 11 more\n", cli.expect(0, "show", "1").out)
+    assert.matches(" 39 +39\n$", cli.expect(0, "list").out)
+  end)
+
   it("lists by job and status, and says when there is more", function()
     cli.run_until "fail"
     cli.expect(0, "run", "job.lua")

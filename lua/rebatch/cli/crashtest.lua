@@ -8,9 +8,10 @@ local NAMES_SHOWN = 10
 ---@param result rebatch.testing.Result
 ---@return string
 local function verdict(result)
-  local names = table.move(result.compared, 1, math.min(#result.compared, NAMES_SHOWN), 1, {})
-  if #result.compared > NAMES_SHOWN then
-    names[#names + 1] = ("and %s more"):format(text.count(#result.compared - NAMES_SHOWN))
+  local left_out = math.max(#result.compared - NAMES_SHOWN, 0) -- files, which come before tables
+  local names = table.move(result.compared, left_out + 1, #result.compared, 1, {})
+  if left_out > 0 then
+    names[#names + 1] = ("and %s more"):format(text.count(left_out))
   end
   return ("passed: killed at %s of %s, the job always resumed to the result of a clean run\ncompared: %s")
     :format(text.count(result.kills), text.plural(result.commit_points, "commit point"),

@@ -106,6 +106,7 @@ function cli.main(argv)
   if done or err == ANSWERED then
     return 0
   end
+  ---@cast err rebatch.Error
   output.complain(err, args.json)
   return EXIT_STATUS[err.code] or 1
 end

@@ -46,7 +46,7 @@ local function count_workers(repo, job)
   return running, orphaned
 end
 
----@param job table
+---@param job rebatch.JobSummary
 ---@param add fun(family: string, value: number?, ...: string)
 local function sample_history(job, add)
   local last, success = job.last, job.last_completed

@@ -6,20 +6,25 @@ local text = require "rebatch.text"
 
 local CSV_COLUMNS = { "step", "phase", "kind", "message", "file", "line", "raw", "item" }
 
----@param rejects table[]
+---@param rejects rebatch.Reject[]
 local function print_table(rejects)
   local rows = {}
   for index, reject in ipairs(rejects) do
-    local origin, cause = describe.origin(reject), text.shorten(text.printable(reject.message), 300)
+    local origin, cause = describe.origin(reject), reject.message
+    local place = ("%s, line %s: "):format(reject.file, reject.line) -- it has a column of its own
+    cause = cause:sub(1, #place) == place and cause:sub(#place + 1) or cause
     if origin == "" and reject.item ~= nil then
       origin = text.shorten(text.value(reject.item), 60)
     end
-    rows[index] = { text.printable(reject.step), reject.phase, origin, text.printable(reject.kind), cause }
+    rows[index] = {
+      text.printable(reject.step), reject.phase, origin, text.printable(reject.kind),
+      text.shorten(text.printable(cause), 300),
+    }
   end
   output.print(text.table({ "STEP", "PHASE", "RECORD", "KIND", "CAUSE" }, rows))
 end
 
----@param rejects table[]
+---@param rejects rebatch.Reject[]
 local function print_csv(rejects)
   local rows = { core.encode_csv_row(CSV_COLUMNS) }
   for _, reject in ipairs(rejects) do
@@ -37,7 +42,7 @@ local function with_line_end(record)
   return record:find "[\r\n]$" and record or record .. "\n"
 end
 
----@param rejects table[]
+---@param rejects rebatch.Reject[]
 local function print_raw(rejects)
   local records, first = {}, nil
   for _, reject in ipairs(rejects) do

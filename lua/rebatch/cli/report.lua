@@ -25,7 +25,7 @@ local function status(run, execution)
 end
 
 ---Where a step lies within its attempt, in seconds.
----@param step table
+---@param step rebatch.StepExecution
 ---@param execution rebatch.Execution
 ---@return number from
 ---@return number to
@@ -49,7 +49,7 @@ local function timeline(attempts)
   return starts, math.max(length, 0.001)
 end
 
----@param step table
+---@param step rebatch.StepExecution
 ---@param execution rebatch.Execution
 ---@param start number
 ---@param length number
@@ -61,13 +61,14 @@ local function step_row(step, execution, start, length)
     text.count(describe.skips(step)), describe.took(step, execution),
     step.read > 0 and to > from and text.count(step.read / (to - from)) or "-",
   }
+  local cells = {}
   for index, number in ipairs(numbers) do
-    numbers[index] = fill('<td class="number">%s</td>', number)
+    cells[index] = fill('<td class="number">%s</td>', number)
   end
   local place = ("margin-left:%.2f%%;width:%.2f%%"):format((start + from) / length * 100,
     (to - from) / length * 100)
   return fill('<tr><td>%s</td><td>%s</td>%s<td><div class="track"><div class="bar %s" style="%s"></div></div>'
-    .. "</td></tr>\n", step.name, status(step, execution), numbers, tone(step, execution), place)
+    .. "</td></tr>\n", step.name, status(step, execution), cells, tone(step, execution), place)
 end
 
 ---@param kind string The class that colours it.
@@ -78,7 +79,7 @@ local function note_row(kind, words)
 end
 
 ---@param execution rebatch.Execution
----@param audit table[]
+---@param audit rebatch.AuditEntry[]
 ---@param start number
 ---@param length number
 ---@return rebatch.cli.Markup
@@ -104,7 +105,7 @@ local function attempt_rows(execution, audit, start, length)
     rows)
 end
 
----@param rejects table[]
+---@param rejects rebatch.Reject[]
 ---@param id integer
 ---@return rebatch.cli.Markup|false
 local function rejects_table(rejects, id)
@@ -113,9 +114,12 @@ local function rejects_table(rejects, id)
     local reject = rejects[index]
     local record = reject.raw and text.printable((reject.raw:gsub("\r?\n$", "")))
       or reject.item ~= nil and text.value(reject.item) or ""
+    local cause = describe.error(reject)
+    if reject.file and not reject.message:find(reject.file, 1, true) then
+      cause = describe.origin(reject) .. ": " .. cause
+    end
     rows[index] = fill("<tr><td>%s</td><td>%s</td><td><pre>%s</pre></td><td><pre>%s</pre></td></tr>\n",
-      reject.step, reject.phase, text.shorten(describe.error(reject), TEXT_WIDTH),
-      text.shorten(record, TEXT_WIDTH))
+      reject.step, reject.phase, text.shorten(cause, TEXT_WIDTH), text.shorten(record, TEXT_WIDTH))
   end
   local rest = #rejects > #rows
     and fill('<p class="faint"><code>rebatch rejects %s</code> lists them all.</p>', id)

@@ -42,7 +42,7 @@ end
 ---@return string?
 local function failures(execution)
   local lines, told = {}, {}
-  for _, step in ipairs(execution.steps) do
+  for _, step in ipairs((describe.screenful(execution.steps, function(step) return not step.error end))) do
     if step.error then
       lines[#lines + 1] = ("%s: %s"):format(text.printable(step.name), describe.error(step.error))
       told[step.error.message] = true
@@ -58,11 +58,18 @@ local function failures(execution)
   return lines[1] and table.concat(lines, "\n")
 end
 
----@param inspection table
+---@param step rebatch.StepInspection
+---@return boolean
+local function is_at_rest(step)
+  return step.on_restart ~= "resume"
+end
+
+---@param inspection rebatch.Inspection
 ---@return string?
 local function totals(inspection)
   local rows, will_restart = {}, inspection.next_action ~= nil
-  for index, step in ipairs(inspection.steps) do
+  local steps, rest = describe.screenful(inspection.steps, is_at_rest)
+  for index, step in ipairs(steps) do
     local counts = step.totals
     rows[index] = {
       text.printable(step.name), text.count(counts.read), text.count(counts.written),
@@ -72,14 +79,14 @@ local function totals(inspection)
     }
   end
   return rows[1] and text.table({ "STEP", ">READ", ">WRITTEN", ">FILTERED", ">SKIPPED", "STARTS",
-    will_restart and "A RESTART WOULD" or "" }, rows)
+    will_restart and "A RESTART WOULD" or "" }, rows) .. rest
 end
 
----@param steps table[]
+---@param steps rebatch.StepInspection[]
 ---@return string?
 local function committed_state(steps)
   local lines = {}
-  for _, step in ipairs(steps) do
+  for _, step in ipairs((describe.screenful(steps, is_at_rest))) do
     local facts = { step.database and "database  " .. text.printable(step.database) or nil }
     for _, owner in ipairs(STATE_OWNERS) do
       local state = step.state and step.state[owner]
@@ -105,7 +112,7 @@ local function attempts(all)
   return #all > 1 and history .. (earlier > 0 and ("\nand %d before these"):format(earlier) or "") or nil
 end
 
----@param entries table[]
+---@param entries rebatch.AuditEntry[]
 ---@return string?
 local function audit_trail(entries)
   local lines = {}
@@ -116,7 +123,7 @@ local function audit_trail(entries)
 end
 
 ---@param args table
----@param inspection table
+---@param inspection rebatch.Inspection
 ---@return string?
 local function next_commands(args, inspection)
   local last, lines = inspection.attempts[#inspection.attempts], {}
@@ -148,7 +155,7 @@ local function next_commands(args, inspection)
 end
 
 ---@param args table
----@param inspection table
+---@param inspection rebatch.Inspection
 ---@return string
 local function screen(args, inspection)
   local execution = inspection.execution
