@@ -37,7 +37,7 @@ end
 
 describe("the rock", function()
   if os.getenv "REBATCH_SANITIZED" then
-    return pending "installing the rock, which builds without sanitizers"
+    return pending "is built without sanitizers"
   end
   support.in_scratch_folder()
 

@@ -77,8 +77,9 @@ describe("rebatch crashtest", function()
 
   it("tells what varies by nature from the work of a crash, and can ignore it", function()
     write_job { processor = [[function(n)
-      io.open("noise.log", "w"):write(math.random(0)):close()
-      return { n = n, noise = math.random(0) } end]] }
+      local noise = string.unpack("i8", io.open "/dev/urandom":read(8))
+      io.open("noise.log", "w"):write(noise):close()
+      return { n = n, noise = noise } end]] }
     cli.has(crashtest(1).err, "two clean runs differ", "file noise.log")
     cli.has(crashtest(1, "--ignore-file", "*.log", "--ignore-column", "other.noise").err, "table t")
     cli.has(crashtest(0, "--ignore-file", "*.log", "--ignore-column", "t.noise", "--kills", "2").out,

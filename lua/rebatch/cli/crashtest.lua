@@ -54,6 +54,9 @@ return {
       end or nil,
     }
     meter:clear()
+    if err and err.code == "differs" then
+      err.message = err.message .. "\nIf that varies by nature, pass --ignore-column or --ignore-file."
+    end
     assert(result, err)
     if args.json then
       output.json(result)

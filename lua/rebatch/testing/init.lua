@@ -126,8 +126,7 @@ local function sweep(options, space)
   run_cleanly(space, request)
   local variation = snapshot.compare(clean, snapshot.take(space.work, ignored))
   if variation then
-    differ("two clean runs differ, with no crash at all; ignore the columns and files that vary by nature",
-      variation)
+    differ("two clean runs differ, with no crash at all", variation)
   end
 
   local points, kills = choose_points(total, (options.kills or 200) | 0, (options.seed or 1) | 0), 0
