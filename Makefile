@@ -5,7 +5,7 @@ LUA ?= lua5.4
 LUA_INCDIR ?= /usr/include/lua5.4
 CFLAGS ?= -O2 -g
 LIBFLAG ?= -shared
-C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fvisibility=hidden -pthread \
+C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fno-plt -fvisibility=hidden -pthread \
 	-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
 
 VERSION := 1.0.0
@@ -38,9 +38,10 @@ $(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
 	@mkdir -p $(@D)
 	$(CC) $(C_RULES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# It is never unloaded, for a callback may close Lua while the module's allocator is in place.
 $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
+	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
 
 # It has its own copy of what it needs from below, since the core exports nothing.
 postgres-module: $(BUILD)/lib/rebatch/postgres.so

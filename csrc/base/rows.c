@@ -50,8 +50,7 @@ rb_value *rb_rows_add(rb_rows *rows, rb_error *error) {
   return rb_rows_at(rows, rows->count++);
 }
 
-bool rb_rows_own(rb_rows *rows, rb_value *value, rb_error *error) {
-  if (value->type != RB_TEXT && value->type != RB_BLOB) return true;
+bool rb_rows_own_bytes(rb_rows *rows, rb_value *value, rb_error *error) {
   char *copy = allocate(rows, value->length + 1);
   if (!copy) return rb_fail_memory(error);
   if (value->length) memcpy(copy, value->bytes, value->length);

@@ -17,14 +17,19 @@ typedef struct rb_rows {
 
 /* Adds a row whose cells the caller must all set; NULL without memory. */
 rb_value *rb_rows_add(rb_rows *rows, rb_error *error);
-/* Points a text or blob value at a copy that `rows` owns. Other values pass unchanged. */
-bool rb_rows_own(rb_rows *rows, rb_value *value, rb_error *error);
+bool rb_rows_own_bytes(rb_rows *rows, rb_value *value, rb_error *error);
 /* Adds a copy of `width` values. */
 bool rb_rows_append(rb_rows *rows, const rb_value *values, rb_error *error);
 bool rb_rows_name_column(rb_rows *rows, size_t column, const char *name, rb_error *error);
 /* Drops rows and names, but keeps memory for the next use. */
 void rb_rows_clear(rb_rows *rows);
 void rb_rows_free(rb_rows *rows);
+
+/* Points a text or blob value at a copy that `rows` owns. Other values pass unchanged. */
+static inline bool rb_rows_own(rb_rows *rows, rb_value *value, rb_error *error) {
+  return (value->type != RB_TEXT && value->type != RB_BLOB) ||
+         rb_rows_own_bytes(rows, value, error);
+}
 
 static inline rb_value *rb_rows_at(const rb_rows *rows, size_t row) {
   return rows->cells + row * rows->width;

@@ -199,7 +199,7 @@ static int call_process(lua_State *L) {
     if (!lua_toboolean(L, -1)) return 0;
   }
   if (scope->plan) {
-    rb_plan_add_item(L, scope->plan, lua_gettop(L), scope->rows);
+    rb_plan_add_item(L, scope->plan, scope->rows);
   } else {
     lua_rawgeti(L, RB_SCOPE, RB_ITEMS);
     lua_insert(L, -2);

@@ -1,6 +1,7 @@
 /* The way into the engine. */
 #include "binding/run.h"
 
+#include "binding/block_cache.h"
 #include "binding/definition.h"
 #include "binding/module.h"
 #include "binding/scope.h"
@@ -40,6 +41,8 @@ static void read_options(lua_State *L, rb_run *run, task *work) {
 
 /* Nothing in here raises. */
 static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
+  rb_block_cache cache;
+  rb_block_cache_install(run->host->L, &cache);
   current_run = run;
   rb_run_begin(run);
   if (work->dry_run_limit >= 0) {
@@ -50,6 +53,7 @@ static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
     rb_run_job(run, outcome);
   }
   current_run = NULL;
+  rb_block_cache_remove(run->host->L, &cache);
 }
 
 /* run(connection, definition, options, session) -> status, execution_id, error, warnings

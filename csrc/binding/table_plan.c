@@ -9,29 +9,35 @@ rb_table_plan *rb_lua_to_table_plan(lua_State *L, int index) {
   return luaL_testudata(L, index, PLAN_TYPE);
 }
 
-void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, int index, rb_rows *rows) {
-  const rb_insert *insert = &plan->insert;
+static void refuse_item(lua_State *L, const rb_table_plan *plan, const char *field) {
   rb_error error = {0};
-  rb_value *row = NULL;
-  if (lua_istable(L, index)) {
-    row = rb_rows_add(rows, &error);
+  if (field) {
+    rb_fail(&error, "constraint",
+            "the field \"%s\" is a %s, which the table %s cannot hold; make text of it in the "
+            "processor",
+            field, luaL_typename(L, -1), plan->insert.table);
   } else {
     rb_fail(&error, "constraint", "an item for the table %s must be a table of fields, not a %s",
-            insert->table, luaL_typename(L, index));
+            plan->insert.table, luaL_typename(L, -1));
   }
-  for (size_t column = 0; row && column < insert->width; column++) {
-    lua_getfield(L, index, plan->fields[column]);
-    bool ok =
-        rb_lua_to_value(L, -1, &row[column])
-            ? rb_rows_own(rows, &row[column], &error)
-            : rb_fail(&error, "constraint",
-                      "the field \"%s\" is a %s, which the table %s cannot hold; make text of "
-                      "it in the processor",
-                      plan->fields[column], luaL_typename(L, -1), insert->table);
-    if (!ok) row = NULL;
-    lua_pop(L, 1);
+  rb_lua_raise(L, &error);
+}
+
+void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, rb_rows *rows) {
+  enum { FIELDS_BETWEEN_POPS = 8 };
+  int item = lua_gettop(L);
+  if (!lua_istable(L, item)) refuse_item(L, plan, NULL);
+  rb_error error = {0};
+  rb_value *row = rb_rows_add(rows, &error);
+  for (size_t column = 0; row && column < plan->insert.width; column++) {
+    if (column && column % FIELDS_BETWEEN_POPS == 0) lua_settop(L, item);
+    int type = lua_getfield(L, item, plan->fields[column]);
+    if (!rb_lua_to_typed_value(L, -1, type, &row[column]))
+      refuse_item(L, plan, plan->fields[column]);
+    if (!rb_rows_own(rows, &row[column], &error)) row = NULL;
   }
   if (!row) rb_lua_raise(L, &error);
+  lua_settop(L, item - 1);
 }
 
 void rb_plan_match_records(rb_table_plan *plan, const rb_records *records) {
@@ -67,8 +73,7 @@ static int insert_items(lua_State *L) {
   scratch->rows.width = plan->insert.width;
   for (lua_Integer index = 1; index <= count; index++) {
     lua_geti(L, 3, index);
-    rb_plan_add_item(L, plan, lua_gettop(L), &scratch->rows);
-    lua_pop(L, 1);
+    rb_plan_add_item(L, plan, &scratch->rows);
   }
   rb_transaction *transaction = rb_lua_check_db(L, 2)->transaction;
   rb_db *db = transaction->db;

@@ -13,8 +13,8 @@ typedef struct rb_table_plan {
 
 /* NULL if the value is no plan. */
 rb_table_plan *rb_lua_to_table_plan(lua_State *L, int index);
-/* Adds the item at `index`, which must be absolute. */
-void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, int index, rb_rows *rows);
+/* Adds the item on top, and pops it. */
+void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, rb_rows *rows);
 
 /* These two never raise. The first prepares for the second. */
 void rb_plan_match_records(rb_table_plan *plan, const rb_records *records);

@@ -38,51 +38,6 @@ bool rb_lua_is_null(lua_State *L, int index) {
   return same;
 }
 
-void rb_lua_push_value(lua_State *L, const rb_value *value) {
-  switch (value->type) {
-  case RB_ABSENT:
-  case RB_NULL:
-    lua_pushnil(L);
-    break;
-  case RB_BOOLEAN:
-    lua_pushboolean(L, value->integer != 0);
-    break;
-  case RB_INTEGER:
-    lua_pushinteger(L, value->integer);
-    break;
-  case RB_FLOAT:
-    lua_pushnumber(L, value->number);
-    break;
-  case RB_TEXT:
-  case RB_BLOB:
-    lua_pushlstring(L, value->bytes, value->length);
-    break;
-  }
-}
-
-bool rb_lua_to_value(lua_State *L, int index, rb_value *value) {
-  switch (lua_type(L, index)) {
-  case LUA_TSTRING:
-    value->type = RB_TEXT;
-    value->bytes = lua_tolstring(L, index, &value->length);
-    return true;
-  case LUA_TNUMBER:
-    *value = lua_isinteger(L, index) ? rb_integer(lua_tointeger(L, index))
-                                     : rb_float(lua_tonumber(L, index));
-    return true;
-  case LUA_TBOOLEAN:
-    *value = (rb_value){.type = RB_BOOLEAN, .integer = lua_toboolean(L, index)};
-    return true;
-  case LUA_TNIL:
-  case LUA_TNONE:
-    *value = (rb_value){.type = RB_ABSENT};
-    return true;
-  default:
-    *value = rb_null();
-    return rb_lua_is_null(L, index);
-  }
-}
-
 void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
   lua_createtable(L, (int)rows->count, 0);
   for (size_t index = 0; index < rows->count; index++) {

@@ -17,10 +17,58 @@ void rb_lua_add_values(lua_State *L);
 
 void rb_lua_push_null(lua_State *L);
 bool rb_lua_is_null(lua_State *L, int index);
+
 /* RB_ABSENT and RB_NULL both become nil. */
-void rb_lua_push_value(lua_State *L, const rb_value *value);
-/* False for a value that is no scalar. A string's bytes are borrowed. */
-bool rb_lua_to_value(lua_State *L, int index, rb_value *value);
+static inline void rb_lua_push_value(lua_State *L, const rb_value *value) {
+  switch (value->type) {
+  case RB_ABSENT:
+  case RB_NULL:
+    lua_pushnil(L);
+    break;
+  case RB_BOOLEAN:
+    lua_pushboolean(L, value->integer != 0);
+    break;
+  case RB_INTEGER:
+    lua_pushinteger(L, value->integer);
+    break;
+  case RB_FLOAT:
+    lua_pushnumber(L, value->number);
+    break;
+  case RB_TEXT:
+  case RB_BLOB:
+    lua_pushlstring(L, value->bytes, value->length);
+    break;
+  }
+}
+
+/* False for a value that is no scalar. A string's bytes are borrowed. `type` is the value's. */
+static inline bool rb_lua_to_typed_value(lua_State *L, int index, int type, rb_value *value) {
+  switch (type) {
+  case LUA_TSTRING:
+    value->type = RB_TEXT;
+    value->bytes = lua_tolstring(L, index, &value->length);
+    return true;
+  case LUA_TNUMBER:
+    *value = lua_isinteger(L, index) ? rb_integer(lua_tointeger(L, index))
+                                     : rb_float(lua_tonumber(L, index));
+    return true;
+  case LUA_TBOOLEAN:
+    *value = (rb_value){.type = RB_BOOLEAN, .integer = lua_toboolean(L, index)};
+    return true;
+  case LUA_TNIL:
+  case LUA_TNONE:
+    *value = (rb_value){.type = RB_ABSENT};
+    return true;
+  default:
+    *value = rb_null();
+    return rb_lua_is_null(L, index);
+  }
+}
+
+static inline bool rb_lua_to_value(lua_State *L, int index, rb_value *value) {
+  return rb_lua_to_typed_value(L, index, lua_type(L, index), value);
+}
+
 /* Pushes a list of tables, keyed by column name. */
 void rb_lua_push_rows(lua_State *L, const rb_rows *rows);
 

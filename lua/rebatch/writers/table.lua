@@ -104,8 +104,8 @@ local function choose_columns(self, columns, first, ctx)
     end
     column.is_key, column.always_replaced, column.field = true, true, column.field or field
   end
-  for _, column in ipairs(listed and {} or columns) do
-    column.field = column.field or column.name
+  for _, column in ipairs(columns) do
+    column.field, column.has_default = column.field or column.name, column.has_default == 1
   end
   self._fields = not listed and fields or nil
   return listed and chosen or columns
