@@ -27,14 +27,19 @@ postgres.describe("writers.table on PostgreSQL", function()
     assert.equal("100", home.psql "SELECT count(DISTINCT n) FROM t WHERE how LIKE '%COPY%'")
   end)
 
-  for how, chunk in pairs { COPY = 1000, INSERT = 1 } do
+  -- A column of a type that the driver does not know calls for COPY's text format.
+  for how, way in pairs { ["binary COPY"] = { 1000, "text" }, ["text COPY"] = { 1000, "date" },
+    INSERT = { 1, "text" } } do
+    local chunk, other_type = table.unpack(way)
+
     it("stores every value exactly by " .. how, function()
-      home.psql 'CREATE TABLE t(n integer, "a ""b""?" text, b bytea, f float8, i bigint, yes boolean)'
+      home.psql('CREATE TABLE t(n smallint, "a ""b""?" text, b bytea, f float8, i bigint, yes boolean, '
+        .. "negative integer, other " .. other_type .. ")")
       local texts = { "\\N", "\\.", "a\tb\nc\r\n\\", "", " é😀 ", "\1\8\12", "NULL", '"', ("x"):rep(50000) }
       local floats = { 0.1, 1e300, -0.0, 5e-324, math.huge, 1 / 3, 19.99, 2.0 ^ 53, 0.1 + 0.2 }
       local items = numbered(#texts, function(n)
         return { ['a "b"?'] = texts[n], b = texts[n] .. "\0\xff", f = floats[n], i = math.mininteger + n - 1,
-          yes = n % 2 == 0 }
+          yes = n % 2 == 0, negative = -n << 20 }
       end)
       items[#items + 1] = { n = #items + 1 }
       assert(load(items, { name = "t" }, { chunk = chunk }))
@@ -45,7 +50,8 @@ postgres.describe("writers.table on PostgreSQL", function()
     end)
 
     it("rejects only the rows that do not fit, by " .. how, function()
-      home.psql "CREATE TABLE t(n integer, whole smallint CHECK (whole >= 0), s varchar(3))"
+      home.psql(("CREATE TABLE t(n integer, whole smallint CHECK (whole >= 0), s varchar(3), other %s)")
+        :format(other_type))
       local items = numbered(20, function() return { whole = 3.0, s = "ok" } end)
       items[2].whole, items[5].whole, items[6].whole, items[9].whole = 2.5, "many", 1 << 20, -1
       items[11].s, items[12].s, items[20].s = "long", "a\0", "\xff"
@@ -56,6 +62,18 @@ postgres.describe("writers.table on PostgreSQL", function()
       assert.equal("{1,3,4,7,8,10,13,14,15,16,17,18,19}", home.psql "SELECT array_agg(n ORDER BY n) FROM t")
     end)
   end
+
+  it("leaves the checking of binary values to the server, but lets no integer wrap round", function()
+    home.psql "CREATE TABLE t(n integer, small smallint, f float8, s varchar(3))"
+    for _, bad in ipairs { { s = "long" }, { s = "a\0" }, { s = "\xff" }, { small = 1 << 15 } } do
+      local column = next(bad)
+      local _, err = load(numbered(300, function(n) return n == 299 and bad end), { name = "t" })
+      assert.equal("constraint", err.kind)
+      assert.matches("line 299, column " .. column, err.message)
+    end
+    assert(load(numbered(300, function(n) return { f = n } end), { name = "t" }))
+    assert.equal("300", home.psql "SELECT count(*) FROM t WHERE f = n")
+  end)
 
   it("says which value COPY refused", function()
     home.psql "CREATE TABLE t(n integer, d date)"

@@ -10,7 +10,7 @@
  * it is part of the stored format. */
 #define RB_PG_JOB_MARK "/* rebatch job */ "
 
-/* The types that are not simply text to a job. PostgreSQL never renumbers them. */
+/* The types that the driver converts itself. PostgreSQL never renumbers them. */
 enum {
   RB_PG_UNKNOWN = 0,
   RB_PG_BOOL = 16,
@@ -18,9 +18,11 @@ enum {
   RB_PG_INT8 = 20,
   RB_PG_INT2 = 21,
   RB_PG_INT4 = 23,
+  RB_PG_TEXT = 25,
   RB_PG_OID = 26,
   RB_PG_FLOAT4 = 700,
   RB_PG_FLOAT8 = 701,
+  RB_PG_VARCHAR = 1043,
   RB_PG_NUMERIC = 1700,
 };
 
@@ -95,11 +97,27 @@ bool rb_pg_guard_tables(rb_pg *pg, rb_error *error);
 
 /* values.c */
 Oid rb_pg_natural_type(const rb_value *value);
-void rb_pg_append_copy_field(rb_buffer *out, const rb_value *value, Oid type);
+/* A boolean or a number, as text that the type accepts if it can hold the value exactly. */
+void rb_pg_append_scalar(rb_buffer *out, const rb_value *value, Oid type);
 /* Queues one run of the statement in the open pipeline. */
 bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *arguments,
                 rb_error *error);
 bool rb_pg_read_rows(const PGresult *result, rb_rows *rows, rb_error *error);
+
+static inline bool rb_pg_is_null(const rb_value *value) {
+  return value->type == RB_NULL || value->type == RB_ABSENT;
+}
+
+static inline bool rb_pg_has_bytes(const rb_value *value) {
+  return value->type == RB_TEXT || value->type == RB_BLOB;
+}
+
+/* copy_format.c */
+void rb_pg_append_text_row(rb_buffer *out, const rb_value *row, const Oid *types, size_t width);
+bool rb_pg_fits_binary(const rb_value *value, Oid type);
+void rb_pg_append_binary_header(rb_buffer *out);
+void rb_pg_append_binary_row(rb_buffer *out, const rb_value *row, const Oid *types, size_t width);
+void rb_pg_append_binary_trailer(rb_buffer *out);
 
 /* prepared.c. The result is valid until the next call of either. A failure to prepare leaves the
  * transaction as it was. */

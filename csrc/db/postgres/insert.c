@@ -18,7 +18,8 @@ bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *er
       " ORDER BY attnum";
   rb_pg *pg = (rb_pg *)db;
   rb_buffer name = {0};
-  if (rb_pg_is_reserved(table) && !strchr(table, '.')) rb_buffer_format(&name, "%s.", pg->schema.data);
+  if (rb_pg_is_reserved(table) && !strchr(table, '.'))
+    rb_buffer_format(&name, "%s.", pg->schema.data);
   rb_buffer_append_text(&name, table);
   bool ok = rb_check_buffer(&name, error) && rb_pg_transaction_stands(pg, error);
   PGresult *result = ok ? rb_pg_ask(pg, sql, name.data, error) : NULL;
@@ -94,15 +95,25 @@ static bool insert_some(const run *rows, const rb_pg_prepared *prepared, size_t 
   return false;
 }
 
-/* Sends the rows in pieces, so that the server works on one while the next is made. */
-static bool stream(const run *rows, const Oid *types, rb_buffer *piece) {
+static bool all_fit_binary(const run *rows, const Oid *types) {
   for (size_t index = 0; index < rows->count; index++) {
     const rb_value *row = arguments_of(rows, index);
     for (size_t at = 0; at < rows->width; at++) {
-      rb_pg_append_copy_field(piece, &row[at], types[at]);
-      rb_buffer_append_byte(piece, at + 1 < rows->width ? '\t' : '\n');
+      if (!rb_pg_fits_binary(&row[at], types[at])) return false;
     }
-    if (piece->length < COPY_PIECE_BYTES && index + 1 < rows->count) continue;
+  }
+  return true;
+}
+
+/* Sends the rows in pieces, so that the server works on one while the next is made. */
+static bool stream(const run *rows, const Oid *types, bool binary, rb_buffer *piece) {
+  if (binary) rb_pg_append_binary_header(piece);
+  for (size_t index = 0; index < rows->count; index++) {
+    bool last = index + 1 == rows->count;
+    (binary ? rb_pg_append_binary_row : rb_pg_append_text_row)(piece, arguments_of(rows, index),
+                                                               types, rows->width);
+    if (binary && last) rb_pg_append_binary_trailer(piece);
+    if (piece->length < COPY_PIECE_BYTES && !last) continue;
     if (piece->failed || piece->length > INT32_MAX) return false;
     if (PQputCopyData(rows->pg->session, piece->data, (int)piece->length) != 1) return false;
     rb_buffer_clear(piece);
@@ -110,17 +121,26 @@ static bool stream(const run *rows, const Oid *types, rb_buffer *piece) {
   return true;
 }
 
+/* Each COPY sets up a buffer for up to 1000 rows, in time that grows with their square. Unless it
+ * is small or is filled several times over, that costs the server more than it saves. A volatile
+ * condition makes it do without. */
+static bool is_better_unbuffered(size_t count) {
+  return count > 250 && count < 4000;
+}
+
 static bool copy(const run *rows, const Oid *types, rb_error *error) {
   PGconn *session = rows->pg->session;
+  bool binary = all_fit_binary(rows, types);
   rb_buffer text = {0};
   rb_buffer_set(&text, RB_PG_JOB_MARK "COPY ");
   append_target(rows, &text);
-  rb_buffer_append_text(&text, " FROM STDIN");
+  rb_buffer_format(&text, " FROM STDIN (FORMAT %s)%s", binary ? "binary" : "text",
+                   is_better_unbuffered(rows->count) ? " WHERE pg_catalog.random() >= 0" : "");
   PGresult *result = text.failed ? NULL : PQexec(session, text.data);
   if (PQresultStatus(result) == PGRES_COPY_IN) {
     PQclear(result);
     rb_buffer_clear(&text);
-    PQputCopyEnd(session, stream(rows, types, &text) ? NULL : "a row is too large to send");
+    PQputCopyEnd(session, stream(rows, types, binary, &text) ? NULL : "a row is too large to send");
     result = PQgetResult(session);
     PQclear(PQgetResult(session));
   }

@@ -30,26 +30,12 @@ static bool is_float_type(Oid type) {
   return type == RB_PG_FLOAT8 || type == RB_PG_FLOAT4;
 }
 
-static bool is_null(const rb_value *value) {
-  return value->type == RB_NULL || value->type == RB_ABSENT;
-}
-
-static bool has_bytes(const rb_value *value) {
-  return value->type == RB_TEXT || value->type == RB_BLOB;
-}
-
 static void append_integer(rb_buffer *out, int64_t integer) {
-  char digits[20];
-  char *first = digits + sizeof digits;
-  uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
-  do *--first = (char)('0' + rest % 10);
-  while (rest /= 10);
-  if (integer < 0) *--first = '-';
-  rb_buffer_append(out, first, (size_t)(digits + sizeof digits - first));
+  char text[RB_INTEGER_TEXT_SIZE];
+  rb_buffer_append(out, text, rb_format_integer(integer, text));
 }
 
-/* A boolean or a number, in a form that the type accepts if it can hold the value exactly. */
-static void append_scalar(rb_buffer *out, const rb_value *value, Oid type) {
+void rb_pg_append_scalar(rb_buffer *out, const rb_value *value, Oid type) {
   bool numeric = is_integer_type(type) || is_float_type(type) || type == RB_PG_NUMERIC;
   if (value->type == RB_BOOLEAN && !numeric) {
     rb_buffer_append_text(out, value->integer ? "true" : "false");
@@ -64,39 +50,6 @@ static void append_scalar(rb_buffer *out, const rb_value *value, Oid type) {
   }
 }
 
-static void append_hex(rb_buffer *out, const rb_value *value) {
-  static const char digits[] = "0123456789abcdef";
-  rb_buffer_append_text(out, "\\\\x");
-  for (size_t index = 0; index < value->length; index++) {
-    unsigned char byte = (unsigned char)value->bytes[index];
-    rb_buffer_append(out, (char[]){digits[byte >> 4], digits[byte & 0xF]}, 2);
-  }
-}
-
-static void append_escaped(rb_buffer *out, const rb_value *value) {
-  size_t plain = 0;
-  for (size_t index = 0; index < value->length; index++) {
-    unsigned char byte = (unsigned char)value->bytes[index];
-    if (byte > '\r' && byte != '\\') continue;
-    rb_buffer_append(out, value->bytes + plain, index - plain);
-    rb_buffer_format(out, "\\%03o", byte);
-    plain = index + 1;
-  }
-  rb_buffer_append(out, value->bytes + plain, value->length - plain);
-}
-
-void rb_pg_append_copy_field(rb_buffer *out, const rb_value *value, Oid type) {
-  if (is_null(value)) {
-    rb_buffer_append_text(out, "\\N");
-  } else if (!has_bytes(value)) {
-    append_scalar(out, value, type);
-  } else if (type == RB_PG_BYTEA) {
-    append_hex(out, value);
-  } else {
-    append_escaped(out, value);
-  }
-}
-
 /* Lays the arguments end to end in `bytes`, each with a NUL after it, and notes their lengths. */
 static bool encode(const rb_pg_prepared *prepared, const rb_value *arguments, rb_buffer *bytes,
                    int *lengths, rb_error *error) {
@@ -104,7 +57,7 @@ static bool encode(const rb_pg_prepared *prepared, const rb_value *arguments, rb
   for (size_t index = 0; index < prepared->width; index++) {
     const rb_value *value = &arguments[index];
     size_t start = bytes->length;
-    if (has_bytes(value)) {
+    if (rb_pg_has_bytes(value)) {
       if (value->length > LONGEST_VALUE) {
         return rb_fail(error, "constraint",
                        "argument %zu is longer than PostgreSQL's limit of 1 GB", index + 1);
@@ -115,8 +68,8 @@ static bool encode(const rb_pg_prepared *prepared, const rb_value *arguments, rb
                        index + 1);
       }
       rb_buffer_append(bytes, value->bytes, value->length);
-    } else if (!is_null(value)) {
-      append_scalar(bytes, value, prepared->types[index]);
+    } else if (!rb_pg_is_null(value)) {
+      rb_pg_append_scalar(bytes, value, prepared->types[index]);
     }
     lengths[index] = (int)(bytes->length - start);
     rb_buffer_append_byte(bytes, '\0');
@@ -134,7 +87,7 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
   rb_buffer bytes = {0};
   bool ok = encode(prepared, arguments, &bytes, lengths, error);
   for (size_t index = 0, offset = 0; ok && index < width; offset += (size_t)lengths[index++] + 1) {
-    starts[index] = is_null(&arguments[index]) ? NULL : bytes.data + offset;
+    starts[index] = rb_pg_is_null(&arguments[index]) ? NULL : bytes.data + offset;
     binary[index] = prepared->types[index] == RB_PG_BYTEA;
   }
   ok = ok &&
