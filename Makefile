@@ -46,7 +46,7 @@ $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 # It has its own copy of what it needs from below, since the core exports nothing.
 postgres-module: $(BUILD)/lib/rebatch/postgres.so
 
-$(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += -isystem $(LIBPQ_INCDIR)
+$(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += $(LIBPQ_INCDIR:%=-isystem %)
 
 $(BUILD)/lib/rebatch/postgres.so: $(POSTGRES_OBJECTS) $(BUILD)/obj/db/sql_text.o \
   $(patsubst %,$(BUILD)/obj/base/%.o,buffer clock error number rows text)
@@ -148,7 +148,7 @@ install: | $(call need,build) $(call need,rock)
 	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC) $(LUAROCKS_FLAGS)
 
 install-postgres: install | $(call need,libpq)
-	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) LIBPQ_INCDIR="$$(pg_config --includedir)"
+	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) $(LUAROCKS_FLAGS)
 
 # A source rock is a ZIP of rockspec and sources. `luarocks pack` would want them at an absolute URL.
 rock: | $(call need,rock)

@@ -18,8 +18,9 @@ supported_platforms = { "linux" }
 -- The two share C structures, so they must come from one release.
 dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.0.0" }
 
+-- Systems differ on where the header goes, so the Makefile asks pg_config as well.
 external_dependencies = {
-  LIBPQ = { header = "libpq-fe.h", library = "pq" },
+  LIBPQ = { library = "pq" },
 }
 
 build = {
@@ -30,7 +31,7 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    LIBPQ_INCDIR = "$(LIBPQ_INCDIR)",
+    CPPFLAGS = "-I$(LIBPQ_INCDIR)",
     LDFLAGS = "-L$(LIBPQ_LIBDIR)",
   },
   install_target = "install-postgres-files",
