@@ -225,7 +225,7 @@ static void set_position(lua_State *L, const char *key, size_t first, size_t cou
   lua_pushvalue(L, RB_SCOPE);
   lua_pushstring(L, key);
   lua_pushinteger(L, (lua_Integer)first + 1);
-  lua_pushinteger(L, (lua_Integer)(first + count));
+  lua_pushinteger(L, (lua_Integer)first + (lua_Integer)count);
   lua_call(L, 4, 0);
 }
 
@@ -238,7 +238,7 @@ static int call_write(lua_State *L) {
   int arguments = push_method(L, RB_WRITER, "write", true);
   lua_createtable(L, (int)write->count, 0);
   for (size_t index = 1; index <= write->count; index++) {
-    lua_rawgeti(L, items, (lua_Integer)(write->first + index));
+    lua_rawgeti(L, items, (lua_Integer)write->first + (lua_Integer)index);
     lua_rawseti(L, -2, (lua_Integer)index);
   }
   finish_call(L, arguments + 1);

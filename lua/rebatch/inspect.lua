@@ -26,9 +26,15 @@ local inspect = {}
 ---@param definition rebatch.Definition
 ---@return string
 function inspect.outline(definition)
-  local outline = { restartable = definition.restartable }
+  local outline, listed = { restartable = definition.restartable }, {}
+  for _, step in ipairs(definition.steps) do
+    listed[step] = true
+  end
   for index, step in ipairs(definition.all_steps) do
-    outline[index] = { name = step.name, again = step.allow_start_if_complete, start_limit = step.start_limit }
+    outline[index] = {
+      name = step.name, again = step.allow_start_if_complete, start_limit = step.start_limit,
+      in_split = not listed[step] or nil,
+    }
   end
   return core.encode_state(outline)
 end
@@ -90,9 +96,14 @@ local function inspect_steps(db, execution, outline)
   local checkpoints = by_step(core.history(db, "checkpoints", id), "part")
   local visits = by_step(core.history(db, "visits", id), "visit")
   local plans = by_step(core.history(db, "parts", id), "number")
-  for _, step in ipairs(outline) do
+  local furthest = 0
+  for index, step in ipairs(outline) do
+    furthest = starts[step.name] and index or furthest
+  end
+  for index, step in ipairs(outline) do
     local own = checkpoints[step.name][""] or {}
-    local verdict = on_restart(own, step.again, visits[step.name][own.visit or ""])
+    local is_off_path = index < furthest and not starts[step.name] and not step.in_split
+    local verdict = is_off_path and "pass over" or on_restart(own, step.again, visits[step.name][own.visit or ""])
     local entry = inspect_step(step.name, own, verdict, starts, execution.totals)
     entry.starts_left = step.start_limit and math.max(step.start_limit - entry.starts, 0)
     steps[#steps + 1] = entry

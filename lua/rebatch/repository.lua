@@ -26,6 +26,7 @@ Repository.__index = Repository
 ---@field busy_seconds number
 
 local STATUSES = { STARTED = 1, STOPPING = 1, COMPLETED = 1, FAILED = 1, STOPPED = 1, ABANDONED = 1 }
+local RECOVER_OPTIONS = { reason = "string?", force = "boolean?" }
 local SECONDS_A_DAY = 24 * 60 * 60
 
 ---@param repo any
@@ -64,7 +65,7 @@ end
 ---@return rebatch.Error? err
 local function with_execution(store, id, action)
   check.value("repository", "id", id, "integer")
-  id = math.tointeger(id)
+  id = math.tointeger(id) --[[@as integer]]
   return attempt(function()
     local execution = history.execution(store.db, id)
     if not execution then
@@ -118,11 +119,11 @@ end
 ---@param store rebatch.Store
 ---@param name "stop"|"recover"|"abandon"
 ---@param id integer
----@param options? { reason: string?, force: boolean? }
+---@param options? table
 ---@return rebatch.Execution?, rebatch.Error?
 local function operate(store, name, id, options)
   options = options or {}
-  check.options("repo:" .. name, options, { reason = "string?", force = name == "recover" and "boolean?" or nil })
+  check.options("repo:" .. name, options, name == "recover" and RECOVER_OPTIONS or { reason = "string?" })
   return with_execution(store, id, function(execution)
     core[name](store.db, execution.id, options.reason, options.force)
     local attempts = name == "abandon" and core.history(store.db, "attempts", execution.instance_id)
@@ -289,6 +290,24 @@ end
 
 Repository.__close = Repository.close
 
+---@param location string
+---@param create boolean
+---@param busy_seconds number
+---@return rebatch.Repository
+local function connect(location, create, busy_seconds)
+  sandbox.check(location)
+  local db = database.connect(location, create, busy_seconds)
+  local ok, err = pcall(core.load_repository, db, create)
+  if not ok then
+    db:close()
+    error(err, 0)
+  end
+  local shown = core.about_database(db)
+  local address = database.is_postgresql(location) and location or shown
+  local store = { db = db, address = address, busy_seconds = busy_seconds }
+  return setmetatable({ location = shown, _store = store }, Repository)
+end
+
 local repository = {}
 
 ---Opens a repository, and creates it if need be.
@@ -302,21 +321,9 @@ function repository.open(location, options)
   check.options("rebatch.open", options, { create = "boolean?", busy_timeout = "seconds?" })
   local from_env = os.getenv "REBATCH_REPO"
   location = location or from_env ~= "" and from_env or "rebatch.db"
-  local create, busy_seconds = options.create ~= false, options.busy_timeout or database.BUSY_SECONDS
-  local db
-  local repo, err = attempt(function()
-    sandbox.check(location)
-    db = database.connect(location, create, busy_seconds)
-    core.load_repository(db, create)
-    local shown = core.about_database(db)
-    local address = database.is_postgresql(location) and location or shown
-    return setmetatable({ location = shown, _store = { db = db, address = address, busy_seconds = busy_seconds } },
-      Repository)
+  return attempt(function()
+    return connect(location, options.create ~= false, options.busy_timeout or database.BUSY_SECONDS)
   end)
-  if not repo and db then
-    db:close()
-  end
-  return repo, err
 end
 
 return repository

@@ -291,9 +291,16 @@ function Scope:job_started()
   end
 end
 
-for _, event in ipairs { "before_job", "before_step", "before_chunk" } do
-  ---@param self rebatch.Scope
-  Scope[event] = function(self) listeners.call(self.listeners, event, self[CTX]) end
+function Scope:before_job()
+  listeners.call(self.listeners, "before_job", self[CTX])
+end
+
+function Scope:before_step()
+  listeners.call(self.listeners, "before_step", self[CTX])
+end
+
+function Scope:before_chunk()
+  listeners.call(self.listeners, "before_chunk", self[CTX])
 end
 
 function Scope:after_job()

@@ -47,7 +47,8 @@ end
 ---@param traceback string
 ---@return table
 function Session:capture(value, traceback)
-  local err = errors.from(value, traceback)
+  -- The frames from the engine's call outwards are the same for every error.
+  local err = errors.from(value, traceback:match "^(.-)\n\t%[C%]: in %?\n\t%[C%]: in [^\n]*run'" or traceback)
   self.last_error, self.error_count = err, self.error_count + 1
   local retry_after = tonumber(err.retry_after)
   return {

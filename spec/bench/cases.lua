@@ -37,8 +37,9 @@ local function wal_table()
 end
 
 local function w(data, variables, location)
-  return ("env %s %s"):format(variables or "",
-    support.command { support.rebatch, "run", HERE .. "job.lua", "input=" .. data.path, "-q", "--repo", location or "bench.db" })
+  return ("env %s %s"):format(variables or "", support.command {
+    support.rebatch, "run", HERE .. "job.lua", "input=" .. data.path, "-q", "--repo", location or "bench.db",
+  })
 end
 
 local function yardstick(name, data)

@@ -153,7 +153,7 @@ databases.each("callbacks", function(world)
       { hostile, "cannot be shown" }, { "a\0b\255", "^a\\x00b\\xFF$" },
     }
     for number, case in ipairs(cases) do
-      local job = rebatch.job { name = "job" .. number, steps = { { name = "s", tasklet = function() error(case[1], 0) end } } }
+      local job = jobs.copy({ writer = function() error(case[1], 0) end }, { name = "job" .. number })
       local failure = jobs.failure(world.repo:run(job))
       assert.equal("lua", failure.kind)
       assert.matches(case[2], failure.message)

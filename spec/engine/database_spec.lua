@@ -16,8 +16,10 @@ databases.each("ctx.db", function(world)
       assert.equal(0, db:exec "CREATE TABLE t (i BIGINT, f DOUBLE PRECISION, s TEXT)")
       assert.equal(2, db:exec("INSERT INTO t VALUES (?, ?, ?), (?, ?, ?)", math.maxinteger, 0.1, "it's ? :a", 1, nil,
         rebatch.null))
-      assert.same({ { i = 1 }, { i = math.maxinteger, f = 0.1, s = "it's ? :a" } }, db:query "SELECT * FROM t ORDER BY i")
-      assert.same({ i = 1, q = ":n?" }, db:row("SELECT i, ':n?' AS q FROM t WHERE i = :n OR i = :n -- :x", { n = 1, f = print }))
+      assert.same({ { i = 1 }, { i = math.maxinteger, f = 0.1, s = "it's ? :a" } },
+        db:query "SELECT * FROM t ORDER BY i")
+      assert.same({ i = 1, q = ":n?" },
+        db:row("SELECT i, ':n?' AS q FROM t WHERE i = :n OR i = :n -- :x", { n = 1, f = print }))
       assert.is_nil(db:row "SELECT * FROM t WHERE i = 0")
       assert.equal("integer", math.type(db:value "SELECT count(*), 9 FROM t"))
       assert.equal(0, db:exec "UPDATE t SET i = 2 WHERE i = 0")
@@ -73,7 +75,7 @@ databases.each("ctx.db", function(world)
 
   it("fails the chunk if a writer swallows an error that ended the transaction", function()
     world.exec "CREATE TABLE once (v BIGINT PRIMARY KEY); INSERT INTO once VALUES (1)"
-    local ends_it = world.dialect == "sqlite" and "INSERT OR ROLLBACK INTO once VALUES (1)" or "INSERT INTO once VALUES (1)"
+    local ends_it = ("INSERT %s INTO once VALUES (1)"):format(world.dialect == "sqlite" and "OR ROLLBACK" or "")
     jobs.failure(run_tasklet(function(ctx)
       jobs.insert({ 1 }, ctx)
       pcall(ctx.db.exec, ctx.db, ends_it)
@@ -106,7 +108,8 @@ databases.each("ctx.db", function(world)
   if world.dialect == "sqlite" then
     it("allows full-text search, pragmas that report, and the user's own version", function()
       assert(run_tasklet(function(ctx)
-        ctx.db:exec "CREATE VIRTUAL TABLE words USING fts5(w); INSERT INTO words VALUES ('a b'); PRAGMA user_version = 7"
+        ctx.db:exec "CREATE VIRTUAL TABLE words USING fts5(w); INSERT INTO words VALUES ('a b')"
+        ctx.db:exec "PRAGMA user_version = 7"
         assert.equal("a b", ctx.db:value "SELECT w FROM words WHERE words MATCH 'b'")
         assert.same({ "v", "wal", 2, 1 }, { ctx.db:row("PRAGMA table_info(seen)").name,
           ctx.db:value "PRAGMA journal_mode", ctx.db:value "PRAGMA synchronous", ctx.db:value "PRAGMA foreign_keys" })

@@ -34,7 +34,8 @@ describe("a job's definition", function()
 
   it("is refused if a step is unreachable", function()
     assert.error_matches(function()
-      jobs.of({ name = "a", tasklet = noop, on = { ["*"] = "c" } }, { name = "b", tasklet = noop }, { name = "c", tasklet = noop })
+      jobs.of({ name = "a", tasklet = noop, on = { ["*"] = "c" } }, { name = "b", tasklet = noop },
+        { name = "c", tasklet = noop })
     end, '"b": the step is unreachable')
   end)
 
@@ -68,11 +69,13 @@ describe("parameters", function()
     local execution = assert(repo:run(typed, { n = "007", x = 2, day = "2024-2-29", on = "no" }))
     assert.same({ n = 7, x = 2.0, day = "2024-02-29", on = false, tag = "a", note = "" }, execution.params)
     assert.equal("float", math.type(execution.params.x))
-    jobs.refused("already_complete", repo:run(typed, { n = 7.0, x = "2.0", day = "2024-02-29", on = false, tag = "a", note = "x" }))
+    jobs.refused("already_complete",
+      repo:run(typed, { n = 7.0, x = "2.0", day = "2024-02-29", on = false, tag = "a", note = "x" }))
   end)
 
   it("are refused, with nothing stored, if unknown, missing or of the wrong type", function()
-    assert.matches('did you mean "day"', jobs.refused("invalid_params", repo:run(job { day = "date" }, { dya = 1 })).message)
+    assert.matches('did you mean "day"',
+      jobs.refused("invalid_params", repo:run(job { day = "date" }, { dya = 1 })).message)
     assert.matches("pass day=", jobs.refused("invalid_params", repo:run(job { day = "date" })).message)
     for kind, values in pairs {
       integer = { "1.5", "0x10", "", "9223372036854775808", true }, number = { "nan", "1e999", 0 / 0, "1,5" },

@@ -18,7 +18,8 @@ databases.each("flows", function(world)
       on[pattern] = flow.complete(pattern)
     end
     for code, pattern in pairs {
-      EMPTY = "EMPTY", EMPTY2 = "EMPTY*", ERROR = "E*", ["EéPT"] = "E?PT", ["a.b.x"] = "*.x", ax = "*", ["[a]b"] = "[a]?",
+      EMPTY = "EMPTY", EMPTY2 = "EMPTY*", ERROR = "E*", ["EéPT"] = "E?PT", ["a.b.x"] = "*.x", ax = "*",
+        ["[a]b"] = "[a]?",
     } do
       local job = rebatch.job { name = code, steps = { logged(log, "a", { on = on }, exits_with(code)) } }
       assert.equal(pattern, assert(world.repo:run(job)).exit_code)

@@ -36,7 +36,8 @@ databases.each("history", function(world)
     assert.is_nil(world.repo:last("a", { day = 9 }))
     jobs.refused("not_found", world.repo:execution(9))
     local summary = world.repo:jobs()[1]
-    assert.same({ "a", 4, { COMPLETED = 2, FAILED = 1 } }, { summary.name, summary.last_completed.id, summary.instances })
+    assert.same({ "a", 4, { COMPLETED = 2, FAILED = 1 } },
+      { summary.name, summary.last_completed.id, summary.instances })
   end)
 
   it("purges finished work without letting it run again, and leaves unfinished work alone", function()
@@ -50,7 +51,9 @@ databases.each("history", function(world)
   end)
 
   it("says what a restart would do", function()
-    local job = jobs.of(jobs.logged({}, "once"), jobs.logged({}, "always", { allow_start_if_complete = true }), {
+    local once = jobs.logged({}, "once", { on = { COMPLETED = "always" } })
+    local always = jobs.logged({}, "always", { allow_start_if_complete = true })
+    local job = jobs.of(once, jobs.logged({}, "not taken"), always, {
       name = "load", start_limit = 3, chunk = 3, reader = jobs.numbers(9), processor = jobs.fail_once_at(5),
       writer = function() end,
     }, jobs.logged({}, "later"))
@@ -59,8 +62,8 @@ databases.each("history", function(world)
     for index, step in ipairs(inspection.steps) do
       verdicts[index] = step.on_restart
     end
-    assert.same({ "pass over", "run again", "resume", "start" }, verdicts)
-    local load = inspection.steps[3]
+    assert.same({ "pass over", "pass over", "run again", "resume", "start" }, verdicts)
+    local load = inspection.steps[4]
     assert.same({ "restart", 2, { position = 3 } }, { inspection.next_action, load.starts_left, load.state.reader })
   end)
 
@@ -77,11 +80,13 @@ databases.each("history", function(world)
   it("holds no secret", function()
     support.write("job.lua", [[
       local rebatch = require "rebatch"
-      return rebatch.job { name = "job", params = { token = { type = "string", env = "TOKEN", secret = true } }, steps = {
+      return rebatch.job { name = "job", params = { token = { type = "string", env = "TOKEN", secret = true } },
+        steps = {
         { name = "a", reader = rebatch.readers.generator(function(_, ctx) coroutine.yield { ctx.params.token } end),
           writer = function(items) error(items[1][1]) end, skip = { on = { "lua" } } },
         { name = "b", tasklet = rebatch.tasklets.command { "false", rebatch.param "token" } } } }]])
-    local result = support.run { "env", "TOKEN=hunter%2", support.rebatch, "run", "job.lua", "--repo", world.location, "--json" }
+    local result = support.run { "env", "TOKEN=hunter%2", support.rebatch, "run", "job.lua", "--repo", world.location,
+      "--json" }
     assert.matches("false %*%*%*", result.err)
     local stored = require("rebatch.core").encode_item { world.repo:executions(), world.repo:rejects(1) }
     assert.matches('item={"%*%*%*"}', stored)
@@ -97,7 +102,8 @@ describe("opening a repository", function()
 
   it("refuses a file that is no database, and leaves it alone", function()
     support.write("notes.txt", ("not a database\n"):rep(100))
-    assert.matches("notes.txt: file is not a database", jobs.refused("bad_repository", rebatch.open "notes.txt").message)
+    assert.matches("notes.txt: file is not a database",
+      jobs.refused("bad_repository", rebatch.open "notes.txt").message)
     assert.same({ ("not a database\n"):rep(100), "notes.txt\n" }, { support.read "notes.txt", support.run("ls").out })
   end)
 

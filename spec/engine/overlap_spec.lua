@@ -15,7 +15,7 @@ databases.each("#overlap", function(world)
     return jobs.copy(step, { name = name })
   end
 
-  it("stores what the plain loop does when the chunk in flight fails, at the cost of one more chunk processed", function()
+  it("stores what the plain loop does when the chunk in flight fails, but processes one more chunk", function()
     local results = {}
     for _, mode in ipairs { "plain", "default" } do
       local highest = 0

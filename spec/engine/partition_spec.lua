@@ -37,7 +37,8 @@ databases.each("partitions", function(world)
     for _, step in ipairs(world.repo:inspect(err.execution.id).steps) do
       verdicts[step.name] = step.on_restart
     end
-    assert.same({ copy = "resume", ["copy:1"] = "pass over", ["copy:2"] = "resume", ["copy:3"] = "pass over" }, verdicts)
+    assert.same({ copy = "resume", ["copy:1"] = "pass over", ["copy:2"] = "resume", ["copy:3"] = "pass over" },
+      verdicts)
     local execution = assert(world.repo:run(job))
     assert.same({ "copy", "copy:2" }, jobs.step_names(execution))
     assert.same(jobs.range(1, 12), jobs.seen(world))
@@ -57,7 +58,9 @@ databases.each("partitions", function(world)
     assert.equal("state", jobs.failure(world.repo:run(job)).kind)
     local sum = 0
     job.steps[1].writer = function(items, ctx) ctx.step_state.last = items[#items] end
-    job.steps[2] = { name = "add", tasklet = function(ctx) sum = ctx.steps["copy:1"].step_state.last + ctx.steps["copy:3"].step_state.last end }
+    job.steps[2] = jobs.logged({}, "add", {}, function(_, ctx)
+      sum = ctx.steps["copy:1"].step_state.last + ctx.steps["copy:3"].step_state.last
+    end)
     assert(world.repo:run(job))
     assert.equal(16, sum)
   end)
@@ -85,7 +88,8 @@ databases.each("partitions", function(world)
     support.write("job.lua", [[
       local rebatch = require "rebatch"
       return rebatch.job { name = "meet", params = { flaky = { type = "string", identifying = false } }, steps = { {
-        name = "meet", workers = 2, partition = function() return { a = { 1, "b" }, b = { 2, "a" }, c = { 3, "a" } } end,
+        name = "meet", workers = 2,
+          partition = function() return { a = { 1, "b" }, b = { 2, "a" }, c = { 3, "a" } } end,
         tasklet = function(ctx)
           io.open(("abc"):sub(ctx.partition[1], ctx.partition[1]), "w"):close()
           local deadline = os.time() + 30
@@ -127,7 +131,8 @@ describe("ready-made partitions", function()
   end
 
   it("share out a range with no gap or overlap", function()
-    assert.same({ ["1"] = { from = 1, to = 4 }, ["2"] = { from = 5, to = 7 }, ["3"] = { from = 8, to = 10 } }, range(1, 10, 3))
+    assert.same({ ["1"] = { from = 1, to = 4 }, ["2"] = { from = 5, to = 7 }, ["3"] = { from = 8, to = 10 } },
+      range(1, 10, 3))
     assert.same({ ["1"] = { from = 5, to = 5 }, ["2"] = { from = 6, to = 6 } }, range(5, 6, 9))
     assert.same({ ["1"] = { from = math.mininteger, to = -1 }, ["2"] = { from = 0, to = math.maxinteger } },
       range(math.mininteger, math.maxinteger, 2))

@@ -39,7 +39,7 @@ databases.each("launching and restarting", function(world)
   it("says what failed, where, and what to do", function()
     local err = jobs.refused("failed", world.repo:run(jobs.copy { processor = jobs.fail_once_at(5) }))
     assert.matches('FAILED in step "copy", process, item 5: bad item\n.*run the job again', "" .. err)
-    assert.matches("jobs.lua", err.execution.error.traceback)
+    assert.matches("jobs.lua:%d+>$", err.execution.error.traceback)
   end)
 
   it("refuses a completed instance, though the job has no parameters, and stores nothing", function()

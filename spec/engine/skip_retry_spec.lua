@@ -40,7 +40,8 @@ databases.each("skip and retry", function(world)
     assert.same({ 1, 2, 3, 4, 6, 7, 8, 9, 10 }, jobs.seen(world))
     local step = execution.steps[1]
     assert.same({ 10, 9, 1, 4 }, { processed, step.written, step.write_skips, step.commits })
-    assert.same({ { step = "copy", phase = "write", kind = "bad", message = "item 5", item = 5, execution_id = execution.id } },
+    assert.same({ { step = "copy", phase = "write", kind = "bad", message = "item 5", item = 5,
+      execution_id = execution.id } },
       world.repo:rejects(execution.id))
   end)
 
@@ -83,7 +84,8 @@ databases.each("skip and retry", function(world)
 
   it("holds the skip limit over all attempts", function()
     local function job(limit)
-      return jobs.copy { processor = function(n) return n % 3 ~= 0 and n or error "no" end, skip = { on = { "lua" }, limit = limit } }
+      local skip = { on = { "lua" }, limit = limit }
+      return jobs.copy { processor = function(n) return assert(n % 3 ~= 0 and n) end, skip = skip }
     end
     assert.equal("skip_limit", jobs.failure(world.repo:run(job(2))).kind)
     assert.equal("skip_limit", jobs.failure(world.repo:run(job(2))).kind)
@@ -210,7 +212,8 @@ databases.each("skip and retry", function(world)
     local job = jobs.copy {
       writer = function(items, ctx)
         local these = table.concat(items, ",")
-        assert(these == (items_by_key[ctx.write_key] or these) and ctx.write_key == (key_by_items[these] or ctx.write_key))
+        assert.equal(items_by_key[ctx.write_key] or these, these)
+        assert.equal(key_by_items[these] or ctx.write_key, ctx.write_key)
         items_by_key[ctx.write_key], key_by_items[these] = these, ctx.write_key
         return fail(items[1]) and these:find "5" and rebatch.raise "bad"
       end,

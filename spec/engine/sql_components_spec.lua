@@ -34,7 +34,8 @@ databases.each("SQL components", function(world)
     end)
 
     it("names a field that is no column, a missing table, and a value that no column can hold", function()
-      assert.matches('"nmae" is no column of t; did you mean "name"', jobs.failure(write({ { nmae = 1 } }, { name = "t" })).message)
+      assert.matches('"nmae" is no column of t; did you mean "name"',
+        jobs.failure(write({ { nmae = 1 } }, { name = "t" })).message)
       assert.matches("create = true", jobs.failure(write({ { id = 1 } }, { name = "missing" })).message)
       assert.matches('"note" is a table', jobs.failure(write({ { id = 1, note = {} } }, { name = "t" })).message)
     end)
@@ -51,20 +52,23 @@ databases.each("SQL components", function(world)
       world.exec "INSERT INTO t VALUES (1, 'old', 'kept'), (2, 'old', 'kept')"
       assert(write({ { id = 1, name = "a", note = "no" }, { id = 2 }, { id = 3, name = "b" }, { id = 3, name = "c" } },
         { name = "t", columns = { "id", "name" }, key = "id" }, 10))
-      assert.same({ { id = 1, name = "a", note = "kept" }, { id = 2, name = "none", note = "kept" }, { id = 3, name = "c" } },
+      assert.same({ { id = 1, name = "a", note = "kept" }, { id = 2, name = "none", note = "kept" },
+        { id = 3, name = "c" } },
         rows "SELECT * FROM t ORDER BY id")
     end)
 
     it("without columns, upserts the fields that the items have", function()
       world.exec "INSERT INTO t VALUES (1, 'old', 'kept'), (2, 'old', 'kept')"
       assert(write({ { id = 1, name = "a" }, { id = 2 } }, { name = "t", key = { "id" } }, 1))
-      assert.same({ { id = 1, name = "a", note = "kept" }, { id = 2, name = "none", note = "kept" } }, rows "SELECT * FROM t ORDER BY id")
+      assert.same({ { id = 1, name = "a", note = "kept" }, { id = 2, name = "none", note = "kept" } },
+        rows "SELECT * FROM t ORDER BY id")
     end)
 
     it("creates a table from the reader's columns and the first items, whatever their names", function()
       support.write("in.csv", 'code,"a ""b"";",n\n007,,1\n')
       assert(run {
-        reader = readers.csv { path = "in.csv" }, writer = writers.table { name = 'odd "name', create = true, key = "code" },
+        reader = readers.csv { path = "in.csv" },
+          writer = writers.table { name = 'odd "name', create = true, key = "code" },
         processor = function(row)
           row.n, row.half = tonumber(row.n), 0.5
           return row
@@ -108,7 +112,8 @@ databases.each("SQL components", function(world)
       local found, fail, seen = {}, jobs.fail_once_at(1500), 0
       local job = jobs.copy {
         chunk = 400, writer = collect(found),
-        reader = readers.sql { query = "SELECT * FROM source WHERE a >= :least;", key = { "a", "b" }, args = { least = 1 } },
+        reader = readers.sql { query = "SELECT * FROM source WHERE a >= :least;", key = { "a", "b" },
+          args = { least = 1 } },
         processor = function(row)
           seen = fail(seen + 1)
           row.a = -row.a
@@ -123,10 +128,12 @@ databases.each("SQL components", function(world)
     it("names a key that has duplicates or NULLs", function()
       fill(1500)
       local function failure(query, key)
-        return jobs.failure(run { reader = readers.sql { query = query, key = key }, writer = function() end, chunk = 500 })
+        return jobs.failure(run { reader = readers.sql { query = query, key = key }, writer = function() end,
+          chunk = 500 })
       end
       assert.matches("key %(a%) has a duplicate", failure("SELECT * FROM source", "a").message)
-      assert.matches("key %(a, b%) is NULL", failure("SELECT a, nullif(b, 'k3') AS b FROM source", { "a", "b" }).message)
+      assert.matches("key %(a, b%) is NULL",
+        failure("SELECT a, nullif(b, 'k3') AS b FROM source", { "a", "b" }).message)
       world.exec "INSERT INTO source VALUES (1000 / 7, 'k' || (1000 % 7))"
       assert.matches("duplicate", failure("SELECT * FROM source", { "a", "b" }).message)
     end)
@@ -146,7 +153,8 @@ databases.each("SQL components", function(world)
         assert(run { reader = readers.sql { query = query, key = "k" }, writer = collect(found), chunk = 1000 })
         assert.equal(2100, #found)
         world.exec "CREATE TABLE names (k TEXT COLLATE NOCASE); INSERT INTO names VALUES ('a'), ('A')"
-        assert.matches("duplicate", jobs.failure(run { reader = readers.sql { query = "SELECT * FROM names", key = "k" } }).message)
+        assert.matches("duplicate",
+          jobs.failure(run { reader = readers.sql { query = "SELECT * FROM names", key = "k" } }).message)
       end)
     end
   end)

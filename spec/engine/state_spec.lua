@@ -148,7 +148,8 @@ databases.each("state", function(world)
   it("of earlier steps is in ctx.steps, after a restart too", function()
     local seen
     local job = jobs.of(
-      { name = "count", reader = jobs.numbers(4), writer = function(items, ctx) ctx.step_state.last = items[#items] end },
+      { name = "count", reader = jobs.numbers(4),
+        writer = function(items, ctx) ctx.step_state.last = items[#items] end },
       jobs.logged({}, "look", {}, function(runs, ctx)
         seen = ctx.steps.count
         assert(runs > 1)

@@ -71,6 +71,7 @@ end
 ---@param columns table[]
 ---@param field any
 ---@param what string
+---@return any # It never returns.
 local function refuse_field(self, columns, field, what)
   local names = {}
   for _, column in ipairs(columns) do
@@ -84,7 +85,7 @@ end
 ---@param columns table[]
 ---@param first any The first item.
 ---@param ctx rebatch.Context
----@return table[]
+---@return table
 local function choose_columns(self, columns, first, ctx)
   local find, listed, chosen = column_finder(columns), self._options.columns, {}
   -- The first item is that of the whole step, so that a restart plans as a clean run does.
@@ -173,7 +174,8 @@ end
 ---@return rebatch.Writer
 return function(options)
   local where = "writers.table"
-  check.options(where, options, { name = "name|function", columns = "list?", key = "string|list?", create = "boolean?" })
+  check.options(where, options,
+    { name = "name|function", columns = "list?", key = "string|list?", create = "boolean?" })
   return setmetatable({
     _label = type(options.name) == "string" and options.name or nil,
     _options = {
