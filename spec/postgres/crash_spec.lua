@@ -101,7 +101,7 @@ postgres.describe("exactly once on PostgreSQL", function()
       local stored, kills = 0, 0
       while kills < 8 and stored < 2000 do
         local worker = start(command(variables, "run", JOB, "--recover"))
-        stored = wait_for_more(home.url, stored)
+        wait_for_more(home.url, stored)
         socket.sleep(math.random() * 0.005)
         kills = kills + (finish(worker, "KILL").status == 137 and 1 or 0)
         support.wait_for("the old session to end", function()
