@@ -65,13 +65,17 @@ function support.wait_for(what, condition, seconds)
   error("timed out waiting for " .. what, 2)
 end
 
--- Starts a command in the background. Returns { pid, signal(name), wait() }; wait is like `run`.
+-- Starts a command in the background. Returns { pid, signal(name), read_line(), wait() }; wait is
+-- like `run`.
 function support.spawn(words)
   local err_path = os.tmpname()
   local pipe = assert(io.popen(("echo $$; exec %s 2>%s </dev/null"):format(support.command(words), err_path)))
   local process = { pid = assert(math.tointeger(tonumber(pipe:read "l"))) }
   function process.signal(name)
     os.execute(("kill -%s %d"):format(name, process.pid))
+  end
+  function process.read_line()
+    return pipe:read "l"
   end
   function process.wait()
     local out = pipe:read "a"

@@ -1,0 +1,15 @@
+test: $(BUILD)/lib/faults.so $(BUILD)/lib/fork.so
+
+# These are built plain even beside sanitized code, for system tools load the first one too.
+$(BUILD)/lib/%.so: spec/crash/%.c | $(call need,build)
+	@mkdir -p $(@D)
+	$(CC) $(C_RULES) -Werror -O2 -shared $< -o $@
+
+test-crash:
+	REBATCH_SWEEP_ALL=1 $(MAKE) --no-print-directory test SPECS="spec/crash/sweep_spec.lua $(SPECS)"
+
+# make soak [KILLS=10000] [SEED=n]
+soak: all | $(call need,test)
+	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua spec/crash/soak.lua $(or $(KILLS),10000) $(SEED)
+
+.PHONY: test-crash soak

@@ -1,0 +1,127 @@
+-- A scenario is a table of strings: the `job` in spec/crash/jobs, its `database`, and optionally
+-- `overlap` and `workers`. It runs in the current folder, on the input in the folder above.
+
+local lfs = require "lfs"
+local rebatch = require "rebatch"
+local support = require "spec.support"
+
+local scenario = {}
+
+scenario.OLD_TARGET = "from an earlier night\n"
+
+function scenario.from_words(words)
+  local settings = {}
+  for _, word in ipairs(words) do
+    local name, value = word:match "^([%w_]+)=(.*)$"
+    settings[name] = value
+  end
+  return settings
+end
+
+-- The words that run a script of this folder on a scenario.
+function scenario.command(script, settings, ...)
+  local words = { "env", ("LUA_PATH_5_4=%s/?.lua;%s/?/init.lua;;"):format(support.root, support.root), ... }
+  table.move({ support.lua, ("%s/spec/crash/%s.lua"):format(support.root, script) }, 1, 2, #words + 1, words)
+  for name, value in pairs(settings) do
+    words[#words + 1] = ("%s=%s"):format(name, value)
+  end
+  return words
+end
+
+function scenario.write_input(rows)
+  local clean, dirty = { "id,name,amount\n" }, { "id,name,amount\n" }
+  for id = 1, rows do
+    clean[#clean + 1] = ('%d,"né\n%d",%d\n'):format(id, id, id * 7 % 100)
+    dirty[#dirty + 1] = id % 7 == 3 and ("%d,bad,many\n"):format(id) or clean[#clean]
+  end
+  support.write("input.csv", table.concat(clean))
+  support.write("input.csv.dirty", table.concat(dirty))
+end
+
+function scenario.run(settings, progress)
+  local job = assert(rebatch.load(package.searchpath("spec.crash.jobs." .. settings.job, package.path)))
+  for _, step in ipairs(job.steps) do
+    if step.reader and settings.overlap then
+      step.overlap = settings.overlap == "on"
+    end
+  end
+  local repo <close>, err = rebatch.open "repo.db"
+  if not repo then
+    return nil, err
+  end
+  return repo:run(job, { database = settings.database, input = "../input.csv" },
+    { recover = true, progress = progress, workers = tonumber(settings.workers) })
+end
+
+-- What a consumer could pick up now, by name; staging files too if asked.
+function scenario.files(with_staging)
+  local files = {}
+  for name in lfs.dir "." do
+    if name:find "^out" or with_staging and name:find "staging$" then
+      files[name] = support.read(name)
+    end
+  end
+  return files
+end
+
+local function add_rows(lines, database, sql)
+  for _, row in ipairs(database:query(sql)) do
+    lines[#lines + 1] = row.line
+  end
+end
+
+-- All that the instance has stored, as lines of text that do not depend on how often it crashed.
+function scenario.result(settings)
+  local repo <close> = assert(rebatch.open("repo.db", { create = false }))
+  local target <close> = assert(rebatch.open(settings.database, { create = false }))
+  local last = repo:executions { limit = 1 }[1]
+  local lines = { ("ended %s %s"):format(last.status, last.exit_code) }
+  for name, value in pairs(last.job_state) do
+    lines[#lines + 1] = ("job_state %s %s"):format(name, value)
+  end
+  for name, counts in pairs(last.totals) do
+    lines[#lines + 1] = ("step %s: read %d, written %d, filtered %d, skipped %d %d %d, commits %d"):format(name,
+      counts.read, counts.written, counts.filtered, counts.read_skips, counts.process_skips, counts.write_skips,
+      counts.commits)
+  end
+  for _, reject in ipairs(repo:rejects(last.id)) do
+    lines[#lines + 1] = ("reject %s %d %q"):format(reject.phase, reject.line, reject.raw)
+  end
+  for name, text in pairs(scenario.files(true)) do
+    lines[#lines + 1] = ("file %s %q"):format(name, text)
+  end
+  add_rows(lines, repo, "SELECT 'instance ' || job AS line FROM rebatch_instance")
+  add_rows(lines, repo, "SELECT 'still running: ' || step AS line FROM rebatch_step WHERE status = 'STARTED'")
+  for _, database in ipairs { repo, target } do
+    add_rows(lines, database, "SELECT integrity_check AS line FROM pragma_integrity_check")
+  end
+  for _, found in ipairs(target:query "SELECT name FROM sqlite_schema WHERE name IN ('items', 'notes')") do
+    add_rows(lines, target, ("SELECT printf('%s %%d %%s %%d', id, name, amount) AS line FROM %s"):format(found.name,
+      found.name))
+  end
+  table.sort(lines)
+  return lines
+end
+
+function scenario.assert_same(expected, actual)
+  for index = 1, math.max(#expected, #actual) do
+    if expected[index] ~= actual[index] then
+      error(("a clean run has [%s] where this one has [%s]"):format(expected[index], actual[index]), 0)
+    end
+  end
+end
+
+function scenario.assert_no_half_file(clean_files)
+  for name, text in pairs(scenario.files()) do
+    assert(text == clean_files[name] or text == scenario.OLD_TARGET, name .. " is published, but is not whole")
+  end
+end
+
+function scenario.empty_folder(folder)
+  lfs.mkdir(folder)
+  for name in lfs.dir(folder) do
+    os.remove(folder .. "/" .. name)
+  end
+end
+
+return scenario

@@ -1,0 +1,116 @@
+-- Spoils system call `first` of a scenario, restarts it and compares it with a clean run; then call
+-- `first + stride`, and so on until the run has no such call. It prints the calls that it spoiled.
+--
+-- `fault` is kill, power, ENOSPC or EIO. With `orphan_after` the run that is spoiled is the recovery
+-- from an earlier kill, at the sync of the commit after that many items. `lost_sync` is FAULT_LOST_SYNC of faults.c.
+
+local lfs = require "lfs"
+local scenario = require "spec.crash.scenario"
+local support = require "spec.support"
+
+local ROWS = 7
+local settings = scenario.from_words(arg)
+local home = lfs.currentdir()
+support.root = assert(settings.root)
+
+local function start_afresh()
+  for _, folder in ipairs { "live", "disk", "disk/names", "disk/inodes" } do
+    scenario.empty_folder(home .. "/" .. folder)
+  end
+  assert(lfs.chdir(home .. "/live"))
+  support.write("out.txt", scenario.OLD_TARGET)
+  local kept = support.write("../disk/inodes/" .. lfs.attributes("out.txt", "ino"), scenario.OLD_TARGET)
+  assert(lfs.link(kept, "../disk/names/out.txt"))
+end
+
+local function run_victim(fault, call)
+  return support.run(scenario.command("victim", settings, "LD_PRELOAD=" .. support.build .. "/lib/faults.so",
+    "FAULT=" .. fault, "FAULT_AT=" .. call, "FAULT_FOLDER=" .. home .. "/live",
+    "FAULT_DISK=" .. (settings.fault == "power" and home .. "/disk" or ""),
+    "FAULT_LOST_SYNC=" .. (settings.lost_sync or "")))
+end
+
+local function read_folder(folder, choose_path)
+  local files = {}
+  for name in lfs.dir(folder) do
+    local path = folder .. "/" .. name
+    if lfs.attributes(path, "mode") == "file" then
+      path = choose_path(path)
+      files[name] = support.exists(path) and support.read(path) or ""
+    end
+  end
+  return files
+end
+
+-- A disk may have stored more than it was asked to, so the cuts take turns: all that was not synced
+-- is lost; the names survive but no contents; the names survive, and the contents of some files.
+local function cut_power(turn)
+  math.randomseed(turn)
+  local files = turn % 3 == 0 and read_folder("../disk/names", tostring) or read_folder(".", function(path)
+    local survives = turn % 3 == 2 and math.random(2) == 1
+    return survives and path or "../disk/inodes/" .. lfs.attributes(path, "ino")
+  end)
+  scenario.empty_folder "."
+  for name, text in pairs(files) do
+    support.write(name, text)
+  end
+end
+
+local function check_ending(victim, fired)
+  local killed = fired and (settings.fault == "kill" or settings.fault == "power")
+  local reported = fired and victim.status == 1 and victim.out:find "\n[%a_]+: "
+  assert(victim.status == (killed and 137 or 0) or not killed and reported,
+    ("the run ended with status %d: %s%s"):format(victim.status, victim.out, victim.err))
+end
+
+-- What the victim was told is committed must not be read again.
+local function restart(victim)
+  local resumed_at = {}
+  local execution, err = scenario.run(settings, function(progress)
+    resumed_at[progress.step] = resumed_at[progress.step] or progress.read
+  end)
+  assert(execution or err.code == "already_complete", "the restart failed: " .. tostring(err))
+  assert(not (execution and victim.status == 0), "a run that had completed was done again")
+  for step, read in victim.out:gmatch "committed (%S+) (%d+)" do
+    assert((resumed_at[step] or ROWS) >= tonumber(read), "a commit of " .. step .. " was lost")
+  end
+end
+
+scenario.write_input(ROWS)
+start_afresh()
+assert(scenario.run { job = settings.job, database = settings.database, overlap = "off" })
+local clean_result, clean_files = scenario.result(settings), scenario.files()
+
+local function check(victim, fired, turn)
+  check_ending(victim, fired)
+  if settings.fault == "power" then
+    cut_power(fired and turn or 0)
+  end
+  scenario.assert_no_half_file(clean_files)
+  restart(victim)
+  scenario.assert_same(clean_result, scenario.result(settings))
+end
+
+-- That commit has reached the file but not the disk, and with two databases not the repository.
+local function find_orphaning_call()
+  start_afresh()
+  local pattern = ("committed load %d\n.-call (%%d+): sync /%s"):format(settings.orphan_after, settings.database)
+  return assert(run_victim("list", 0).out:match(pattern))
+end
+local orphaning_call = settings.orphan_after and find_orphaning_call()
+
+for turn = 0, math.maxinteger do
+  local call = math.tointeger(settings.first + turn * settings.stride)
+  start_afresh()
+  assert(not orphaning_call or run_victim("kill", orphaning_call).status == 137, "there is no orphan")
+  local victim = run_victim(settings.fault == "power" and "kill" or settings.fault, call)
+  local fired = victim.out:match "call %d+: ([^\n]*)"
+  local ok, problem = pcall(check, victim, fired, turn)
+  if not ok then
+    io.stderr:write(("%s at call %d (%s): %s\n"):format(settings.fault, call, fired or "after the end", problem))
+    os.exit(1, true)
+  elseif not fired then
+    break
+  end
+  print(call, fired)
+end

@@ -1,0 +1,80 @@
+-- Faults at every write and sync; sweep.lua does the work. `make test` takes every call of the
+-- three-step job and a sample of the rest, and `make test-crash` takes all.
+
+local scenario = require "spec.crash.scenario"
+local support = require "spec.support"
+
+local LANES = 2
+local SAMPLED = os.getenv "REBATCH_SWEEP_ALL" and 1 or 13
+local EVERY = 1
+if os.getenv "REBATCH_SANITIZED" then
+  SAMPLED, EVERY = 29, 11
+end
+
+local FAULTS = { kill = "a kill", power = "a power cut", ENOSPC = "a full disk", EIO = "an I/O error" }
+local LAYOUTS = { ["repo.db"] = "one database", ["target.db"] = "two databases" }
+
+-- Returns the calls that were spoiled, and the first problem. Real syncs would only slow it down,
+-- so it works in memory.
+local function sweep(stride, settings)
+  local folder = support.run "mktemp -d /dev/shm/rebatch-sweep.XXXXXX".out:match "[^\n]+"
+  finally(function() support.run { "rm", "-rf", folder } end)
+  local lanes, calls, problem = {}, "", nil
+  for lane = 1, LANES do
+    settings.root, settings.first, settings.stride = support.root, 1 + (lane - 1) * stride, LANES * stride
+    support.run { "mkdir", folder .. "/" .. lane }
+    local command = support.command(scenario.command("sweep", settings))
+    lanes[lane] = support.spawn { "env", "-C", folder .. "/" .. lane, "sh", "-c", command }
+  end
+  for _, lane in ipairs(lanes) do
+    local result = lane.wait()
+    calls, problem = calls .. result.out, problem or result.status ~= 0 and result.err or nil
+  end
+  return calls, problem
+end
+
+local function survives(stride, settings, ...)
+  local calls, problem = sweep(stride, settings)
+  assert.is_nil(problem)
+  assert.is_true(select(2, calls:gsub("\n", "")) >= 100 // stride, "the faults did not reach the job")
+  for _, call in ipairs(stride == 1 and { ... } or {}) do
+    assert.matches(call, calls)
+  end
+end
+
+for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
+  describe(FAULTS[fault] .. " at each write and sync leaves, after a restart, what a clean run does", function()
+    for _, database in ipairs { "repo.db", "target.db" } do
+      local function it_survives(title, stride, settings, ...)
+        local calls = { ... }
+        settings.fault, settings.database = fault, database
+        it(("%s, with %s"):format(title, LAYOUTS[database]), function()
+          survives(stride, settings, "sync /" .. database .. "%-wal", table.unpack(calls))
+        end)
+      end
+      it_survives("in three steps, with #overlap", EVERY, { job = "three_steps", overlap = "on" })
+      it_survives("in three steps, without overlap", SAMPLED, { job = "three_steps", overlap = "off" })
+      it_survives("in a recovery", SAMPLED, { job = "three_steps", orphan_after = 3 })
+      it_survives("in file writers, with #overlap", SAMPLED, { job = "files", overlap = "on" },
+        "write /%.out", "sync /%.out", "truncate /%.out", "rename /%.out")
+      it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
+      it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
+      it_survives("in parts", SAMPLED, { job = "parts" })
+    end
+  end)
+end
+
+describe("the power cuts notice a missing sync", function()
+  for _, case in ipairs {
+    { "of the repository", "three_steps", "repo.db", "*/repo.db-wal", "was lost" },
+    { "of the step's database", "three_steps", "target.db", "*/target.db-wal", "lacks work" },
+    { "of a staging file", "files", "repo.db", "*.staging", "out%-" },
+    { "of the folder", "files", "repo.db", "*/live", "was lost" },
+  } do
+    local title, job, database, lost_sync, symptom = table.unpack(case)
+    it(title, function()
+      local _, problem = sweep(7, { fault = "power", job = job, database = database, lost_sync = lost_sync })
+      assert.matches(symptom, problem)
+    end)
+  end
+end)
