@@ -14,7 +14,7 @@ local snapshot = require "rebatch.snapshot"
 local workers = require "rebatch.workers"
 
 -- The numbered fields, which csrc/binding/scope.h names too. The components come first.
-local READER, WRITER, CTX, STATES, ITEMS = 1, 3, 5, 6, 7
+local READER, PROCESSOR, WRITER, CTX, STATES, ITEMS = 1, 2, 3, 5, 6, 7
 local STEP_STATE, JOB_STATE, EXIT_CODE = 5, 6, 7 -- in STATES, after those of the components
 
 ---@class rebatch.Scope
@@ -56,6 +56,7 @@ function Scope.new(session, db, stop, step_name, part, part_values, job_state, i
     self[index] = step.source[role]
   end
   self.link.reader, self.link.accept_changed_input = self[READER], session.options.accept_changed_input == true
+  self.link.has_processor = self[PROCESSOR] ~= nil
   self[CTX] = context.new(self, {
     db = db, stop = stop, step = step_name, instance_id = instance_id, execution_id = execution_id,
     step_state = {}, job_state = core.decode_state(job_state), _engine = self.link,
