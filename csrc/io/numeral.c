@@ -85,13 +85,14 @@ static bool scan(const char *at, const char *end, const rb_notation *notation, n
 }
 
 static const char *explain_malformed(const char *text, size_t length) {
-  bool has_digits = false;
+  size_t digits = 0;
+  size_t marks = 0;
   for (size_t i = 0; i < length; i++) {
-    has_digits |= is_digit(text[i]);
-    if (has_digits && (text[i] | 0x20) >= 'a' && (text[i] | 0x20) <= 'z')
-      return "is not a number; mend it, or declare the column as a string";
+    digits += is_digit(text[i]);
+    marks += (text[i] & 0x80) || (text[i] && strchr(i ? ".,' " : ".,+-", text[i]));
   }
-  if (!has_digits) return "is not a number; if it stands for no value, list it in `null`";
+  if (digits == 0) return "is not a number; if it stands for no value, list it in `null`";
+  if (digits + marks < length) return "is not a number; mend it, or declare the column as a string";
   return "is not a number as this reader spells them; if the file is right, set `decimal` and"
          " `thousands` to its marks, as in decimal = \",\", thousands = \".\"";
 }
