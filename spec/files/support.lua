@@ -1,0 +1,110 @@
+-- One-step jobs and small files, for the specs of readers and writers.
+
+local assert = require "luassert"
+local busted = require "busted"
+local lfs = require "lfs"
+local rebatch = require "rebatch"
+local support = require "spec.support"
+
+local files = {}
+
+-- Gives each spec an empty folder, and `files.repo`.
+function files.in_scratch_folder()
+  support.in_scratch_folder()
+  busted.before_each(function() files.reset() end)
+  busted.after_each(function() files.repo:close() end)
+end
+
+function files.reset()
+  if files.repo then
+    files.repo:close()
+  end
+  files.repo = assert(rebatch.open ":memory:")
+end
+
+function files.run(step, options)
+  step.name = "copy"
+  return files.repo:run(rebatch.job { name = "files", steps = { step } }, {}, options)
+end
+
+local function check_error(err, kind, ...)
+  assert.equal(kind, err.kind, err.message)
+  for _, words in ipairs { ... } do
+    assert.matches(words, err.message, 1, true)
+  end
+  return err
+end
+
+-- Runs a step that must fail with this kind, and with these words in its message.
+function files.fails(step, kind, ...)
+  local execution, err = files.run(step)
+  assert.is_nil(execution)
+  return check_error(err.execution.error, kind, ...)
+end
+
+function files.items(reader)
+  return (rebatch.preview(reader, math.maxinteger))
+end
+
+-- The items of a file that holds `text`.
+function files.read(format, text, options)
+  options = options or {}
+  options.path = support.write("in." .. format, text)
+  return files.items(rebatch.readers[format](options))
+end
+
+function files.refuses(format, text, options, kind, ...)
+  local ok, err = pcall(files.read, format, text, options)
+  assert.is_false(ok, text)
+  return check_error(err, kind, ...)
+end
+
+-- A writer that keeps what is committed, and the list that it keeps it in.
+function files.collector()
+  local kept = {}
+  return function(items) table.move(items, 1, #items, #kept + 1, kept) end, kept
+end
+
+-- A processor that fails once, on its nth call.
+function files.fail_at(n, before_failing)
+  local calls = 0
+  return function(item)
+    calls = calls + 1
+    if calls == n then
+      local _ = before_failing and before_failing()
+      rebatch.raise("planted", "planted failure")
+    end
+    return item
+  end
+end
+
+function files.numbered(count)
+  local items = {}
+  for id = 1, count do
+    items[id] = { id = id, name = "né" .. id }
+  end
+  return items
+end
+
+function files.gzip(text)
+  support.write("to-pack", text)
+  return support.run("gzip -n < to-pack && rm to-pack").out
+end
+
+function files.gunzip(path)
+  local result = support.run { "gzip", "-dc", path }
+  assert.equal(0, result.status, result.err)
+  return result.out
+end
+
+-- The contents of a folder's files by name, hidden ones too.
+function files.contents(folder)
+  local contents = {}
+  for name in lfs.dir(folder) do
+    local path = folder .. "/" .. name
+    contents[name] = lfs.attributes(path, "mode") == "file" and support.read(path) or nil
+  end
+  return contents
+end
+
+return files
