@@ -81,6 +81,15 @@ describe("readers.csv", function()
     files.refuses("csv", "title\na,b\n1,2\n", {}, "parse", "line 2", "`skip_lines`")
   end)
 
+  it("asks before it takes a padded title for the header", function()
+    local text = "Report,,\n,,\nid,name,état\n1,a,b\n"
+    files.refuses("csv", text, {}, "parse", "line 3", '"Report"', "skip_lines = 2", "skip_lines = 0")
+    assert.same({ { id = "1", name = "a", ["état"] = "b" } }, csv(text, { skip_lines = 2 }))
+    assert.same({ Report = "id", column_2 = "name", column_3 = "état" }, csv(text, { skip_lines = 0 })[1])
+    assert.same({ { a = "x", column_2 = "2", column_3 = "z" } }, csv "a,,\nx,2,z\n")
+    assert.same({ { a = "x" } }, csv "a,,\nx,,\n")
+  end)
+
   it("reads a file with no header", function()
     assert.same({ { column_1 = "1", column_2 = "é" } }, csv("1;é\n", { header = false }))
     assert.same(TYPED_ROWS, csv("é,1\nb,2\n", typed { header = { "unit_name", "id" } }))

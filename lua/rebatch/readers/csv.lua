@@ -42,6 +42,22 @@ local function allow_trailing_separators(layout, names, first)
   end
 end
 
+---A spreadsheet pads a title with separators, so that it would pass for a header of unnamed columns.
+---@param names string[]
+---@param first string[]
+---@return boolean
+local function looks_like_title(names, first)
+  if #names < 3 or table.concat(names, "", 2):find "[^ \t]" then
+    return false
+  end
+  for index = 1, #names do
+    if not (first[index] or ""):find "^[ \t]*[%a_\x80-\xFF]" then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param search rebatch.HeaderSearch
 ---@return string delimiter
 ---@return string[] names
@@ -55,7 +71,14 @@ function Csv:_read_header(search)
     headings.locate(self._path, declared, row.fields)
   end
   self._header = row.raw
-  return row.delimiter, row.fields, search:pass_header(row) or {}
+  local first = search:pass_header(row) or {}
+  if not declared and not self._options.skip_lines and looks_like_title(row.fields, first) then
+    local line = search.parser:origin()
+    paths.fail("parse", self._path, ", line %d looks like the header, and %s above it like a title. If so,"
+      .. " set skip_lines = %d or declare `columns`; if not, set skip_lines = 0", line,
+      headings.list { row.fields[1] }, line - 1)
+  end
+  return row.delimiter, row.fields, first
 end
 
 ---As `_read_header`, for a file that has none.
