@@ -51,6 +51,16 @@ describe("writers.csv", function()
     assert.equal("z,a\n1,\n2,x\n", support.read "out")
   end)
 
+  it("tells such a column from one that the processor dropped", function()
+    local query = "SELECT 1 AS z, NULL AS a, 's' AS secret UNION SELECT 2, 'x', 's'"
+    assert(files.run { chunk = 1, reader = rebatch.readers.sql { query = query, key = "z" },
+      writer = writers.csv { path = "out" }, processor = function(row)
+        row.secret = nil
+        return row
+      end })
+    assert.equal("z,a\n1,\n2,x\n", support.read "out")
+  end)
+
   it("refuses what it would lose", function()
     files.fails(step_of({ { a = 1 }, { a = 2 }, { b = 3 } }, writers.csv { path = "out" }), "encoding", '"b"')
     files.reset()

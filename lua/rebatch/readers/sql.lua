@@ -43,7 +43,7 @@ end
 ---@param ctx rebatch.Context
 function Sql:open(state, ctx)
   self._after, self._blobs, self._rows, self._next, self._is_last_page = state.after, state.blobs, {}, 1, false
-  self._names = state.columns
+  self._names, self._unfilled = state.columns, {}
   if ctx._engine.exhausted then
     return
   end
@@ -57,6 +57,9 @@ function Sql:open(state, ctx)
   self._is_sqlite = database.dialect(self._db) == "sqlite"
   self._names = core.query_columns(call_of(self, ("SELECT * FROM %s LIMIT 0"):format(self._source)))
   state.columns = self._names
+  for _, name in ipairs(self._names) do
+    self._unfilled[name] = true
+  end
   -- PostgreSQL sorts NULLs last, where no page would ever come to them.
   local nulls = ("SELECT 1 FROM %s WHERE %s LIMIT 1"):format(self._source, each_key(self, "%s IS NULL", " OR "))
   if not self._is_sqlite and self._db.value(call_of(self, nulls)) then
@@ -128,6 +131,9 @@ function Sql:read()
     end
     row[names.key], row[names.blob] = nil, nil
   end
+  for name in next, self._unfilled do -- so that a writer can tell a NULL from a dropped field
+    self._unfilled[name] = row[name] == nil or nil
+  end
   self._after, self._blobs, self._next, row.rebatch_rank = after, blobs, self._next + 1, nil
   return row
 end
@@ -148,7 +154,7 @@ end
 function Sql:_columns()
   local columns = {}
   for index, name in ipairs(self._names or {}) do
-    columns[index] = { name = name }
+    columns[index] = { name = name, filled = not self._unfilled[name] }
   end
   return columns
 end
