@@ -66,6 +66,12 @@ describe("readers.csv", function()
     assert.same({ { a = "1" }, { a = "2", column_2 = "note" } }, csv "a,\n1,\n2,note\n")
   end)
 
+  it("makes no key of a heading that holds a NUL", function()
+    local text = "\nname\0a,name\0b\n1,2\n"
+    files.refuses("csv", text, {}, "parse", "line 2", "NUL")
+    assert.same({ { b = "2" } }, csv(text, { columns = { b = { header = "name\0b" } } }))
+  end)
+
   it("asks for the delimiter where two fit, and reads one column where none does", function()
     files.refuses("csv", "a;b,c\n1;2,3\n", {}, "parse", "line 1", "`delimiter`")
     assert.same({ { a = "1", ["b,c"] = "2,3" } }, csv("a;b,c\n1;2,3\n", { delimiter = ";" }))

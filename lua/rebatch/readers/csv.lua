@@ -69,6 +69,9 @@ function Csv:_read_header(search)
   ---@cast row rebatch.HeaderRow
   if declared then
     headings.locate(self._path, declared, row.fields)
+  elseif row.raw:find("\0", 1, true) then -- a field's name ends there, so two could become one
+    paths.fail("parse", self._path, ", line %d: a heading holds a NUL; remove it, or declare `columns` with"
+      .. " their `header`", search.parser:origin())
   end
   self._header = row.raw
   local first = search:pass_header(row) or {}
