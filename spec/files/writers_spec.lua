@@ -204,6 +204,14 @@ describe("a file writer", function()
       files.contents ".")
   end)
 
+  it("refuses an item that it cannot add to its totals", function()
+    local cases = { ["has none"] = "7", ["no number"] = { n = "x" }, ["64-bit"] = { n = math.maxinteger } }
+    for words, item in pairs(cases) do
+      files.reset()
+      files.fails(step_of({ { n = 1 }, item }, writers.jsonl { path = "out", totals = { "n" } }), "encoding", words)
+    end
+  end)
+
   it("blames no item for a footer that fails", function()
     local step = step_of(LETTERS, writers.lines { path = "p{part}", max_items = 1, footer = function() error "no" end })
     step.skip = { on = { "lua" }, limit = 9 }

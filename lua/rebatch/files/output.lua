@@ -119,6 +119,10 @@ end
 ---@param totals table<string, number>
 ---@param item any
 local function add_to_totals(totals, item)
+  if type(item) ~= "table" then
+    errors.raise("encoding", ("`totals` sums the fields of items, but %s has none; make it a table in the"
+      .. " processor, or drop `totals`"):format(check.show(item)))
+  end
   for field, sum in pairs(totals) do
     local value = item[field]
     local amount = (value == nil or value == core.null or value == "") and 0 or tonumber(value)
