@@ -35,6 +35,8 @@ describe("a typed column", function()
     for _, type in ipairs { "integer", "number" } do
       refuses(type, { "0x10", "nan", "inf", "12 kg", "-", ".", "1e", "--1", "-+1", "5-", "(5)" }, "not a number")
     end
+    refuses("number", { "$12", "about 12", "(5)", "5-" }, "declare the column as a string")
+    refuses("number", { "n/a", "-" }, "`null`")
     refuses("number", { "1e999" }, "too large")
   end)
 
