@@ -1,0 +1,9 @@
+local reading = require "spec.fuzz.reading"
+
+return reading("fixed", {
+  { columns = { n = { 1, 40, "number" } }, thousands = "," },
+  { columns = { i = { 1, 40, "integer" } }, thousands = "." },
+  { columns = { d = { 1, 40, "date" } } },
+  { columns = { d = { 1, 40, "date", format = "%d %B %y %H:%M" } } },
+  { columns = { { name = "late", 5, 9 }, { name = "early", 1, 6 }, { name = "b", 7, 11, "boolean" } } },
+})
