@@ -5,12 +5,12 @@
 static rb_csv_style read_style(lua_State *L, int index) {
   rb_csv_style style = {.delimiter = ",", .line_end = "\n"};
   if (!lua_istable(L, index)) return style;
-  const char *delimiter = rb_lua_text_field(L, index, "delimiter").bytes;
-  const char *line_end = rb_lua_text_field(L, index, "line_end").bytes;
+  const char *delimiter = rb_field_text(L, index, "delimiter");
+  const char *line_end = rb_field_text(L, index, "line_end");
   if (delimiter) style.delimiter = delimiter;
   if (line_end) style.line_end = line_end;
-  style.spreadsheet = rb_lua_flag_field(L, index, "spreadsheet");
-  style.is_header = rb_lua_flag_field(L, index, "is_header");
+  style.spreadsheet = rb_field_flag(L, index, "spreadsheet");
+  style.is_header = rb_field_flag(L, index, "is_header");
   return style;
 }
 
@@ -39,7 +39,7 @@ static int push_text(lua_State *L, rb_scratch *scratch) {
 static int encode_csv_row(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   rb_csv_style style = read_style(L, 2);
-  size_t width = (size_t)rb_lua_integer_field(L, 1, "n");
+  size_t width = (size_t)rb_field_integer(L, 1, "n");
   if (width == 0) width = lua_rawlen(L, 1);
   rb_scratch *scratch = rb_lua_push_scratch(L);
   rb_value *row = make_row(L, scratch, width);
@@ -66,7 +66,7 @@ static int encode_csv_rows(lua_State *L) {
   enum { ITEMS = 1, FIRST, LAST, COLUMNS, STYLE, SCRATCH, ITEM };
   lua_settop(L, STYLE);
   rb_csv_style style = read_style(L, STYLE);
-  bool complete = rb_lua_flag_field(L, STYLE, "complete");
+  bool complete = rb_field_flag(L, STYLE, "complete");
   size_t width = lua_rawlen(L, COLUMNS);
   lua_Integer last = luaL_checkinteger(L, LAST);
   rb_scratch *scratch = rb_lua_push_scratch(L);

@@ -21,8 +21,8 @@ static void read_transitions(lua_State *L, int owner, rb_step *step) {
   for (size_t index = 0; index < step->transition_count; index++) {
     lua_rawgeti(L, -1, (lua_Integer)index + 1);
     step->transitions[index] = (rb_transition){
-        rb_field_text(L, "pattern"),
-        {(rb_action)field_option(L, "action", rb_action_names), rb_field_text(L, "target")}};
+        rb_field_text(L, -1, "pattern"),
+        {(rb_action)field_option(L, "action", rb_action_names), rb_field_text(L, -1, "target")}};
     lua_pop(L, 1);
   }
   lua_pop(L, 1);
@@ -32,18 +32,19 @@ static void read_flow(lua_State *L, int owner, rb_flow *flow);
 
 static void read_step(lua_State *L, int owner, rb_step *step) {
   static const char *const overlap_names[] = {"if unseen", "never", "asked", NULL};
-  *step = (rb_step){
-      .name = rb_field_text(L, "name"),
-      .kind = (rb_step_kind)field_option(L, "kind", rb_step_kind_names),
-      .allow_start_if_complete = rb_field_flag(L, "allow_start_if_complete"),
-      .start_limit = rb_field_integer(L, "start_limit"),
-      .chunk_size = rb_field_integer(L, "chunk"),
-      .pause_seconds = rb_field_number(L, "pause"),
-      .overlap = (rb_overlap)field_option(L, "overlap", overlap_names),
-      .skips = rb_field_flag(L, "skip_on"),
-      .skip_limit = rb_field_integer(L, "skip_limit"),
-      .retry = {rb_field_integer(L, "retry_attempts"), rb_field_number(L, "retry_delay"),
-                rb_field_number(L, "retry_multiplier"), rb_field_number(L, "retry_max_delay")}};
+  *step = (rb_step){.name = rb_field_text(L, -1, "name"),
+                    .kind = (rb_step_kind)field_option(L, "kind", rb_step_kind_names),
+                    .allow_start_if_complete = rb_field_flag(L, -1, "allow_start_if_complete"),
+                    .start_limit = rb_field_integer(L, -1, "start_limit"),
+                    .chunk_size = rb_field_integer(L, -1, "chunk"),
+                    .pause_seconds = rb_field_number(L, -1, "pause"),
+                    .overlap = (rb_overlap)field_option(L, "overlap", overlap_names),
+                    .skips = rb_field_flag(L, -1, "skip_on"),
+                    .skip_limit = rb_field_integer(L, -1, "skip_limit"),
+                    .retry = {rb_field_integer(L, -1, "retry_attempts"),
+                              rb_field_number(L, -1, "retry_delay"),
+                              rb_field_number(L, -1, "retry_multiplier"),
+                              rb_field_number(L, -1, "retry_max_delay")}};
   read_transitions(L, owner, step);
   lua_getfield(L, -1, "branches");
   step->branches = allocate_for_list(L, owner, sizeof(rb_flow), &step->branch_count);
@@ -70,13 +71,13 @@ void rb_lua_push_job(lua_State *L, int index, rb_job *job) {
   lua_newtable(L);
   int owner = lua_gettop(L);
   lua_pushvalue(L, index);
-  job->record = (rb_job_record){.job = rb_field_text(L, "name"),
-                                .version = rb_field_text(L, "version"),
-                                .identifying_params = rb_field_text(L, "identifying_params"),
-                                .params = rb_field_text(L, "params"),
-                                .outline = rb_field_text(L, "outline"),
-                                .file = rb_field_text(L, "file")};
-  job->restartable = rb_field_flag(L, "restartable");
+  job->record = (rb_job_record){.job = rb_field_text(L, -1, "name"),
+                                .version = rb_field_text(L, -1, "version"),
+                                .identifying_params = rb_field_text(L, -1, "identifying_params"),
+                                .params = rb_field_text(L, -1, "params"),
+                                .outline = rb_field_text(L, -1, "outline"),
+                                .file = rb_field_text(L, -1, "file")};
+  job->restartable = rb_field_flag(L, -1, "restartable");
   lua_getfield(L, -1, "steps");
   read_flow(L, owner, &job->flow);
   lua_pop(L, 1);

@@ -18,29 +18,6 @@ static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_file_names(L);
 }
 
-/* Fields of the table at `index`, which a built-in component has filled. A string is borrowed from
- * the table; where there is none, the result is RB_ABSENT, with NULL bytes. */
-static inline rb_value rb_lua_text_field(lua_State *L, int index, const char *key) {
-  rb_value value = {.type = RB_ABSENT};
-  if (lua_getfield(L, index, key) == LUA_TSTRING) rb_lua_to_value(L, -1, &value);
-  lua_pop(L, 1);
-  return value;
-}
-
-static inline lua_Integer rb_lua_integer_field(lua_State *L, int index, const char *key) {
-  lua_getfield(L, index, key);
-  lua_Integer integer = lua_tointeger(L, -1);
-  lua_pop(L, 1);
-  return integer;
-}
-
-static inline bool rb_lua_flag_field(lua_State *L, int index, const char *key) {
-  lua_getfield(L, index, key);
-  bool flag = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return flag;
-}
-
 static inline void rb_lua_set_integer_field(lua_State *L, int index, const char *key,
                                             lua_Integer integer) {
   index = lua_absindex(L, index);

@@ -65,7 +65,7 @@ static int peek_line(lua_State *L) {
 static void set_dialect(lua_State *L, rb_dialect *dialect, rb_value delimiter, bool trim) {
   if (delimiter.length > sizeof dialect->delimiter) luaL_error(L, "the delimiter is too long");
   *dialect = (rb_dialect){.delimiter = "\n", .delimiter_length = delimiter.length, .trim = trim};
-  if (delimiter.length) memcpy(dialect->delimiter, delimiter.bytes, delimiter.length);
+  if (delimiter.bytes) memcpy(dialect->delimiter, delimiter.bytes, delimiter.length);
 }
 
 /* parser:peek_fields(delimiter, trim) -> fields and raw text of the record ahead, or nil and why */
@@ -100,14 +100,14 @@ static void read_column(lua_State *L, rb_table *table, size_t index) {
   lua_getfield(L, -1, "type");
   rb_column_type type = (rb_column_type)luaL_checkoption(L, -1, "string", types);
   lua_pop(L, 1);
-  table->names[index] = rb_lua_text_field(L, -1, "name");
+  table->names[index] = rb_field_bytes(L, -1, "name");
   table->columns[index] = (rb_column){
       .type = type,
-      .from = (size_t)rb_lua_integer_field(L, -1, "from") - 1,
-      .to = (size_t)rb_lua_integer_field(L, -1, "to"),
-      .format = rb_lua_text_field(L, -1, "format").bytes,
-      .required = rb_lua_flag_field(L, -1, "required"),
-      .empty_is_nil = rb_lua_flag_field(L, -1, "empty_is_nil"),
+      .from = (size_t)rb_field_integer(L, -1, "from") - 1,
+      .to = (size_t)rb_field_integer(L, -1, "to"),
+      .format = rb_field_text(L, -1, "format"),
+      .required = rb_field_flag(L, -1, "required"),
+      .empty_is_nil = rb_field_flag(L, -1, "empty_is_nil"),
   };
 }
 
@@ -121,7 +121,7 @@ static int lay_out(lua_State *L) {
   keep_alive(L, 1, LAYOUT);
   lua_getfield(L, LAYOUT, "columns");
   lua_getfield(L, LAYOUT, "nulls");
-  rb_value delimiter = rb_lua_text_field(L, LAYOUT, "delimiter");
+  rb_value delimiter = rb_field_bytes(L, LAYOUT, "delimiter");
   if (!rb_table_lay_out(table, !delimiter.bytes, lua_rawlen(L, COLUMNS), lua_rawlen(L, NULLS),
                         &self->error))
     return raise_error(L, self);
@@ -133,13 +133,13 @@ static int lay_out(lua_State *L) {
     lua_rawgeti(L, NULLS, (lua_Integer)index + 1);
     rb_lua_to_value(L, -1, &table->nulls[index]);
   }
-  set_dialect(L, &table->parser.dialect, delimiter, rb_lua_flag_field(L, LAYOUT, "trim"));
-  const char *decimal = rb_lua_text_field(L, LAYOUT, "decimal").bytes;
+  set_dialect(L, &table->parser.dialect, delimiter, rb_field_flag(L, LAYOUT, "trim"));
+  const char *decimal = rb_field_text(L, LAYOUT, "decimal");
   table->notation.decimal = *(decimal ? decimal : ".");
-  table->notation.thousands = rb_lua_text_field(L, LAYOUT, "thousands").bytes;
-  table->header_fields = (size_t)rb_lua_integer_field(L, LAYOUT, "header_fields");
-  table->fewest_fields = (size_t)rb_lua_integer_field(L, LAYOUT, "fewest_fields");
-  table->most_fields = (size_t)rb_lua_integer_field(L, LAYOUT, "most_fields");
+  table->notation.thousands = rb_field_text(L, LAYOUT, "thousands");
+  table->header_fields = (size_t)rb_field_integer(L, LAYOUT, "header_fields");
+  table->fewest_fields = (size_t)rb_field_integer(L, LAYOUT, "fewest_fields");
+  table->most_fields = (size_t)rb_field_integer(L, LAYOUT, "most_fields");
   luaL_argcheck(L, table->header_fields <= RB_MAX_COLUMNS, LAYOUT, "more than 10000 columns");
   return 0;
 }
@@ -239,12 +239,12 @@ static int save(lua_State *L) {
 static int resume(lua_State *L) {
   handle *self = check_open(L);
   rb_parser *parser = &self->table.parser;
-  rb_position saved = {.offset = rb_lua_integer_field(L, 2, "offset"),
-                       .line = rb_lua_integer_field(L, 2, "line"),
-                       .checksum = (uint32_t)rb_lua_integer_field(L, 2, "checksum")};
-  const char *stamp = rb_lua_text_field(L, 2, "stamp").bytes;
+  rb_position saved = {.offset = rb_field_integer(L, 2, "offset"),
+                       .line = rb_field_integer(L, 2, "line"),
+                       .checksum = (uint32_t)rb_field_integer(L, 2, "checksum")};
+  const char *stamp = rb_field_text(L, 2, "stamp");
   snprintf(saved.stamp.text, sizeof saved.stamp.text, "%s", stamp ? stamp : "");
-  parser->count = rb_lua_integer_field(L, 2, "records");
+  parser->count = rb_field_integer(L, 2, "records");
   parser->raw = (rb_value){.type = RB_ABSENT};
   bool same = false;
   if (!rb_source_resume(&parser->source, &saved, &same, &self->error)) return raise_error(L, self);
@@ -292,9 +292,9 @@ static int open_parser(lua_State *L) {
   keep_alive(L, SELF, PATH);
   keep_alive(L, SELF, OPTIONS);
   rb_parser *parser = &self->table.parser;
-  parser->comment = rb_lua_text_field(L, OPTIONS, "comment");
-  parser->max_record_bytes = (size_t)rb_lua_integer_field(L, OPTIONS, "max_record_bytes");
-  const char *encoding = rb_lua_text_field(L, OPTIONS, "encoding").bytes;
+  parser->comment = rb_field_bytes(L, OPTIONS, "comment");
+  parser->max_record_bytes = (size_t)rb_field_integer(L, OPTIONS, "max_record_bytes");
+  const char *encoding = rb_field_text(L, OPTIONS, "encoding");
   if (rb_source_open(&parser->source, path, encoding, &self->error)) return 1;
   rb_table_close(&self->table);
   return rb_lua_raise(L, &self->error);

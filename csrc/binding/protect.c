@@ -28,13 +28,13 @@ static int describe(lua_State *L) {
   lua_rawgeti(L, 3, 1);
   lua_rawgeti(L, 3, 2);
   lua_call(L, 3, 1);
-  rb_fail(error, rb_field_text(L, "kind"), "%s", "");
+  rb_fail(error, rb_field_text(L, -1, "kind"), "%s", "");
   copy_field(L, "message", &error->message);
   copy_field(L, "traceback", &error->traceback);
-  error->fatal = rb_field_flag(L, "fatal");
-  error->has_retry_after = rb_field_flag(L, "retry_after");
-  error->retry_after_seconds = rb_field_number(L, "retry_after");
-  error->value_id = rb_field_integer(L, "id");
+  error->fatal = rb_field_flag(L, -1, "fatal");
+  error->has_retry_after = rb_field_flag(L, -1, "retry_after");
+  error->retry_after_seconds = rb_field_number(L, -1, "retry_after");
+  error->value_id = rb_field_integer(L, -1, "id");
   return 0;
 }
 

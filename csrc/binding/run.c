@@ -24,19 +24,20 @@ typedef struct task {
 } task;
 
 static void read_options(lua_State *L, rb_run *run, task *work) {
-  lua_pushvalue(L, OPTIONS);
-  run->options = (rb_run_options){.recover = rb_field_flag(L, "recover"),
-                                  .next = rb_field_flag(L, "next"),
-                                  .accept_changed_input = rb_field_flag(L, "accept_changed_input"),
-                                  .catch_signals = rb_field_flag(L, "signals"),
-                                  .deadline_seconds = rb_field_number(L, "deadline"),
-                                  .instance_id = rb_field_integer(L, "instance_id")};
-  run->execution_id = rb_field_integer(L, "execution_id");
-  *work = (task){.dry_run_limit = rb_field_flag(L, "dry_run") ? rb_field_integer(L, "limit") : -1,
-                 .step = rb_field_text(L, "step"),
-                 .part = rb_field_text(L, "part"),
-                 .position = rb_field_integer(L, "position")};
-  lua_pop(L, 1);
+  run->options =
+      (rb_run_options){.recover = rb_field_flag(L, OPTIONS, "recover"),
+                       .next = rb_field_flag(L, OPTIONS, "next"),
+                       .accept_changed_input = rb_field_flag(L, OPTIONS, "accept_changed_input"),
+                       .catch_signals = rb_field_flag(L, OPTIONS, "signals"),
+                       .deadline_seconds = rb_field_number(L, OPTIONS, "deadline"),
+                       .instance_id = rb_field_integer(L, OPTIONS, "instance_id")};
+  run->execution_id = rb_field_integer(L, OPTIONS, "execution_id");
+  *work =
+      (task){.dry_run_limit =
+                 rb_field_flag(L, OPTIONS, "dry_run") ? rb_field_integer(L, OPTIONS, "limit") : -1,
+             .step = rb_field_text(L, OPTIONS, "step"),
+             .part = rb_field_text(L, OPTIONS, "part"),
+             .position = rb_field_integer(L, OPTIONS, "position")};
 }
 
 /* Nothing in here raises. */

@@ -17,10 +17,10 @@ static rb_staging *check_open(lua_State *L, int index) {
 }
 
 static rb_extent get_extent(lua_State *L) {
-  return (rb_extent){.length = rb_lua_integer_field(L, 2, "length"),
-                     .checksum = (uint32_t)rb_lua_integer_field(L, 2, "checksum"),
-                     .text_length = rb_lua_integer_field(L, 2, "text_length"),
-                     .text_checksum = (uint32_t)rb_lua_integer_field(L, 2, "text_checksum")};
+  return (rb_extent){.length = rb_field_integer(L, 2, "length"),
+                     .checksum = (uint32_t)rb_field_integer(L, 2, "checksum"),
+                     .text_length = rb_field_integer(L, 2, "text_length"),
+                     .text_checksum = (uint32_t)rb_field_integer(L, 2, "text_checksum")};
 }
 
 static int set_extent(lua_State *L, const rb_staging *file, const rb_extent *extent) {

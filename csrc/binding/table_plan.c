@@ -97,13 +97,14 @@ static int table_plan(lua_State *L) {
   plan->fields = (const char **)(columns + width);
   plan->sources = (size_t *)(plan->fields + width);
   lua_pushvalue(L, 1);
-  plan->insert = (rb_insert){rb_field_text(L, "table"), columns, width, rb_field_flag(L, "upsert")};
+  plan->insert =
+      (rb_insert){rb_field_text(L, -1, "table"), columns, width, rb_field_flag(L, -1, "upsert")};
   for (size_t index = 0; index < width; index++) {
     lua_rawgeti(L, 1, (lua_Integer)index + 1);
     columns[index] =
-        (rb_insert_column){rb_field_text(L, "name"), rb_field_flag(L, "has_default"),
-                           rb_field_flag(L, "is_key"), rb_field_flag(L, "always_replaced")};
-    plan->fields[index] = rb_field_text(L, "field");
+        (rb_insert_column){rb_field_text(L, -1, "name"), rb_field_flag(L, -1, "has_default"),
+                           rb_field_flag(L, -1, "is_key"), rb_field_flag(L, -1, "always_replaced")};
+    plan->fields[index] = rb_field_text(L, -1, "field");
     lua_pop(L, 1);
   }
   lua_setiuservalue(L, -2, 1);

@@ -51,28 +51,33 @@ void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
   }
 }
 
-const char *rb_field_text(lua_State *L, const char *name) {
-  const char *text = lua_getfield(L, -1, name) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+rb_value rb_field_bytes(lua_State *L, int index, const char *name) {
+  rb_value value = {.type = RB_ABSENT};
+  if (lua_getfield(L, index, name) == LUA_TSTRING) rb_lua_to_value(L, -1, &value);
   lua_pop(L, 1);
-  return text;
+  return value;
 }
 
-int64_t rb_field_integer(lua_State *L, const char *name) {
-  lua_getfield(L, -1, name);
+const char *rb_field_text(lua_State *L, int index, const char *name) {
+  return rb_field_bytes(L, index, name).bytes;
+}
+
+int64_t rb_field_integer(lua_State *L, int index, const char *name) {
+  lua_getfield(L, index, name);
   int64_t integer = lua_tointeger(L, -1);
   lua_pop(L, 1);
   return integer;
 }
 
-double rb_field_number(lua_State *L, const char *name) {
-  lua_getfield(L, -1, name);
+double rb_field_number(lua_State *L, int index, const char *name) {
+  lua_getfield(L, index, name);
   double number = lua_tonumber(L, -1);
   lua_pop(L, 1);
   return number;
 }
 
-bool rb_field_flag(lua_State *L, const char *name) {
-  lua_getfield(L, -1, name);
+bool rb_field_flag(lua_State *L, int index, const char *name) {
+  lua_getfield(L, index, name);
   bool flag = lua_toboolean(L, -1);
   lua_pop(L, 1);
   return flag;

@@ -72,11 +72,13 @@ static inline bool rb_lua_to_value(lua_State *L, int index, rb_value *value) {
 /* Pushes a list of tables, keyed by column name. */
 void rb_lua_push_rows(lua_State *L, const rb_rows *rows);
 
-/* Fields of the table on top. A string stays valid for as long as the table holds it. */
-const char *rb_field_text(lua_State *L, const char *name);
-int64_t rb_field_integer(lua_State *L, const char *name);
-double rb_field_number(lua_State *L, const char *name);
-bool rb_field_flag(lua_State *L, const char *name);
+/* Fields of the table at `index`. A string stays valid for as long as the table holds it; where
+ * there is none, its bytes are NULL. */
+rb_value rb_field_bytes(lua_State *L, int index, const char *name);
+const char *rb_field_text(lua_State *L, int index, const char *name);
+int64_t rb_field_integer(lua_State *L, int index, const char *name);
+double rb_field_number(lua_State *L, int index, const char *name);
+bool rb_field_flag(lua_State *L, int index, const char *name);
 
 /* Pushes an error object: { kind, message, traceback, fatal }. */
 void rb_lua_push_error(lua_State *L, const rb_error *error);

@@ -322,7 +322,7 @@ function repository.open(location, options)
   local from_env = os.getenv "REBATCH_REPO"
   location = location or from_env ~= "" and from_env or "rebatch.db"
   return attempt(function()
-    return connect(location, options.create ~= false, options.busy_timeout or database.BUSY_SECONDS)
+    return connect(location, options.create ~= false, options.busy_timeout or database.BUSY_SECONDS), nil
   end)
 end
 
