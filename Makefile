@@ -94,6 +94,8 @@ override LDFLAGS += -Wl,-z,nodelete
 INTERPRETER = $(abspath $(BUILD))/bin/lua-$(RUNTIME)
 REPORTS = $(abspath $(BUILD))/reports
 REPORTING = exitcode=99:log_path='$(REPORTS)/report'
+# Up to GCC 13, the leak check now and then misreads a module's thread-local block, and crashes.
+ASAN_QUIRKS = verify_asan_link_order=0:intercept_tls_get_addr=0
 
 # The runtime must load first. A copy of the interpreter that names it keeps it out of the system
 # tools that specs start, which LD_PRELOAD would reach.
@@ -104,7 +106,7 @@ $(BUILD)/bin/lua-$(RUNTIME): | $(call need,sanitize)
 # Reports go to files, so that one from a process that was expected to fail is still seen.
 sanitized-specs: $(BUILD)/bin/lua-$(RUNTIME) all
 	@rm -rf "$(REPORTS)" && mkdir "$(REPORTS)"
-	@REBATCH_SANITIZED=1 ASAN_OPTIONS="$(REPORTING):verify_asan_link_order=0" TSAN_OPTIONS="$(REPORTING)" \
+	@REBATCH_SANITIZED=1 ASAN_OPTIONS="$(REPORTING):$(ASAN_QUIRKS)" TSAN_OPTIONS="$(REPORTING)" \
 	  UBSAN_OPTIONS="$(REPORTING):print_stacktrace=1" $(MAKE) --no-print-directory test; status=$$?; \
 	  if grep -rh '' "$(REPORTS)"; then exit 1; fi; exit $$status
 endif
