@@ -1,7 +1,10 @@
 /* Staging files for the file writers. An extent is a table in the writer's state, and is advanced
  * in place. */
 #include "io/staging.h"
+#include "binding/database.h"
 #include "binding/files.h"
+
+#include <stdlib.h>
 
 #define STAGING_TYPE "rebatch.staging"
 
@@ -52,10 +55,43 @@ static int append(lua_State *L) {
   return set_extent(L, file, &extent);
 }
 
-/* file:sync() */
+/* It borrows nothing from Lua, which runs on while it is done. */
+typedef struct pending_sync {
+  rb_chore chore;
+  rb_staging file;
+  char path[];
+} pending_sync;
+
+static bool run_sync(rb_chore *chore, rb_error *error) {
+  return rb_staging_sync(&((pending_sync *)chore)->file, error);
+}
+
+static void free_sync(rb_chore *chore) {
+  rb_staging_close(&((pending_sync *)chore)->file);
+  free(chore);
+}
+
+static bool add_sync(rb_transaction *transaction, const rb_staging *file, rb_error *error) {
+  size_t path_size = strlen(file->path) + 1;
+  pending_sync *pending = malloc(sizeof *pending + path_size);
+  if (!pending) return rb_fail_memory(error);
+  *pending = (pending_sync){.chore = {.run = run_sync, .free = free_sync}};
+  pending->file.path = memcpy(pending->path, file->path, path_size);
+  if (!rb_staging_duplicate(file, &pending->file, error)) {
+    free(pending);
+    return false;
+  }
+  rb_transaction_add_chore(transaction, &pending->chore);
+  return true;
+}
+
+/* file:sync([db]) syncs now, or else before `db` next commits */
 static int sync_file(lua_State *L) {
+  rb_staging *file = check_open(L, 1);
   rb_error error = {0};
-  return rb_staging_sync(check_open(L, 1), &error) ? 0 : rb_lua_raise(L, &error);
+  bool ok = lua_isnoneornil(L, 2) ? rb_staging_sync(file, &error)
+                                  : add_sync(rb_lua_check_db(L, 2)->transaction, file, &error);
+  return ok ? 0 : rb_lua_raise(L, &error);
 }
 
 /* file:seal(extent) */

@@ -31,7 +31,7 @@ static void store(void *argument) {
   bool apart = target != repository;
 
   bool ok =
-      rb_db_begin(target, false, error) &&
+      rb_transaction_do_chores(&attempt->transaction, error) && rb_db_begin(target, false, error) &&
       (!chunk->rows.count || target->driver->insert(target, chunk->insert, &chunk->rows, error)) &&
       target->driver->check(target, error) && store_checkpoint(attempt, target, error);
   /* `recover` can raise the fence in the repository alone, so that one is consulted too. */

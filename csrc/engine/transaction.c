@@ -17,7 +17,29 @@ bool rb_transaction_check(rb_transaction *transaction, rb_error *error) {
   return !db->in_transaction || db->driver->check(db, error);
 }
 
+void rb_transaction_add_chore(rb_transaction *transaction, rb_chore *chore) {
+  chore->next = transaction->chores;
+  transaction->chores = chore;
+}
+
+static void drop_chores(rb_transaction *transaction) {
+  while (transaction->chores) {
+    rb_chore *chore = transaction->chores;
+    transaction->chores = chore->next;
+    chore->free(chore);
+  }
+}
+
+bool rb_transaction_do_chores(rb_transaction *transaction, rb_error *error) {
+  rb_chore *chore = transaction->chores;
+  while (chore && chore->run(chore, error)) chore = chore->next;
+  bool all_done = chore == NULL;
+  drop_chores(transaction);
+  return all_done;
+}
+
 void rb_transaction_rollback(rb_transaction *transaction) {
+  drop_chores(transaction);
   transaction->trial = RB_NO_TRIAL;
   rb_db_rollback(transaction->db);
 }

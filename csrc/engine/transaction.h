@@ -5,8 +5,16 @@
 
 #include "db/db.h"
 
+/* Slow work that must succeed before the commit, and is left to the thread that commits. */
+typedef struct rb_chore {
+  bool (*run)(struct rb_chore *chore, rb_error *error);
+  void (*free)(struct rb_chore *chore);
+  struct rb_chore *next;
+} rb_chore;
+
 typedef struct rb_transaction {
   rb_db *db;
+  rb_chore *chores;
   bool writable; /* the callback that is running may write */
   enum { RB_NO_TRIAL, RB_TRIAL_UNUSED, RB_TRIAL_MARKED, RB_TRIAL_BEGAN } trial;
 } rb_transaction;
@@ -15,7 +23,12 @@ typedef struct rb_transaction {
 bool rb_transaction_use(rb_transaction *transaction, rb_author *author, rb_error *error);
 /* Fails if what has been done so far could not commit. */
 bool rb_transaction_check(rb_transaction *transaction, rb_error *error);
+/* It drops the chores as well. */
 void rb_transaction_rollback(rb_transaction *transaction);
+
+/* The transaction frees the chore, whether it was run or not. */
+void rb_transaction_add_chore(rb_transaction *transaction, rb_chore *chore);
+bool rb_transaction_do_chores(rb_transaction *transaction, rb_error *error);
 
 /* A trial is a stretch of work that can be undone alone. */
 void rb_trial_begin(rb_transaction *transaction);

@@ -130,6 +130,11 @@ bool rb_staging_sync(rb_staging *file, rb_error *error) {
   return status.st_nlink > 0 || fail_changed(file->path, "was deleted", error);
 }
 
+bool rb_staging_duplicate(const rb_staging *file, rb_staging *twin, rb_error *error) {
+  twin->descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
+  return twin->descriptor >= 0 || fail("sync", file->path, error);
+}
+
 static bool end_gzip(rb_staging *file, rb_extent *extent, rb_error *error) {
   Bytef ending[10] = {3, 0}; /* an empty last block, then the text's checksum and length */
   for (unsigned i = 0; i < 4; i++) {

@@ -37,6 +37,8 @@ bool rb_staging_verify(rb_staging *file, const rb_extent *extent, rb_staging *co
 bool rb_staging_append(rb_staging *file, rb_extent *extent, const char *text, size_t length,
                        rb_error *error);
 bool rb_staging_sync(rb_staging *file, rb_error *error);
+/* Opens a second hold on the file, which outlasts the first. `twin->path` must be set. */
+bool rb_staging_duplicate(const rb_staging *file, rb_staging *twin, rb_error *error);
 /* Ends the gzip stream, cuts off what lies beyond the extent, and syncs. */
 bool rb_staging_seal(rb_staging *file, rb_extent *extent, rb_error *error);
 void rb_staging_close(rb_staging *file);

@@ -164,7 +164,7 @@ end
 ---@param ctx rebatch.Context
 function Writer:update(_, ctx)
   if not ctx._engine.isolating then
-    self._stage:sync()
+    self._stage:sync_before_commit(ctx.db)
   end
 end
 

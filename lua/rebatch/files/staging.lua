@@ -129,9 +129,10 @@ function Stage:append(text)
   self.is_dirty = true
 end
 
-function Stage:sync()
+---@param db rebatch.Database Its next commit makes what has been appended durable first.
+function Stage:sync_before_commit(db)
   if self.is_dirty and self.state.current then
-    self:file():sync()
+    self:file():sync(db)
     self.is_dirty = false
   end
 end
