@@ -1,28 +1,40 @@
 #include "base/helper.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct rb_helper {
   pthread_t thread;
   pthread_mutex_t mutex;
   pthread_cond_t changed;
-  bool busy;
-  bool ending;
+  atomic_bool busy;
+  atomic_bool ending;
   void (*task)(void *argument);
   void *argument;
 };
 
-static void set(rb_helper *helper, bool *flag, bool value) {
+static void set(rb_helper *helper, atomic_bool *flag, bool value) {
   pthread_mutex_lock(&helper->mutex);
   *flag = value;
   pthread_mutex_unlock(&helper->mutex);
   pthread_cond_broadcast(&helper->changed);
 }
 
+/* The other thread is usually nearly done, and waking a core that has gone to sleep is slow. */
+static void linger(const rb_helper *helper, bool while_busy) {
+  const double most_seconds = 0.0005;
+  double until = rb_monotonic_seconds() + most_seconds;
+  while (helper->busy == while_busy && rb_monotonic_seconds() < until) sched_yield();
+}
+
 static bool await_work(rb_helper *helper) {
+  linger(helper, false);
   pthread_mutex_lock(&helper->mutex);
   while (!helper->busy && !helper->ending) pthread_cond_wait(&helper->changed, &helper->mutex);
   bool busy = helper->busy;
@@ -68,6 +80,7 @@ void rb_helper_wake(rb_helper *helper) {
 }
 
 void rb_helper_wait(rb_helper *helper) {
+  linger(helper, true);
   pthread_mutex_lock(&helper->mutex);
   while (helper->busy) pthread_cond_wait(&helper->changed, &helper->mutex);
   pthread_mutex_unlock(&helper->mutex);
