@@ -106,11 +106,17 @@ function groups.postgres(input)
       psql "CHECKPOINT"
     end
   end
+  local function into_server(name, variables, target)
+    return {
+      name = name, prepare = fresh_table ", total DOUBLE PRECISION", command = w(data, variables, SERVER),
+      check = holds_processed(psql, data), against = "psql \\copy", target = target,
+    }
+  end
   return {
     { name = "psql \\copy", prepare = fresh_table "", check = holds_all(psql, data),
       command = { "psql", "-qX", "-c", ("\\copy products FROM '%s' CSV HEADER"):format(data.path), SERVER } },
-    { name = "W into PostgreSQL", prepare = fresh_table ", total DOUBLE PRECISION", command = w(data, nil, SERVER),
-      check = holds_processed(psql, data), against = "psql \\copy", target = 1.5 },
+    into_server("W into PostgreSQL", nil, 1.5),
+    into_server("W into PostgreSQL, chunk 10,000", "CHUNK=10000"),
   }
 end
 
