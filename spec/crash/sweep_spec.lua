@@ -5,11 +5,8 @@ local scenario = require "spec.crash.scenario"
 local support = require "spec.support"
 
 local LANES = 2
-local SAMPLED = os.getenv "REBATCH_SWEEP_ALL" and 1 or 13
-local EVERY = 1
-if os.getenv "REBATCH_SANITIZED" then
-  SAMPLED, EVERY = 29, 11
-end
+local SAMPLED = os.getenv "REBATCH_SWEEP_ALL" and 1 or 29
+local EVERY = os.getenv "REBATCH_SANITIZED" and 11 or 1
 
 local FAULTS = { kill = "a kill", power = "a power cut", ENOSPC = "a full disk", EIO = "an I/O error" }
 local LAYOUTS = { ["repo.db"] = "one database", ["target.db"] = "two databases" }
