@@ -15,6 +15,7 @@ struct rb_helper {
   pthread_cond_t changed;
   atomic_bool busy;
   atomic_bool ending;
+  double no_linger_before[2]; /* the helper's, and its owner's */
   void (*task)(void *argument);
   void *argument;
 };
@@ -27,10 +28,15 @@ static void set(rb_helper *helper, atomic_bool *flag, bool value) {
 }
 
 /* The other thread is usually nearly done, and waking a core that has gone to sleep is slow. */
-static void linger(const rb_helper *helper, bool while_busy) {
+static void linger(rb_helper *helper, bool while_busy) {
   const double most_seconds = 0.0005;
-  double until = rb_monotonic_seconds() + most_seconds;
-  while (helper->busy == while_busy && rb_monotonic_seconds() < until) sched_yield();
+  const double rest_seconds = 0.1;
+  double now = rb_monotonic_seconds();
+  double until = now + most_seconds;
+  if (now < helper->no_linger_before[while_busy]) return;
+  for (; helper->busy == while_busy && now < until; now = rb_monotonic_seconds()) sched_yield();
+  /* On a busy machine a yield gives away a whole time slice, and sleeping is the quicker way. */
+  if (now > until + most_seconds) helper->no_linger_before[while_busy] = now + rest_seconds;
 }
 
 static bool await_work(rb_helper *helper) {
