@@ -128,8 +128,9 @@ static int query_columns(lua_State *L) {
 
 static int release(lua_State *L) {
   rb_lua_db *handle = luaL_checkudata(L, 1, DB_TYPE);
+  if (!handle->own.db) return 0; /* ctx.db is not a callback's to close */
   rb_error forked = {0};
-  if (handle->own.db && rb_db_settle(handle->own.db, &forked)) rb_db_release(handle->own.db);
+  if (rb_db_settle(handle->own.db, &forked)) rb_db_release(handle->own.db);
   rb_error_free(&forked);
   *handle = (rb_lua_db){0};
   return 0;

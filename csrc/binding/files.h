@@ -9,6 +9,7 @@ void rb_lua_add_json(lua_State *L);       /* encode_json, encode_json_lines */
 void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
 void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
 void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */
+void rb_lua_add_encoding(lua_State *L);   /* from_utf8 */
 
 static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_parser(L);
@@ -16,6 +17,7 @@ static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_csv(L);
   rb_lua_add_staging(L);
   rb_lua_add_file_names(L);
+  rb_lua_add_encoding(L);
 }
 
 static inline void rb_lua_set_integer_field(lua_State *L, int index, const char *key,

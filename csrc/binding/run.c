@@ -104,7 +104,16 @@ static int is_running(lua_State *L) {
   return 1;
 }
 
+/* warn(text) adds to the warnings of the run, if there is one */
+static int warn(lua_State *L) {
+  size_t length = 0;
+  const char *text = luaL_checklstring(L, 1, &length);
+  if (current_run) rb_run_note(current_run, NULL, text, length);
+  return 0;
+}
+
 void rb_lua_add_run(lua_State *L) {
-  const luaL_Reg functions[] = {{"run", run_job}, {"is_running", is_running}, {NULL, NULL}};
+  const luaL_Reg functions[] = {
+      {"run", run_job}, {"is_running", is_running}, {"warn", warn}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -221,8 +221,9 @@ static bool rule_covers(rb_scope *scope, rb_rule rule, const rb_error *failure, 
 static bool origin(rb_scope *scope, rb_rows *origins, rb_error *error) {
   if (!ask(scope, "origin", origins, NULL, 0, error)) return false;
   rb_value *cells = rb_rows_at(origins, origins->count - 1);
-  for (int raw = RB_REJECT_RAW - RB_REJECT_FILE; raw < RB_ORIGIN_WIDTH; raw++) {
-    if (cells[raw].type == RB_TEXT) cells[raw].type = RB_BLOB;
+  for (int bytes = RB_REJECT_RAW; bytes <= RB_REJECT_HEADER; bytes++) {
+    rb_value *cell = &cells[bytes - RB_REJECT_FILE];
+    if (cell->type == RB_TEXT) cell->type = RB_BLOB;
   }
   return cells->type != RB_TEXT ||
          rb_storable_text(origins, cells->bytes, cells->length, cells, error);

@@ -23,20 +23,47 @@ static void refuse_item(lua_State *L, const rb_table_plan *plan, const char *fie
   rb_lua_raise(L, &error);
 }
 
+static bool has_column_for(lua_State *L, const rb_table_plan *plan, int key) {
+  const char *field = lua_type(L, key) == LUA_TSTRING ? lua_tostring(L, key) : NULL;
+  for (size_t column = 0; field && column < plan->insert.width; column++) {
+    if (strcmp(field, plan->fields[column]) == 0) return true;
+  }
+  return false;
+}
+
+/* Counting first spares the usual item the search. */
+static void refuse_further_fields(lua_State *L, const rb_table_plan *plan, int item, size_t taken) {
+  size_t count = 0;
+  for (lua_pushnil(L); lua_next(L, item); lua_pop(L, 1)) count++;
+  if (count <= taken) return;
+  for (lua_pushnil(L); lua_next(L, item); lua_pop(L, 1)) {
+    if (has_column_for(L, plan, -2)) continue;
+    rb_error error = {0};
+    rb_fail_fatal(&error, "db",
+                  "writers.table: an item has the field \"%s\", which is no column of %s; add one "
+                  "with ALTER TABLE and restart, or list the `columns` to write",
+                  luaL_tolstring(L, -2, NULL), plan->insert.table);
+    rb_lua_raise(L, &error);
+  }
+}
+
 void rb_plan_add_item(lua_State *L, const rb_table_plan *plan, rb_rows *rows) {
   enum { FIELDS_BETWEEN_POPS = 8 };
   int item = lua_gettop(L);
   if (!lua_istable(L, item)) refuse_item(L, plan, NULL);
   rb_error error = {0};
+  size_t taken = 0;
   rb_value *row = rb_rows_add(rows, &error);
   for (size_t column = 0; row && column < plan->insert.width; column++) {
     if (column && column % FIELDS_BETWEEN_POPS == 0) lua_settop(L, item);
     int type = lua_getfield(L, item, plan->fields[column]);
+    taken += type != LUA_TNIL;
     if (!rb_lua_to_typed_value(L, -1, type, &row[column]))
       refuse_item(L, plan, plan->fields[column]);
     if (!rb_rows_own(rows, &row[column], &error)) row = NULL;
   }
   if (!row) rb_lua_raise(L, &error);
+  if (plan->takes_all) refuse_further_fields(L, plan, item, taken);
   lua_settop(L, item - 1);
 }
 
@@ -86,7 +113,8 @@ static int insert_items(lua_State *L) {
   return ok ? 0 : rb_lua_raise(L, &scratch->error);
 }
 
-/* table_plan { table, upsert, { name, field, has_default, is_key, always_replaced }, ... } -> plan
+/* table_plan { table, upsert, takes_all, COLUMN, ... } -> plan, where a COLUMN is
+ * { name, field, has_default, is_key, always_replaced }.
  * The plan borrows that table's strings, so it keeps the table, which must not change. */
 static int table_plan(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
@@ -99,6 +127,7 @@ static int table_plan(lua_State *L) {
   lua_pushvalue(L, 1);
   plan->insert =
       (rb_insert){rb_field_text(L, -1, "table"), columns, width, rb_field_flag(L, -1, "upsert")};
+  plan->takes_all = rb_field_flag(L, -1, "takes_all");
   for (size_t index = 0; index < width; index++) {
     lua_rawgeti(L, 1, (lua_Integer)index + 1);
     columns[index] =

@@ -7,6 +7,7 @@
 
 typedef struct rb_table_plan {
   rb_insert insert;
+  bool takes_all;      /* a field with no column is refused, not ignored */
   const char **fields; /* the item's field for each column */
   size_t *sources; /* for each column, its place in a record; the record's width if it has none */
 } rb_table_plan;

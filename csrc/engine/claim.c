@@ -5,12 +5,40 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+static const char *target_location(const rb_attempt *attempt) {
+  const rb_db *target = attempt->transaction.db;
+  return target == attempt->run->repository->db ? "" : target->location.data;
+}
+
 static bool claim_in(rb_attempt *attempt, rb_db *db, int64_t token, rb_checkpoint *checkpoint,
                      rb_error *error) {
-  const rb_db *target = attempt->transaction.db;
-  const char *location = target == attempt->run->repository->db ? "" : target->location.data;
   return rb_checkpoint_claim(db, &attempt->key, token, rb_step_kind_names[attempt->step->kind],
-                             location, checkpoint, error);
+                             target_location(attempt), checkpoint, error);
+}
+
+/* An unfinished step may go on in another place only if its database has moved there. This comes
+ * before the claim, which forgets the old place. */
+static bool check_move(const rb_attempt *attempt, rb_error *error) {
+  rb_db *target = attempt->transaction.db;
+  const char *now = target_location(attempt);
+  rb_checkpoint copy = {0};
+  rb_checkpoint found = {0};
+  bool ok = rb_checkpoint_load(attempt->run->repository->db, &attempt->key, &copy, error);
+  const char *before = rb_buffer_text(&copy.location);
+  if (ok && copy.sequence > 0 && !copy.completed && strcmp(before, now) != 0) {
+    ok = (!*now || (rb_prepare_target(target, error) &&
+                    rb_checkpoint_load(target, &attempt->key, &found, error))) &&
+         (found.sequence >= copy.sequence ||
+          rb_fail_fatal(
+              error, "target_behind",
+              "the step \"%s\" has committed to %s, but its database is now %s; put `database` "
+              "back, run the job from the folder that it began in, or abandon this instance",
+              attempt->step->name, *before ? before : "the repository",
+              *now ? now : "the repository"));
+  }
+  rb_checkpoint_free(&found);
+  rb_checkpoint_free(&copy);
+  return ok;
 }
 
 /* A token is the time, unless that would not be higher than the last. So it also outranks those
@@ -111,7 +139,7 @@ static bool catch_up_repository(rb_attempt *attempt, const rb_checkpoint *truth,
 }
 
 bool rb_claim(rb_attempt *attempt, rb_error *error) {
-  if (!claim_in_repository(attempt, error)) return false;
+  if (!check_move(attempt, error) || !claim_in_repository(attempt, error)) return false;
   if (attempt->transaction.db == attempt->run->repository->db) return true;
   rb_checkpoint truth = {0};
   bool ok = claim_in_target(attempt, &truth, error);

@@ -86,11 +86,11 @@ static bool judge(rb_run *run, rb_worker *worker, verdict *result, rb_error *err
     return check_restartable(run, error);
   case RB_COMPLETED:
     *result = START_NEW_INSTANCE;
-    return run->options.next ||
-           rb_fail(error, "already_complete",
-                   "%s has already completed with these parameters; give it others, or use --next "
-                   "(next = true) to do the same work once more",
-                   job);
+    return run->options.next || rb_fail(error, "already_complete",
+                                        "%s has already completed with these parameters; give it "
+                                        "others, or run it with --next "
+                                        "(next = true) to do the same work once more",
+                                        job);
   case RB_ABANDONED:
   default:
     *result = START_NEW_INSTANCE;

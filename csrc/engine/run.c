@@ -58,12 +58,12 @@ bool rb_run_hold(rb_run *run, rb_error *error) {
   return rb_db_begin(db, true, error) && rb_execution_hold(db, run->execution_id, error);
 }
 
-void rb_run_warn(rb_run *run, const char *what, rb_error *error) {
+void rb_run_note(rb_run *run, const char *failed, const char *text, size_t length) {
   rb_buffer *lines = &run->warnings;
   if (++run->warning_count <= MOST_WARNINGS) {
     size_t start = lines->length;
-    rb_buffer_format(lines, "%s failed: ", what);
-    rb_append_printable(lines, error->message.data, error->message.length, WARNING_BYTES);
+    if (failed) rb_buffer_format(lines, "%s failed: ", failed);
+    rb_append_printable(lines, text, length, WARNING_BYTES);
     for (size_t at = start; at < lines->length; at++) {
       if (lines->data[at] == '\n') lines->data[at] = ' ';
     }
@@ -71,6 +71,10 @@ void rb_run_warn(rb_run *run, const char *what, rb_error *error) {
   } else if (run->warning_count == MOST_WARNINGS + 1) {
     rb_buffer_append_text(lines, "further warnings are left out\n");
   }
+}
+
+void rb_run_warn(rb_run *run, const char *what, rb_error *error) {
+  rb_run_note(run, what, error->message.data, error->message.length);
   rb_error_free(error);
 }
 

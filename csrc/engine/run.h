@@ -45,6 +45,8 @@ bool rb_run_wait(rb_run *run, double seconds);
 
 /* Begins a transaction on the repository, and fails if the execution has been taken over. */
 bool rb_run_hold(rb_run *run, rb_error *error);
+/* Adds a line to the execution's warnings. `failed` names what did, or is NULL. */
+void rb_run_note(rb_run *run, const char *failed, const char *text, size_t length);
 /* Notes an error that comes too late to fail anything, and frees it. */
 void rb_run_warn(rb_run *run, const char *what, rb_error *error);
 void rb_run_store_warnings(rb_run *run);

@@ -4,16 +4,16 @@
 #define KEY_VALUES(key) rb_text((key)->instance), rb_text((key)->step), rb_text((key)->part)
 #define CHECKPOINT_COLUMNS                                                                         \
   "token, sequence, visit, round, exhausted, completed, exit_code, job_state_version, "            \
-  "reader_state, processor_state, writer_state, tasklet_state, step_state, "                       \
+  "location, reader_state, processor_state, writer_state, tasklet_state, step_state, "             \
   "job_state, " RB_COUNT_COLUMNS
 #define REJECT_COLUMNS                                                                             \
   "instance_key, step, part, sequence, number, execution_id, phase, kind, message, item, file, "   \
-  "line, raw, header"
+  "line, raw, header, encoding"
 #define INSERT_REJECT                                                                              \
   "INSERT INTO rebatch_reject (" REJECT_COLUMNS ") "                                               \
-  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
-enum { FIRST_STATE_CELL = 8 };
+enum { FIRST_STATE_CELL = 9 };
 
 static bool copy_text(rb_buffer *to, const rb_value *cell, rb_error *error) {
   rb_buffer_set(to, rb_cell_text(cell));
@@ -35,7 +35,8 @@ static bool load(rb_db *db, rb_checkpoint *checkpoint, const char *sql, const rb
     checkpoint->job_state_version = row[7].integer;
     checkpoint->counts = rb_counts_from(&row[FIRST_STATE_CELL + RB_SLOT_COUNT]);
     ok = copy_text(&checkpoint->visit, &row[2], error) &&
-         copy_text(&checkpoint->exit_code, &row[6], error);
+         copy_text(&checkpoint->exit_code, &row[6], error) &&
+         copy_text(&checkpoint->location, &row[8], error);
     for (int slot = 0; ok && slot < RB_SLOT_COUNT; slot++) {
       ok = copy_text(&checkpoint->states[slot], &row[FIRST_STATE_CELL + slot], error);
     }
@@ -54,6 +55,7 @@ bool rb_checkpoint_load(rb_db *db, const rb_checkpoint_key *key, rb_checkpoint *
 void rb_checkpoint_free(rb_checkpoint *checkpoint) {
   rb_buffer_free(&checkpoint->visit);
   rb_buffer_free(&checkpoint->exit_code);
+  rb_buffer_free(&checkpoint->location);
   for (int slot = 0; slot < RB_SLOT_COUNT; slot++) rb_buffer_free(&checkpoint->states[slot]);
   *checkpoint = (rb_checkpoint){0};
 }
@@ -145,7 +147,7 @@ bool rb_rejects_store(rb_db *db, const rb_checkpoint_key *key, int64_t sequence,
     ok = rb_db_exec(db, INSERT_REJECT,
                     RB_VALUES(KEY_VALUES(key), rb_integer(sequence), rb_integer((int64_t)index + 1),
                               rb_integer(execution_id), cells[0], cells[1], cells[2], cells[3],
-                              cells[4], cells[5], cells[6], cells[7]),
+                              cells[4], cells[5], cells[6], cells[7], cells[8]),
                     error);
   }
   return ok;

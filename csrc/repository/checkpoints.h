@@ -31,7 +31,8 @@ typedef struct rb_checkpoint {
   bool exhausted;   /* all input is committed */
   bool completed;
   rb_buffer exit_code;
-  rb_counts counts; /* over all attempts of this round */
+  rb_buffer location; /* of the step's database, as claimed; empty for the repository */
+  rb_counts counts;   /* over all attempts of this round */
   int64_t job_state_version;
   rb_buffer states[RB_SLOT_COUNT]; /* encoded by the binding; empty for an empty table */
 } rb_checkpoint;
@@ -46,6 +47,7 @@ enum {
   RB_REJECT_LINE,
   RB_REJECT_RAW,
   RB_REJECT_HEADER,
+  RB_REJECT_ENCODING,
   RB_REJECT_WIDTH,
   RB_ORIGIN_WIDTH = RB_REJECT_WIDTH - RB_REJECT_FILE,
 };

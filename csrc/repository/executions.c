@@ -165,8 +165,11 @@ bool rb_execution_abandon(rb_db *db, const rb_instance *instance, rb_error *erro
 }
 
 bool rb_execution_add_warnings(rb_db *db, int64_t id, const char *lines, rb_error *error) {
-  return rb_db_exec(db, "UPDATE rebatch_execution SET warnings = warnings || ? WHERE id = ?",
-                    RB_VALUES(rb_text(lines), rb_integer(id)), error);
+  /* Every part of a step tends to have the same to say. */
+  return rb_db_exec(db,
+                    "UPDATE rebatch_execution SET warnings = warnings || ? "
+                    "WHERE id = ? AND replace(warnings, ?, '') = warnings",
+                    RB_VALUES(rb_text(lines), rb_integer(id), rb_text(lines)), error);
 }
 
 bool rb_audit_add(rb_db *db, int64_t execution_id, const rb_audit *audit, rb_error *error) {

@@ -32,7 +32,7 @@ static const char *const target_tables[] = {
     "CREATE TABLE rebatch_reject (instance_key TEXT NOT NULL, step TEXT NOT NULL, "
     "part TEXT NOT NULL, sequence BIGINT NOT NULL, number BIGINT NOT NULL, "
     "execution_id BIGINT NOT NULL, phase TEXT NOT NULL, kind TEXT NOT NULL, "
-    "message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw #, header #, "
+    "message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw #, header #, encoding TEXT, "
     "PRIMARY KEY (instance_key, step, part, sequence, number))",
 
     "INSERT INTO rebatch_meta (name, value) VALUES ('format', '" FORMAT "')",

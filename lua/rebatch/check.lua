@@ -43,12 +43,10 @@ local function distance(a, b)
   return rows[#a][#b]
 end
 
----Advice for a word that is not among the keys of `known`: the closest, or else all of them.
 ---@param word any
----@param known table<string, any>
----@return string
-function check.suggest(word, known)
-  local names = check.sorted_keys(known)
+---@param names string[]
+---@return string? # The one that `word` may be a misspelling of.
+function check.closest(word, names)
   local text = tostring(word):lower():sub(1, 64)
   local closest, least = nil, math.min(3, #text // 2 + 1)
   for _, name in ipairs(names) do
@@ -57,6 +55,16 @@ function check.suggest(word, known)
       closest, least = name, edits
     end
   end
+  return closest
+end
+
+---Advice for a word that is not among the keys of `known`: the closest, or else all of them.
+---@param word any
+---@param known table<string, any>
+---@return string
+function check.suggest(word, known)
+  local names = check.sorted_keys(known)
+  local closest = check.closest(word, names)
   if closest then
     return ('did you mean "%s"?'):format(closest)
   end

@@ -16,13 +16,15 @@ local errors = require "rebatch.errors"
 
 -- Members that start with "_" are between the built-in components and the engine:
 --
---   _overlaps    a step of two such components overlaps its commits by default
---   _columns()   the reader's fields in order, as rebatch.Column[], once it is open
---   _fraction()  how much of the input is behind, from 0 to 1
---   _origin()    file, line, raw text and raw header of the record last read or refused
---   _records     a handle that starts with an rb_records; the engine reads from it directly for as
---                long as `read` is still `_read`, which is to say that nobody has wrapped it
---   _plan        likewise for a table writer, whose `write` is still `_write`
+--   _overlaps      a step of two such components overlaps its commits by default
+--   _may_not_save  the reader has `update`, but has saved no position if its state is empty
+--   _outputs()     the `path` options of the files that a writer makes
+--   _columns()     the reader's fields in order, as rebatch.Column[], once it is open
+--   _fraction()    how much of the input is behind, from 0 to 1
+--   _origin()      file, line, raw text, raw header and encoding of the record last read or refused
+--   _records       a handle that starts with an rb_records; the engine reads from it directly for as
+--                  long as `read` is still `_read`, which is to say that nobody has wrapped it
+--   _plan          likewise for a table writer, whose `write` is still `_write`
 
 ---@class rebatch.Reader: rebatch.Component
 ---@field read fun(self: any, ctx: rebatch.Context): any, any
@@ -53,6 +55,8 @@ local errors = require "rebatch.errors"
 ---@field isolating boolean This `update` follows one of the single writes after a skip; no commit does.
 ---@field reader? rebatch.Reader The step's reader.
 ---@field has_processor boolean
+---@field has_committed? boolean Whether this attempt has, which it first does when all is open.
+---@field outputs table<string, boolean> The paths that file writers have open.
 ---@field on_commit function[] Called after each commit, that of `open` included, before any later write.
 ---@field on_exhausted function[] Called once all input is committed. State commits again before `close`.
 
@@ -65,6 +69,18 @@ component.CONTINUE = setmetatable({}, { __tostring = function() return "rebatch.
 component.ROLES = { "reader", "processor", "writer", "tasklet" }
 
 local MAIN_METHOD = { reader = "read", processor = "process", writer = "write", tasklet = "execute" }
+
+---@param where string
+---@param reader rebatch.Reader
+local function check_resume(where, reader)
+  local resume = reader.resume
+  if resume ~= nil and resume ~= "count" and resume ~= "fresh" then
+    check.fail(where, 'the reader\'s "resume" must be "count" or "fresh", not %s', check.show(resume))
+  elseif resume == "count" and reader.update and not reader._may_not_save then
+    check.fail(where, 'a reader with `update` goes back to its own position, so resume = "count" would drop'
+      .. " records twice; remove one of the two")
+  end
+end
 
 ---Checks that a value can play a role.
 ---@param where string
@@ -84,6 +100,21 @@ function component.check(where, role, value)
   end
   for _, method in ipairs { "open", "update", "rollback", "close" } do
     check.value(where, role .. "." .. method, value[method], "function?")
+  end
+  if role == "reader" then
+    check_resume(where, value)
+  end
+end
+
+---Refuses to start a step's own reader from the top, when some of its records are committed.
+---@param reader table
+---@param ctx rebatch.Context
+---@param position any Something that it always leaves in its state.
+function component.require_position(reader, ctx, position)
+  local link = ctx._engine or {}
+  if position == nil and link.reader == reader and link.taken > 0 and not link.exhausted then
+    errors.raise("reader_not_restartable", ("%d records are committed, but by a reader of another kind than %s;"
+      .. " put that one back, or abandon this instance"):format(link.taken, reader), { fatal = true })
   end
 end
 

@@ -29,7 +29,7 @@ local context = {}
 function context.link()
   return {
     output_id = "0", token = 0, taken = 0, exhausted = false, accept_changed_input = false, isolating = false,
-    on_commit = {}, on_exhausted = {},
+    outputs = {}, on_commit = {}, on_exhausted = {},
   }
 end
 

@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local flow = require "rebatch.flow"
 local listeners = require "rebatch.listeners"
 local params = require "rebatch.params"
+local shared_outputs = require "rebatch.files.shared_outputs"
 
 ---@class rebatch.StepDefinition
 ---@field name string
@@ -126,10 +127,7 @@ local function check_components(where, step)
       component.check(where, role, step[role])
     end
   end
-  local resume = step.reader and step.reader.resume
-  if resume ~= nil and resume ~= "count" and resume ~= "fresh" then
-    check.fail(where, 'the reader\'s "resume" must be "count" or "fresh", not %s', check.show(resume))
-  elseif step.workers and not step.partition and not step.split then
+  if step.workers and not step.partition and not step.split then
     check.fail(where, '"workers" needs a "partition" to share out')
   end
 end
@@ -168,6 +166,7 @@ local function define_step(where, step, job, database)
   for index, branch in ipairs(step.split or {}) do
     made.branches[index] = define_steps(("%s.split[%d]"):format(where, index), branch, job, made.database)
   end
+  shared_outputs.check_branches(made)
   return made
 end
 

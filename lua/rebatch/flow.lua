@@ -3,8 +3,8 @@
 local check = require "rebatch.check"
 
 ---@class rebatch.Ending
----@field action "complete"|"fail"|"stop"
----@field target string The job's exit code, or the step to resume at; "" for the default.
+---@field _action "complete"|"fail"|"stop"
+---@field _target string The job's exit code, or the step to resume at; "" for the default.
 
 local flow = {}
 
@@ -13,7 +13,7 @@ local Ending = { __name = "rebatch.flow" }
 ---@param self rebatch.Ending
 ---@return string
 function Ending.__tostring(self)
-  return ("flow.%s(%s)"):format(self.action, self.target == "" and "" or check.show(self.target))
+  return ("flow.%s(%s)"):format(self._action, self._target == "" and "" or check.show(self._target))
 end
 
 ---@param action "complete"|"fail"|"stop"
@@ -21,7 +21,7 @@ end
 ---@return rebatch.Ending
 local function ending(action, target)
   check.value("rebatch.flow." .. action, action == "stop" and "step" or "code", target, "name?")
-  return setmetatable({ action = action, target = target or "" }, Ending)
+  return setmetatable({ _action = action, _target = target or "" }, Ending)
 end
 
 flow.endings = {
@@ -56,7 +56,7 @@ function flow.transitions(where, on)
     elseif type(target) == "string" then
       transitions[index] = { pattern = pattern, action = "step", target = target }
     elseif getmetatable(target) == Ending then
-      transitions[index] = { pattern = pattern, action = target.action, target = target.target }
+      transitions[index] = { pattern = pattern, action = target._action, target = target._target }
     else
       check.fail(where, 'on["%s"] must be the name of a step, or a call such as rebatch.flow.complete(), not %s',
         pattern, check.show(target))

@@ -61,6 +61,7 @@ local errors = require "rebatch.errors"
 ---@field item? any
 ---@field raw? string The record as the file has it.
 ---@field header? string The header that goes with `raw`.
+---@field encoding? string The file's, if it is not UTF-8, which `raw` and `header` always are.
 ---@field file? string
 ---@field line? integer
 
@@ -225,7 +226,7 @@ function history.reject(row)
   return {
     step = history.step_name(row.step, row.part), execution_id = row.execution_id, phase = row.phase,
     kind = row.kind, message = row.message, item = row.item and core.decode_state(row.item), raw = row.raw,
-    header = row.header, file = row.file, line = row.line,
+    header = row.header, encoding = row.encoding, file = row.file, line = row.line,
   }
 end
 

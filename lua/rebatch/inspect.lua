@@ -74,13 +74,15 @@ end
 ---@return rebatch.StepInspection
 local function inspect_step(name, checkpoint, verdict, starts, totals)
   local state = {}
+  local is_manager = checkpoint.part == "" and (checkpoint.kind == "partition" or checkpoint.kind == "split")
   for _, owner in ipairs { "reader", "processor", "writer", "tasklet", "step" } do
     state[owner] = core.decode_state(checkpoint[owner .. "_state"])
   end
   return {
     name = name, on_restart = verdict, starts = starts[name] or 0, totals = totals[name] or history.counts {},
-    database = checkpoint.location ~= "" and checkpoint.location or nil, exhausted = checkpoint.exhausted == 1,
-    state = state,
+    database = checkpoint.location ~= "" and checkpoint.location or nil, state = state,
+    -- For a manager it only means that the plan is stored.
+    exhausted = checkpoint.exhausted == 1 and (not is_manager or checkpoint.completed == 1),
   }
 end
 

@@ -4,6 +4,7 @@ local check = require "rebatch.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local paths = require "rebatch.files.paths"
 
 local partitions = {}
 
@@ -17,7 +18,7 @@ function partitions.files(options)
     check.value("partitions.files", "glob", pattern, "string")
     -- Past the folders that all matches share, so that a/x.csv and b/x.csv stay apart.
     local shared = #(pattern:match "^[^*?[\\]*/" or "")
-    for _, path in ipairs(core.glob(pattern)) do
+    for _, path in ipairs(paths.matching(pattern)) do
       local name = path:sub(shared + 1)
       parts[utf8.len(name) and not name:find "%c" and name or core.encode_item(name)] = { path = path }
     end

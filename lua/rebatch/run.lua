@@ -134,6 +134,9 @@ local function advice_after(definition, status, execution)
     return "Its end could not be stored. Mend the cause, then run the job again with --recover (recover = true)."
   elseif not definition.restartable then
     return ("The job is not restartable: `rebatch abandon %d`, then run it with --next."):format(execution.id)
+  elseif execution.error and execution.error.kind == "flow" then
+    return ("A restart routes that step again, but repeats no completed work. To do the work anew:"
+      .. " `rebatch abandon %d`, then run the job with --next."):format(execution.id)
   end
   return (status == "STOPPED" and "Run" or "Mend the cause, then run")
     .. " the job again with the same parameters: it resumes after its last commit."

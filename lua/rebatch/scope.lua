@@ -10,6 +10,7 @@ local errors = require "rebatch.errors"
 local history = require "rebatch.history"
 local listeners = require "rebatch.listeners"
 local sandbox = require "rebatch.sandbox"
+local shared_outputs = require "rebatch.files.shared_outputs"
 local snapshot = require "rebatch.snapshot"
 local workers = require "rebatch.workers"
 
@@ -153,6 +154,7 @@ end
 ---@param name "on_commit"|"on_exhausted"
 ---@return boolean any
 function Scope:run_hooks(name)
+  self.link.has_committed = true
   for _, hook in ipairs(self.link[name]) do
     hook()
   end
@@ -195,6 +197,7 @@ end
 ---@return integer? line
 ---@return string? raw
 ---@return string? header
+---@return string? encoding
 function Scope:origin()
   local reader = self[READER]
   if reader._origin then
@@ -263,7 +266,9 @@ end
 function Scope:plan()
   local parts = component.resolve(self.step.source.partition, self[CTX])
   check.value(self.step.where, "the result of partition", parts, "table")
-  return workers.encode_plan(self.step.where, parts)
+  local names, values = workers.encode_plan(self.step.where, parts)
+  shared_outputs.check_parts(self.step, parts, self[CTX])
+  return names, values
 end
 
 ---@param ... integer The unfinished parts' positions in the plan.
@@ -340,7 +345,7 @@ end
 ---@param ... any The cells of a reject.
 function Scope:on_skip(...)
   local row = { step = self.step.name, part = self.part, execution_id = self.execution_id }
-  row.phase, row.kind, row.message, row.item, row.file, row.line, row.raw, row.header = ...
+  row.phase, row.kind, row.message, row.item, row.file, row.line, row.raw, row.header, row.encoding = ...
   listeners.call(self.listeners, "on_skip", history.reject(row), self[CTX])
 end
 

@@ -89,6 +89,13 @@ databases.each("ctx.db", function(world)
     assert.same({ 1, 2 }, jobs.seen(world))
   end)
 
+  it("cannot be closed by a callback", function()
+    assert(world.repo:run(jobs.of { name = "close", tasklet = function(ctx)
+      ctx.db:close()
+      assert.equal(1, ctx.db:value "SELECT 1")
+    end }))
+  end)
+
   it("expires with its step", function()
     local kept
     assert(run_tasklet(function(ctx) kept = ctx end))

@@ -31,6 +31,40 @@ describe("built-in components", function()
       assert.same(jobs.range(1, 9), found)
     end)
 
+    it("does not take a total in step_state for a cursor", function()
+      local fail = jobs.fail_once_at(5)
+      local job = jobs.copy {
+        reader = rebatch.readers.generator(function()
+          for n = 1, 9 do
+            coroutine.yield(n)
+          end
+        end),
+        processor = function(n, ctx)
+          ctx.step_state.last = n
+          return fail(n)
+        end,
+        writer = collect,
+      }
+      jobs.failure(repo:run(job))
+      assert.equal("reader_not_restartable", jobs.failure(repo:run(job)).kind)
+    end)
+
+    it("does not resume both by its cursor and by count", function()
+      local reader = rebatch.readers.generator(function(state)
+        for n = (state.n or 0) + 1, 9 do
+          state.n = n
+          coroutine.yield(n)
+        end
+      end)
+      reader.resume = "count"
+      local job = jobs.copy { reader = reader, processor = jobs.fail_once_at(5), writer = collect }
+      jobs.failure(repo:run(job))
+      assert.matches("remove `resume`", jobs.failure(repo:run(job)).message)
+      reader.resume = nil
+      assert(repo:run(job))
+      assert.same(jobs.range(1, 9), found)
+    end)
+
     it("closes what an unfinished generator holds", function()
       local closed = false
       rebatch.preview(rebatch.readers.generator(function()

@@ -21,6 +21,23 @@ end
 databases.each("partitions", function(world)
   before_each(function() world.exec(jobs.SEEN) end)
 
+  it("leave folders out of a plan of files", function()
+    support.run { "mkdir", "old.csv" }
+    support.write("new.csv", "")
+    assert.same({ ["new.csv"] = { path = "new.csv" } }, rebatch.partitions.files { glob = "*.csv" } {})
+  end)
+
+  it("are not shown as having committed all input while one is unfinished", function()
+    jobs.failure(world.repo:run(partitioned { processor = jobs.fail_once_at(7) }))
+    assert.is_false(world.repo:inspect(1).steps[1].exhausted)
+  end)
+
+  it("give a warning once, though each has it", function()
+    local step = { processor = function(n) return { value = n } end,
+      writer = rebatch.writers.sql "INSERT INTO seen VALUES (:valeu)" }
+    assert.equal(1, #assert(world.repo:run(partitioned(step))).warnings)
+  end)
+
   it("go on after a failed part, and a restart runs only what is unfinished, by the stored plan", function()
     local plans = 0
     local job = partitioned {

@@ -238,6 +238,41 @@ databases.each("launching and restarting", function(world)
     assert(world.repo:run(jobs.copy { database = target }))
   end)
 
+  it("names the database that an unfinished step began in, whichever it has now", function()
+    local target = world.another()
+    world.exec(jobs.SEEN, target)
+    jobs.refused("failed", world.repo:run(jobs.copy { database = target, processor = jobs.fail_once_at(8) }))
+    local first = world.repo:inspect(1).steps[1].database
+    for _, database in ipairs { world.another(), world.location } do
+      local failure = jobs.failure(world.repo:run(jobs.copy { database = database }))
+      assert.equal("target_behind", failure.kind)
+      assert.matches("committed to " .. first, failure.message, 1, true)
+    end
+    assert(world.repo:run(jobs.copy { database = target }))
+    assert.same({ jobs.range(1, 10), {} }, { jobs.seen(world, target), jobs.seen(world) })
+  end)
+
+  if world.dialect == "sqlite" then
+    it("follows a step's database that has moved", function()
+      world.exec(jobs.SEEN, "old.db")
+      jobs.refused("failed", world.repo:run(jobs.copy { database = "old.db", processor = jobs.fail_once_at(8) }))
+      assert(os.rename("old.db", "new.db"))
+      assert(world.repo:run(jobs.copy { database = "new.db" }))
+      assert.same(jobs.range(1, 10), jobs.seen(world, "new.db"))
+    end)
+  end
+
+  it("refuses resume = count on a reader that saves its position", function()
+    local reader = jobs.numbers(10)
+    reader.resume = "count"
+    assert.error_matches(function() jobs.copy { reader = reader } end, "drop records twice")
+  end)
+
+  it("says that a restart repeats no work that was routed to flow.fail", function()
+    local job = jobs.copy { on = { ["*"] = rebatch.flow.fail "BAD" } }
+    assert.matches("rebatch abandon 1", jobs.refused("failed", world.repo:run(job)).message)
+  end)
+
   it("takes the repository itself for a step's database", function()
     assert(world.repo:run(jobs.copy { database = world.location }))
     assert.same(jobs.range(1, 10), jobs.seen(world))

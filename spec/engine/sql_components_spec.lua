@@ -77,6 +77,25 @@ databases.each("SQL components", function(world)
       assert.same({ { code = "007", ['a "b";'] = "", n = 1, half = 0.5 } }, rows 'SELECT * FROM "odd ""name"')
     end)
 
+    it("loses no field that first appears after it has created the table", function()
+      local items = { { id = 1 }, { id = 2 }, { id = 3 }, { id = 4, flag = "big" } }
+      local writer = writers.table { name = "made", create = true }
+      local job = jobs.copy { reader = readers.list(items), writer = writer, chunk = 2 }
+      assert.matches('the field "flag", which is no column', jobs.failure(world.repo:run(job)).message)
+      world.exec "ALTER TABLE made ADD COLUMN flag TEXT"
+      assert(world.repo:run(job))
+      assert.same(items, rows "SELECT * FROM made ORDER BY id")
+    end)
+
+    it("does not create again a table that held its committed rows", function()
+      local items = { { id = 1 }, { id = 2 }, { id = 3 } }
+      local job = jobs.copy { reader = readers.list(items), processor = jobs.fail_once_at(items[3]),
+        writer = writers.table { name = "made", create = true }, chunk = 2 }
+      jobs.failure(world.repo:run(job))
+      world.exec "DROP TABLE made"
+      assert.equal("target_behind", jobs.failure(world.repo:run(job)).kind)
+    end)
+
     it("creates the table for a file with no rows, and again after an undone write", function()
       support.write("in.csv", "a,b\n")
       assert(run { reader = readers.csv { path = "in.csv" }, writer = writers.table { name = "empty", create = true } })
@@ -102,6 +121,22 @@ databases.each("SQL components", function(world)
     assert.same({ 1, 2, 3, 3, 4 }, jobs.seen(world))
   end)
 
+  it("warn of a name that is close to an unused field, but not of one that is only rare", function()
+    world.exec "CREATE TABLE people (id BIGINT, name TEXT, name2 TEXT)"
+    local function warnings(writer, reader)
+      reader = reader or readers.list { { id = 1, name = "a" }, { id = 2, name = "b" } }
+      return table.concat(assert(run { reader = reader, writer = writer, chunk = 1 }).warnings, "\n")
+    end
+    assert.equal('step "copy": writers.sql found no field "nmae", and took it for nil; did you mean "name"?',
+      warnings(writers.sql "INSERT INTO people (id, name) VALUES (:id, :nmae)"))
+    assert.equal("", warnings(writers.sql "INSERT INTO people VALUES (:id, :name, :name2)"))
+    assert.matches('"nmae"', warnings(writers.table { name = "made", create = true, columns = { "id", "nmae" } }))
+    assert.matches('"Name".*"name"', warnings(writers.csv { path = "a.csv", columns = { "id", "Name" } }))
+    assert.matches('`totals`.*"ids"', warnings(writers.csv { path = "b.csv", totals = { "ids" } }))
+    assert.matches('"min".*"mni"', warnings(function() end,
+      readers.sql { query = "SELECT * FROM people WHERE id > :min", args = { mni = 0 }, key = "id" }))
+  end)
+
   describe("readers.sql", function()
     local function collect(into)
       return function(items) table.move(items, 1, #items, #into + 1, into) end
@@ -123,6 +158,12 @@ databases.each("SQL components", function(world)
       jobs.refused("failed", world.repo:run(job))
       assert(world.repo:run(job))
       assert.same(rows "SELECT -a AS a, b FROM source WHERE a >= 1 ORDER BY source.a, b", found)
+    end)
+
+    it("names a key that the query does not select", function()
+      fill(3)
+      local reader = readers.sql { query = "SELECT b FROM source", key = "a" }
+      assert.matches('the key "a" is no column of the query', jobs.failure(run { reader = reader }).message)
     end)
 
     it("names a key that has duplicates or NULLs", function()

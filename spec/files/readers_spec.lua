@@ -110,6 +110,55 @@ describe("readers.files", function()
     assert.same({ "b.csv false", "a.csv false", "b.csv true", "a.csv true" }, closes)
   end)
 
+  it("does so with #overlap too, when the next chunk has finished more files", function()
+    local completed = {}
+    for _, name in ipairs { "1", "2", "3", "4" } do
+      support.write(name .. ".csv", "")
+    end
+    local function reader(path)
+      local left = { path }
+      return { read = function() return table.remove(left) end,
+        close = function(_, is_completed) completed[#completed + 1] = is_completed and path or nil end }
+    end
+    files.fails({ chunk = 2, overlap = true, reader = rebatch.readers.files { glob = "*.csv", reader = reader },
+      writer = function(items) assert(items[1] == "1.csv") end }, "lua")
+    assert.same({ "1.csv" }, completed)
+  end)
+
+  it("resumes a generator with no cursor only by count", function()
+    support.write("a.csv", "")
+    local resume
+    local function reader()
+      local generator = rebatch.readers.generator(function()
+        for n = 1, 6 do
+          coroutine.yield(n)
+        end
+      end)
+      generator.resume = resume
+      return generator
+    end
+    local writer, kept = files.collector()
+    local step = { chunk = 2, reader = rebatch.readers.files { glob = "*.csv", reader = reader },
+      processor = files.fail_at(5), writer = writer }
+    files.fails(step, "planted")
+    files.fails(step, "reader_not_restartable", "a.csv")
+    resume = "count"
+    assert(files.run(step))
+    assert.same({ 1, 2, 3, 4, 5, 6 }, kept)
+  end)
+
+  it("does not start from the top in another reader's place", function()
+    local function lines(path) return rebatch.readers.lines { path = path } end
+    local step = { chunk = 1, reader = lines(support.write("a.txt", "1\n2\n")), processor = files.fail_at(2),
+      writer = files.collector() }
+    files.fails(step, "planted")
+    local others = { rebatch.readers.files { glob = "*.txt", reader = lines }, rebatch.readers.list { 1, 2 } }
+    for _, other in ipairs(others) do
+      step.reader = other
+      files.fails(step, "reader_not_restartable", "a reader of another kind")
+    end
+  end)
+
   it("refuses to resume within a file whose reader cannot say where it was", function()
     support.write("a.csv", "")
     local endless = { read = function() return "item" end }

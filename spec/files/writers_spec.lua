@@ -218,6 +218,41 @@ describe("a file writer", function()
     files.fails(step, "lua", "no")
   end)
 
+  it("refuses a second writer of the same numbered files", function()
+    local options = { path = "out-{part}", max_items = 1 }
+    local both = writers.all { writers.lines(options), writers.lines(options) }
+    files.fails(step_of(LETTERS, both), "io", "another writer")
+  end)
+
+  it("does not begin a file in the middle of a step, in another writer's place", function()
+    local writer = writers.lines { path = "out" }
+    files.fails(step_of(LETTERS, writer, files.fail_at(3)), "planted")
+    files.fails(step_of(LETTERS, writers.all { writer }), "output_changed", "would lack the 2 records")
+    assert(files.run(step_of(LETTERS, writer)))
+    assert.equal(table.concat(LETTERS, "\n") .. "\n", support.read "out")
+  end)
+
+  it("refuses parts that would share a file, before any starts", function()
+    for _, path in ipairs { "out", "out-{part}", function() return "out" end } do
+      files.reset()
+      local step = step_of(LETTERS, writers.all { writers.lines { path = path } })
+      step.partition = rebatch.partitions.range { from = 1, to = 2, parts = 2 }
+      files.fails(step, "lua", 'the parts "1" and "2" would both write out')
+      assert.same({}, files.contents ".")
+    end
+    local step = step_of(LETTERS, writers.lines { path = function(ctx) return "out" .. ctx.partition.from end })
+    step.partition = rebatch.partitions.range { from = 1, to = 2, parts = 2 }
+    assert(files.run(step))
+    assert.equal(support.read "out1", support.read "out2")
+  end)
+
+  it("refuses branches that would share a file", function()
+    local function branch(name)
+      return { { name = name, reader = rebatch.readers.list {}, writer = writers.lines { path = "out" } } }
+    end
+    assert.error_matches(function() files.run { split = { branch "a", branch "b" } } end, "another branch writes out")
+  end)
+
   it("refuses a path that it cannot replace whole", function()
     support.run { "mkfifo", "pipe" }
     for path, words in pairs { pipe = "not a plain file", ["none/out"] = "folder does not exist" } do
@@ -259,6 +294,13 @@ describe("writers.all and writers.route", function()
     end
     files.fails(step_of({ 1 }, writers.all { child "a", child("b", "close"), child("c", "open") }), "lua", "in open")
     assert.same({ "open a", "open b", "open c", "close b", "close a" }, log)
+  end)
+
+  it("refuse one writer inside two others", function()
+    local audit = writers.lines { path = "audit" }
+    assert.error_matches(function()
+      writers.route { by = tostring, to = { a = writers.all { audit }, b = writers.all { audit } } }
+    end, "in two of the inner writers")
   end)
 
   it("route by name, share a writer among names, and refuse an unknown one", function()

@@ -13,6 +13,7 @@ return {
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    operate.report(args, (assert(repo:abandon(args.id, { reason = args.reason }))))
+    operate.report(args, (assert(repo:abandon(args.id, { reason = args.reason }))),
+      "What it wrote stays. Undo that before you run the job with --next, which starts from the top.")
   end,
 }

@@ -48,14 +48,15 @@ local function print_raw(rejects)
   for _, reject in ipairs(rejects) do
     if reject.raw then
       first = first or reject
-      if reject.header ~= first.header then
-        arguments.refuse("%s and %s have different headers, so their records make no one file; choose with"
+      if reject.header ~= first.header or reject.encoding ~= first.encoding then
+        arguments.refuse("%s and %s differ in header or encoding, so their records make no one file; choose with"
           .. " --step or --file", describe.origin(first), describe.origin(reject))
       end
       records[#records + 1] = with_line_end(reject.raw)
     end
   end
-  output.records((first and first.header and with_line_end(first.header) or "") .. table.concat(records))
+  local file = (first and first.header and with_line_end(first.header) or "") .. table.concat(records)
+  output.records(first and first.encoding and core.from_utf8(file, first.encoding) or file)
   if #records < #rejects then
     output.warn(("left out %s with no original record; --json has the items")
       :format(text.plural(#rejects - #records, "reject")))
@@ -78,8 +79,8 @@ return {
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    local rejects = describe.as_rows {}
-    for _, reject in ipairs(assert(repo:rejects(args.id))) do
+    local all, rejects = assert(repo:rejects(args.id)), describe.as_rows {}
+    for _, reject in ipairs(all) do
       local in_step = not args.step or (reject.step .. ":"):sub(1, #args.step + 1) == args.step .. ":"
       if in_step and (not args.file or reject.file == args.file) then
         rejects[#rejects + 1] = reject
@@ -90,7 +91,8 @@ return {
     elseif args.csv then
       print_csv(rejects)
     elseif #rejects == 0 then
-      output.say "no rejects"
+      output.say(#all == 0 and "no rejects" or ("none of the %s matches; leave out --step and --file to see"
+        .. " their steps and files"):format(text.plural(#all, "reject")))
     elseif args.raw then
       print_raw(rejects)
     else

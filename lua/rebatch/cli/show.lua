@@ -148,6 +148,9 @@ local function next_commands(args, inspection)
   elseif not action and (last.status == "FAILED" or last.status == "STOPPED") then
     suggest("it cannot be restarted", "abandon", last.id)
   end
+  if action == "restart" and last.error and last.error.kind == "flow" then
+    suggest("if it would be routed the same way; then run it with --next", "abandon", last.id)
+  end
   if skips > 0 then
     suggest("lists the skipped items", "rejects", last.id)
   end

@@ -33,8 +33,9 @@ local Reader = {}
 function Reader:_start()
   local options = self._options
   local is_utf8 = (options.encoding or "utf-8"):lower():find "^utf%-?8$"
+  self._encoding = not is_utf8 and options.encoding or nil
   self._parser = core.open_parser(self._path, {
-    encoding = not is_utf8 and options.encoding or nil,
+    encoding = self._encoding,
     comment = options.comment,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
   })
@@ -81,7 +82,8 @@ function Reader:_resume(state, accept_changes)
   elseif not accept_changes then
     paths.fail("input_changed", self._path, " has changed before line %d, in the part that is already"
       .. " committed. Put that part back and restart; or restart with --accept-changed-input"
-      .. " (accept_changed_input in Lua) to go on after record %d; or abandon the execution",
+      .. " (accept_changed_input in Lua) to go on after record %d, which is right only if no record before"
+      .. " it was added or removed; or abandon the execution",
       state.line, state.records)
   end
   self._parser:close()
@@ -93,6 +95,7 @@ end
 ---@param ctx rebatch.Context
 function Reader:open(state, ctx)
   self:close()
+  component.require_position(self, ctx, state.records)
   local engine = ctx._engine or {}
   if engine.exhausted then
     return
@@ -135,10 +138,11 @@ end
 ---@return integer? line
 ---@return string? raw
 ---@return string? header
+---@return string? encoding
 function Reader:_origin()
   if self._parser then
     local line, raw = self._parser:origin()
-    return self._path, line, raw, self._header
+    return self._path, line, raw, self._header, self._encoding
   end
 end
 

@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
+local spelling = require "rebatch.spelling"
 local staging = require "rebatch.files.staging"
 
 ---@class rebatch.Part
@@ -49,18 +50,27 @@ local Writer = { _line_end = "\n" }
 ---@param state table
 ---@param ctx rebatch.Context
 function Writer:open(state, ctx)
+  local engine = ctx._engine
   if not state.path then
     local path = paths.resolve(self._options.path, ctx)
     local problem = check_numbering(path, self._options.max_items)
     if problem then
       paths.fail("io", path, " %s", problem)
+    elseif engine.taken > 0 and not engine.has_committed then
+      paths.fail("output_changed", path, " would lack the %d records that are committed, since the step's writer"
+        .. " was another then; put that one back, or abandon this instance", engine.taken)
     end
     staging.start(state, path)
   end
-  local stage = staging.open(state, ctx._engine)
-  self._state, self._stage = state, stage
-  table.insert(ctx._engine.on_commit, function() stage:publish() end)
-  table.insert(ctx._engine.on_exhausted, function() self:_finish(ctx) end)
+  local stage = staging.open(state, engine)
+  self._state, self._stage, self._has_written = state, stage, false
+  table.insert(engine.on_commit, function() stage:publish() end)
+  table.insert(engine.on_exhausted, function() self:_finish(ctx) end)
+end
+
+---@return (string|function)[]
+function Writer:_outputs()
+  return { self._options.path }
 end
 
 ---@param option any The header or footer.
@@ -142,6 +152,11 @@ end
 function Writer:write(items, ctx)
   local state, max_items = self._state, self._options.max_items or math.maxinteger
   local first = 1
+  if not self._has_written then
+    self._has_written = true
+    spelling.check_items(self._where, self._options.columns or {}, items, ctx)
+    spelling.check_items("`totals`", self._options.totals or {}, items, ctx)
+  end
   self:_inspect(items, ctx)
   while first <= #items do
     if not state.current then

@@ -2,6 +2,7 @@
 
 local check = require "rebatch.check"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 
 local paths = {}
@@ -25,6 +26,17 @@ function paths.resolve(option, ctx)
     errors.raise("io", "a path must be the name of a file, not " .. check.show(path), { fatal = true })
   end
   return path
+end
+
+---The files that a shell pattern matches, in byte order. Folders are left out.
+---@param pattern string
+---@return string[]
+function paths.matching(pattern)
+  local files = {}
+  for _, path in ipairs(core.glob(pattern)) do
+    files[#files + 1] = core.file_type(path) ~= "folder" and path or nil
+  end
+  return files
 end
 
 return paths

@@ -23,6 +23,7 @@ local staging = {}
 ---@field token integer
 ---@field prefix string How the names of the writer's staging files start, on every attempt.
 ---@field files table<string, any> The open ones, by path.
+---@field outputs table<string, boolean> The paths of the step's open writers.
 ---@field committed? string The staging file that was current at the last commit.
 ---@field is_dirty? boolean
 ---@field has_swept? boolean
@@ -40,6 +41,11 @@ local function check_target(target)
   elseif core.file_type(target:match "^.*/") ~= "folder" then
     paths.fail("io", target, " cannot be written, since its folder does not exist; create it first")
   end
+end
+
+---@param target string
+local function refuse_second_writer(target)
+  paths.fail("io", target, " has another writer in this step; give each its own `path`")
 end
 
 ---The hash tells apart names that had to be cut or cleaned.
@@ -72,7 +78,7 @@ function Stage:create()
     local file, is_locked = core.open_staging(path, self.state.gzip, self:target(number))
     if not is_locked then
       file:close()
-      paths.fail("io", self:target(number), " has another writer in this step; give each its own `path`")
+      refuse_second_writer(self:target(number))
     end
     self.files[path] = file
   end
@@ -189,7 +195,7 @@ function Stage:close(completed)
   for _, file in pairs(self.files) do
     file:close()
   end
-  self.files = {}
+  self.files, self.outputs[self.state.path] = {}, nil
   if completed then
     self:publish()
     self:sweep(self.token)
@@ -211,7 +217,12 @@ end
 ---@return rebatch.Stage
 function staging.open(state, engine)
   local prefix = prefix_for(state.path, engine.output_id)
-  local stage = setmetatable({ state = state, token = engine.token, prefix = prefix, files = {} }, Stage)
+  if engine.outputs[state.path] then
+    refuse_second_writer(state.path)
+  end
+  engine.outputs[state.path] = true
+  local stage = setmetatable({ state = state, token = engine.token, prefix = prefix, files = {},
+    outputs = engine.outputs }, Stage)
   local ok, err = pcall(stage.resume, stage)
   if not ok then
     stage:close(false)

@@ -2,7 +2,6 @@
 
 local check = require "rebatch.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
 
@@ -20,10 +19,8 @@ local call = component.call
 ---@param ctx rebatch.Context
 ---@return string[]
 function Files:_list(ctx)
-  local pattern, files = paths.resolve(self._options.glob, ctx), {}
-  for _, path in ipairs(core.glob(pattern)) do
-    files[#files + 1] = core.file_type(path) ~= "folder" and path or nil
-  end
+  local pattern = paths.resolve(self._options.glob, ctx)
+  local files = paths.matching(pattern)
   if #files == 0 and not self._options.allow_empty then
     paths.fail("io", pattern, " matches no file; mend `glob`, or set allow_empty = true if that is fine")
   end
@@ -33,8 +30,10 @@ end
 ---@param state table
 ---@param ctx rebatch.Context
 function Files:open(state, ctx)
+  component.require_position(self, ctx, state.files)
   state.files = state.files or self:_list(ctx)
-  self._files, self._finished, self._child, self._spent = state.files, state.finished or 0, nil, {}
+  self._files, self._finished, self._child = state.files, state.finished or 0, nil
+  self._spent, self._spent_in_commit = {}, 0
   self._child_state, self._child_reads = state.reader or {}, state.reads or 0
   local engine = ctx._engine
   if engine and engine.exhausted then
@@ -43,21 +42,21 @@ function Files:open(state, ctx)
     self:_open_child(ctx)
   end
   if engine and self._options.reader then
-    table.insert(engine.on_commit, function() self:_close_spent(true, ctx) end)
+    table.insert(engine.on_commit, function() self:_close_spent(self._spent_in_commit, true, ctx) end)
   end
   state.finished, state.reader = self._finished, self._child and self._child_state
 end
 
----Brings a reader that has no `update` back to where it was, as the engine does for a step's own.
+---Brings a reader that saved no position back to where it was, as the engine does for a step's own.
 ---@param child rebatch.Reader
 ---@param path string
 ---@param ctx rebatch.Context
 function Files:_catch_up(child, path, ctx)
-  if child.update or child.resume == "fresh" or self._child_reads == 0 then
+  if child.resume == "fresh" or self._child_reads == 0 then
     return
   elseif child.resume ~= "count" then
-    paths.fail("reader_not_restartable", path, ": its reader has no `update`, so it cannot say where it was;"
-      .. ' give it one, or declare resume = "count" or "fresh"')
+    paths.fail("reader_not_restartable", path, ": its reader saved no position, so it cannot say where it was;"
+      .. ' declare resume = "count" or "fresh"')
   end
   for _ = 1, self._child_reads do
     local ok, item = pcall(call, child, "read", ctx)
@@ -102,12 +101,14 @@ function Files:_finish_child(ctx)
   self._finished = self._finished + 1
 end
 
+---With overlap, more readers may have been spent since the commit began.
+---@param count integer How many, from the oldest.
 ---@param completed boolean
 ---@param ctx rebatch.Context
-function Files:_close_spent(completed, ctx)
+function Files:_close_spent(count, completed, ctx)
   local spent = self._spent
-  self._spent = {}
-  component.close_all(spent, completed, ctx)
+  self._spent, self._spent_in_commit = table.move(spent, count + 1, #spent, 1, {}), 0
+  component.close_all(table.move(spent, 1, count, 1, {}), completed, ctx)
 end
 
 ---@param ctx rebatch.Context
@@ -138,14 +139,16 @@ function Files:update(state, ctx)
   end
   state.finished = self._finished
   state.reader = child and self._child_state
-  state.reads = child and not child.update and self._child_reads or nil
+  local unsaved = child and (not child.update or child._may_not_save and next(self._child_state) == nil)
+  state.reads = unsaved and self._child_reads or nil
+  self._spent_in_commit = #self._spent
 end
 
 ---@param completed boolean
 ---@param ctx rebatch.Context
 function Files:close(completed, ctx)
   self._spent[#self._spent + 1], self._child = self._child, nil
-  self:_close_spent(completed, ctx)
+  self:_close_spent(#self._spent, completed, ctx)
 end
 
 ---@return rebatch.Column[]?
@@ -163,6 +166,7 @@ end
 ---@return integer? line
 ---@return string? raw
 ---@return string? header
+---@return string? encoding
 function Files:_origin()
   local child = self._child
   if child and child._origin then

@@ -3,16 +3,21 @@ local component = require "rebatch.component"
 local errors = require "rebatch.errors"
 
 local Generator = component.class "readers.generator"
+Generator._may_not_save = true
 
 ---@param state table
 ---@param ctx rebatch.Context
 function Generator:open(state, ctx)
   local link = ctx._engine
-  -- Inside readers.files, an empty state only means that a new file begins.
+  local has_cursor = next(state) ~= nil
+  -- Inside readers.files, an empty state may only mean that a new file begins; that reader knows.
   local resumes = link.reader == self and link.taken > 0 and not link.exhausted
-  if resumes and next(state) == nil and next(ctx.step_state) == nil and not self.resume then
+  if resumes and not has_cursor and not self.resume then
     errors.raise("reader_not_restartable", "the generator keeps no cursor in `state`, so it would give"
       .. ' the committed items again; set the reader\'s resume to "count" or "fresh"', { fatal = true })
+  elseif resumes and has_cursor and self.resume == "count" then
+    errors.raise("reader_not_restartable", 'the generator keeps a cursor in `state`, so resume = "count" would'
+      .. " drop items twice; remove `resume`", { fatal = true })
   end
   self._coroutine = coroutine.create(function() component.raise_failure(self._generate(state, ctx)) end)
 end

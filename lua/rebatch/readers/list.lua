@@ -7,6 +7,7 @@ local List = component.class "readers.list"
 ---@param state table
 ---@param ctx rebatch.Context
 function List:open(state, ctx)
+  component.require_position(self, ctx, state.position)
   self._position = state.position or 0
   if self._position > #self._items and not ctx._engine.exhausted and not ctx._engine.accept_changed_input then
     errors.raise("input_changed", ("the list has %d items, though %d are committed; put it back as it was,"

@@ -14,7 +14,9 @@ local function freeze(cursor)
 end
 
 ---@param state table
-function Pages:open(state)
+---@param ctx rebatch.Context
+function Pages:open(state, ctx)
+  component.require_position(self, ctx, state.given)
   self._cursor, self._given, self._done = freeze(state.cursor), state.given or 0, state.done
   self._page, self._next_cursor = nil, nil
 end

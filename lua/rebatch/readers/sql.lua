@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local database = require "rebatch.database"
 local errors = require "rebatch.errors"
+local spelling = require "rebatch.spelling"
 
 local PAGE_ROWS = 1000
 
@@ -42,12 +43,14 @@ end
 ---@param state table
 ---@param ctx rebatch.Context
 function Sql:open(state, ctx)
+  component.require_position(self, ctx, state.columns)
   self._after, self._blobs, self._rows, self._next, self._is_last_page = state.after, state.blobs, {}, 1, false
   self._names, self._unfilled = state.columns, {}
   if ctx._engine.exhausted then
     return
   end
   self._arguments = component.resolve_arguments(self._options.args, ctx)
+  spelling.check_arguments("readers.sql", self._options.query, self._arguments, ctx)
   local location = component.resolve(self._options.database, ctx)
   if location and not database.is_postgresql(location) and not core.file_type(location) then
     errors.raise("io", ("readers.sql: there is no database %s; check the path"):format(location))
@@ -57,8 +60,15 @@ function Sql:open(state, ctx)
   self._is_sqlite = database.dialect(self._db) == "sqlite"
   self._names = core.query_columns(call_of(self, ("SELECT * FROM %s LIMIT 0"):format(self._source)))
   state.columns = self._names
+  local known = {}
   for _, name in ipairs(self._names) do
-    self._unfilled[name] = true
+    self._unfilled[name], known[self._is_sqlite and name:lower() or name] = true, true
+  end
+  for _, name in ipairs(self._key) do
+    if not known[self._is_sqlite and name:lower() or name] then
+      errors.raise("db", ('readers.sql: the key "%s" is no column of the query, which must select it; %s')
+        :format(name, check.suggest(name, self._unfilled)), { fatal = true })
+    end
   end
   -- PostgreSQL sorts NULLs last, where no page would ever come to them.
   local nulls = ("SELECT 1 FROM %s WHERE %s LIMIT 1"):format(self._source, each_key(self, "%s IS NULL", " OR "))

@@ -1,11 +1,13 @@
 local check = require "rebatch.check"
 local component = require "rebatch.component"
+local spelling = require "rebatch.spelling"
 
 local Sql = component.class "tasklets.sql"
 
 ---@param ctx rebatch.Context
 function Sql:execute(ctx)
   local arguments = component.resolve_arguments(self._args, ctx)
+  spelling.check_arguments("tasklets.sql", self._sql, arguments, ctx)
   ctx.db:exec(self._sql, table.unpack(arguments, 1, arguments.n))
 end
 

@@ -1,5 +1,6 @@
 -- A writer made of others, each of which gets the whole contract and a state table of its own.
 
+local check = require "rebatch.check"
 local component = require "rebatch.component"
 
 local composite = {}
@@ -50,6 +51,31 @@ function Composite:close(completed, ctx)
   component.close_all(self._children, completed, ctx)
 end
 
+---@return (string|function)[]
+function Composite:_outputs()
+  local outputs = {}
+  for _, child in ipairs(self._children) do
+    local own = call(child, "_outputs") or {}
+    table.move(own, 1, #own, #outputs + 1, outputs)
+  end
+  return outputs
+end
+
+---A writer in two places would be opened twice, with two states.
+---@param where string
+---@param writer table
+---@param seen table<table, boolean>
+local function check_nested_once(where, writer, seen)
+  if seen[writer] then
+    check.fail(where, "one writer is in two of the inner writers; give it one place, as in"
+      .. " writers.all { shared, writers.route { ... } }")
+  end
+  seen[writer] = true
+  for _, child in ipairs(writer._outputs == Composite._outputs and writer._children or {}) do
+    check_nested_once(where, child, seen)
+  end
+end
+
 ---A class of composite writers, to which the caller adds `write`.
 ---@param name string
 ---@return table
@@ -76,6 +102,7 @@ function composite.new(class, writers, keys)
     end
     self._child_at[key] = child_for[writer]
   end
+  check_nested_once(class._where, self, {})
   return self
 end
 

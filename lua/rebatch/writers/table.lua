@@ -7,6 +7,7 @@ local core = require "rebatch.core"
 local create_table = require "rebatch.writers.create_table"
 local database = require "rebatch.database"
 local errors = require "rebatch.errors"
+local spelling = require "rebatch.spelling"
 
 local Table = component.class "writers.table"
 Table._overlaps = true
@@ -47,7 +48,10 @@ end
 ---@return table[] columns
 local function ensure_table(self, items, ctx)
   local quoted, columns = find_table(ctx.db, self._name)
-  if #columns == 0 and self._options.create then
+  if #columns == 0 and self._state.has_rows then
+    errors.raise("target_behind", ("the table %s is gone, with the rows that this step has committed; bring it back,"
+      .. " or abandon this instance and start afresh with --next"):format(self._name), { fatal = true })
+  elseif #columns == 0 and self._options.create then
     self._create_sql = create_table(ctx.db, quoted, self._options, reader_columns(ctx), items)
     if self._create_sql then
       ctx.db:exec(self._create_sql)
@@ -138,11 +142,13 @@ function Table:write(items, ctx)
     if #columns == 0 then
       refuse("no such table: %s; create it in an earlier step, or set create = true", self._name)
     end
+    spelling.check_items("writers.table", self._options.columns or {}, items, ctx)
     local plan = choose_columns(self, columns, items[1], ctx)
     plan.table, plan.upsert = quoted, self._options.key ~= nil
+    plan.takes_all = self._options.create and not self._options.columns
     self._plan = core.table_plan(plan)
   end
-  self._state.fields = self._fields
+  self._state.fields, self._state.has_rows = self._fields, true
   core.insert_items(self._plan, ctx.db, items)
 end
 
