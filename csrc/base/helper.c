@@ -1,46 +1,28 @@
 #include "base/helper.h"
 
-#include "base/clock.h"
-
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 struct rb_helper {
   pthread_t thread;
   pthread_mutex_t mutex;
   pthread_cond_t changed;
-  atomic_bool busy;
-  atomic_bool ending;
-  double no_linger_before[2]; /* the helper's, and its owner's */
+  bool busy;
+  bool ending;
   void (*task)(void *argument);
   void *argument;
 };
 
-static void set(rb_helper *helper, atomic_bool *flag, bool value) {
+static void set(rb_helper *helper, bool *flag, bool value) {
   pthread_mutex_lock(&helper->mutex);
   *flag = value;
   pthread_mutex_unlock(&helper->mutex);
   pthread_cond_broadcast(&helper->changed);
 }
 
-/* The other thread is usually nearly done, and waking a core that has gone to sleep is slow. */
-static void linger(rb_helper *helper, bool while_busy) {
-  const double most_seconds = 0.0005;
-  const double rest_seconds = 0.1;
-  double now = rb_monotonic_seconds();
-  double until = now + most_seconds;
-  if (now < helper->no_linger_before[while_busy]) return;
-  for (; helper->busy == while_busy && now < until; now = rb_monotonic_seconds()) sched_yield();
-  /* On a busy machine a yield gives away a whole time slice, and sleeping is the quicker way. */
-  if (now > until + most_seconds) helper->no_linger_before[while_busy] = now + rest_seconds;
-}
-
 static bool await_work(rb_helper *helper) {
-  linger(helper, false);
   pthread_mutex_lock(&helper->mutex);
   while (!helper->busy && !helper->ending) pthread_cond_wait(&helper->changed, &helper->mutex);
   bool busy = helper->busy;
@@ -86,7 +68,6 @@ void rb_helper_wake(rb_helper *helper) {
 }
 
 void rb_helper_wait(rb_helper *helper) {
-  linger(helper, true);
   pthread_mutex_lock(&helper->mutex);
   while (helper->busy) pthread_cond_wait(&helper->changed, &helper->mutex);
   pthread_mutex_unlock(&helper->mutex);
