@@ -1,7 +1,7 @@
 local postgres = require "spec.postgres.support"
 local rebatch = require "rebatch"
-local socket = require "socket"
 local support = require "spec.support"
+local system = require "system"
 
 postgres.describe("exactly once on PostgreSQL", function()
   local JOB = support.root .. "/spec/postgres/import.lua"
@@ -102,7 +102,7 @@ postgres.describe("exactly once on PostgreSQL", function()
       while kills < 8 and stored < 2000 do
         local worker = start(command(variables, "run", JOB, "--recover"))
         wait_for_more(home.url, stored)
-        socket.sleep(math.random() * 0.005)
+        system.sleep(math.random() * 0.005)
         kills = kills + (finish(worker, "KILL").status == 137 and 1 or 0)
         support.wait_for("the old session to end", function()
           return home.psql(("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'rebatch pid %d %%'")
@@ -148,7 +148,7 @@ postgres.describe("exactly once on PostgreSQL", function()
       stored = wait_for_more(home.url, stored)
       local workers = support.run { "ps", "-o", "pid=,args=", "--ppid", manager.pid }.out
       local pid = workers:match "(%d+) [^\n]* worker "
-      socket.sleep(math.random() * 0.01)
+      system.sleep(math.random() * 0.01)
       kills = kills + (pid and support.run { "kill", "-KILL", pid }.status == 0 and 1 or 0)
     end
     local result = finish(manager)
