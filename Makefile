@@ -1,4 +1,4 @@
-# docs/development.md describes the targets.
+# docs/contributing/development.md describes the targets.
 
 BUILD ?= build
 LUA ?= lua5.4
@@ -49,7 +49,7 @@ postgres-module: $(BUILD)/lib/rebatch/postgres.so
 $(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += $(LIBPQ_INCDIR:%=-isystem %)
 
 $(BUILD)/lib/rebatch/postgres.so: $(POSTGRES_OBJECTS) $(BUILD)/obj/db/sql_text.o \
-  $(patsubst %,$(BUILD)/obj/base/%.o,buffer clock error number rows text)
+  $(patsubst %,$(BUILD)/obj/base/%.o,buffer clock error number text) $(BUILD)/obj/rows/rows.o
 	@mkdir -p $(@D)
 	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lpq -lm
 

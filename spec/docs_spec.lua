@@ -1,4 +1,4 @@
--- Runs the manual. See "Code in the docs" in docs/development.md.
+-- Runs the manual. See "Code in the docs" in docs/contributing/development.md.
 
 local cli = require "spec.cli.helper"
 local support = require "spec.support"

@@ -36,7 +36,7 @@ describe("the Slurm launcher", function()
       local work = { command = { "printf", "%%s|", "it's $HOME" }, indexes = { 2, 5 }, workers = 2,
         name = "job:step", environment = { REBATCH_REPO = "postgresql://me:sesame@127.0.0.1/db" }, sbatch = {} }
       for key, value in pairs { %s } do work[key] = value end
-      local batch = require "rebatch.launchers.slurm"(work)
+      local batch = require "rebatch.run.launchers.slurm"(work)
       local function wait()
         while batch:poll() do
           now = now + 2

@@ -4,7 +4,7 @@
 #define REBATCH_BASE_RECORDS_H
 
 #include "base/error.h"
-#include "base/value.h"
+#include "rows/value.h"
 
 typedef struct rb_records {
   size_t width;

@@ -1,6 +1,6 @@
 /* Lua tables as CSV rows. */
 #include "binding/files.h"
-#include "io/csv_text.h"
+#include "formats/csv/encode.h"
 
 static rb_csv_style read_style(lua_State *L, int index) {
   rb_csv_style style = {.delimiter = ",", .line_end = "\n"};

@@ -1,4 +1,4 @@
-/* A job's definition, from the table that rebatch/definition.lua makes. */
+/* A job's definition, from the table that rebatch/define/definition.lua makes. */
 #ifndef REBATCH_BINDING_DEFINITION_H
 #define REBATCH_BINDING_DEFINITION_H
 

@@ -1,5 +1,5 @@
 /* Lua values as JSON text. An object's keys are in byte order, so equal values give equal text. */
-#include "io/json.h"
+#include "formats/json/json.h"
 #include "base/text.h"
 #include "binding/files.h"
 

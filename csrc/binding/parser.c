@@ -1,7 +1,7 @@
 /* An open input file, as the handle that every file reader is built on. */
 #include "binding/files.h"
-#include "io/json.h"
-#include "io/table.h"
+#include "formats/json/json.h"
+#include "formats/text/table.h"
 
 #include <stdio.h>
 
@@ -25,7 +25,7 @@ static int release(lua_State *L) {
 
 static handle *check_open(lua_State *L) {
   handle *self = luaL_checkudata(L, 1, PARSER_TYPE);
-  if (!self->table.parser.source.input.path) luaL_error(L, "the reader is not open");
+  if (!self->table.parser.window.input.path) luaL_error(L, "the reader is not open");
   return self;
 }
 
@@ -40,7 +40,7 @@ static void push_error(lua_State *L, handle *self) {
   const rb_parser *parser = &self->table.parser;
   rb_lua_push_error(L, &self->error);
   rb_error_free(&self->error);
-  lua_pushstring(L, parser->source.input.path);
+  lua_pushstring(L, parser->window.input.path);
   lua_setfield(L, -2, "file");
   if (parser->line) rb_lua_set_integer_field(L, -1, "line", parser->line);
 }
@@ -222,7 +222,7 @@ static int read_json(lua_State *L) {
 /* parser:save(state) stores the position */
 static int save(lua_State *L) {
   rb_parser *parser = &check_open(L)->table.parser;
-  rb_position position = rb_source_position(&parser->source);
+  rb_position position = rb_window_position(&parser->window);
   rb_lua_set_integer_field(L, 2, "offset", position.offset);
   rb_lua_set_integer_field(L, 2, "line", position.line);
   rb_lua_set_integer_field(L, 2, "checksum", position.checksum);
@@ -230,7 +230,7 @@ static int save(lua_State *L) {
   lua_pushstring(L, position.stamp.text[0] ? position.stamp.text : NULL);
   lua_setfield(L, 2, "stamp");
   lua_pushboolean(L, true);
-  if (!parser->source.input.is_pipe) lua_pushnil(L);
+  if (!parser->window.input.is_pipe) lua_pushnil(L);
   lua_setfield(L, 2, "pipe");
   return 0;
 }
@@ -247,7 +247,7 @@ static int resume(lua_State *L) {
   parser->count = rb_field_integer(L, 2, "records");
   parser->raw = (rb_value){.type = RB_ABSENT};
   bool same = false;
-  if (!rb_source_resume(&parser->source, &saved, &same, &self->error)) return raise_error(L, self);
+  if (!rb_window_resume(&parser->window, &saved, &same, &self->error)) return raise_error(L, self);
   lua_pushboolean(L, same);
   return 1;
 }
@@ -261,7 +261,7 @@ static int origin(lua_State *L) {
 
 /* parser:fraction() -> how much is behind, or nil for a pipe */
 static int fraction(lua_State *L) {
-  double part = rb_source_fraction(&check_open(L)->table.parser.source);
+  double part = rb_window_fraction(&check_open(L)->table.parser.window);
   lua_pushnumber(L, part);
   if (part < 0) lua_pushnil(L);
   return 1;
@@ -295,7 +295,7 @@ static int open_parser(lua_State *L) {
   parser->comment = rb_field_bytes(L, OPTIONS, "comment");
   parser->max_record_bytes = (size_t)rb_field_integer(L, OPTIONS, "max_record_bytes");
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
-  if (rb_source_open(&parser->source, path, encoding, &self->error)) return 1;
+  if (rb_window_open(&parser->window, path, encoding, &self->error)) return 1;
   rb_table_close(&self->table);
   return rb_lua_raise(L, &self->error);
 }

@@ -1,6 +1,6 @@
 /* Staging files for the file writers. An extent is a table in the writer's state, and is advanced
  * in place. */
-#include "io/staging.h"
+#include "streams/staging.h"
 #include "binding/database.h"
 #include "binding/files.h"
 

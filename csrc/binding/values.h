@@ -3,7 +3,7 @@
 #define REBATCH_BINDING_VALUES_H
 
 #include "base/records.h"
-#include "base/rows.h"
+#include "rows/rows.h"
 
 #include <lauxlib.h>
 #include <lua.h>

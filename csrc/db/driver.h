@@ -9,7 +9,7 @@
 #ifndef REBATCH_DB_DRIVER_H
 #define REBATCH_DB_DRIVER_H
 
-#include "base/rows.h"
+#include "rows/rows.h"
 
 #include <sys/types.h>
 

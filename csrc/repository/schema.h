@@ -1,4 +1,5 @@
-/* The engine's tables, and the version of their format. docs/architecture.md describes them. */
+/* The engine's tables, and the version of their format. docs/contributing/architecture.md describes
+ * them. */
 #ifndef REBATCH_REPOSITORY_SCHEMA_H
 #define REBATCH_REPOSITORY_SCHEMA_H
 

@@ -1,6 +1,6 @@
 -- The component contract, and what the built-in components share.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local errors = require "rebatch.errors"
 
 ---@class rebatch.Component

@@ -1,18 +1,18 @@
--- Restartable batch jobs. This table is the public API; docs/api.md describes it.
+-- Restartable batch jobs. This table is the public API; docs/reference/api.md describes it.
 
 local core = require "rebatch.core"
-local job = require "rebatch.job"
+local job = require "rebatch.define.job"
 
 local rebatch = {
   version = "1.0.0",
   job = job.new,
   load = job.load,
-  param = require("rebatch.params").reference,
-  open = require("rebatch.repository").open,
-  preview = require "rebatch.preview",
+  param = require("rebatch.define.params").reference,
+  open = require("rebatch.history.repository").open,
+  preview = require "rebatch.run.preview",
   raise = require("rebatch.errors").raise,
-  flow = require("rebatch.flow").endings,
-  partitions = require "rebatch.partitions",
+  flow = require("rebatch.define.flow").endings,
+  partitions = require "rebatch.define.partitions",
   ---What a tasklet returns to commit and be called again.
   CONTINUE = require("rebatch.component").CONTINUE,
   ---JSON's null, which binds as SQL NULL.

@@ -1,18 +1,18 @@
 -- The Lua side of one attempt at a step or a part, or of the job's own listeners. These methods answer
 -- the engine's calls in csrc/engine/host.h, by way of csrc/binding/scope.c.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local context = require "rebatch.context"
+local context = require "rebatch.run.context"
 local core = require "rebatch.core"
-local database = require "rebatch.database"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local history = require "rebatch.history"
-local listeners = require "rebatch.listeners"
-local sandbox = require "rebatch.sandbox"
-local shared_outputs = require "rebatch.files.shared_outputs"
-local snapshot = require "rebatch.snapshot"
-local workers = require "rebatch.workers"
+local listeners = require "rebatch.define.listeners"
+local sandbox = require "rebatch.run.sandbox"
+local shared_outputs = require "rebatch.define.shared_outputs"
+local snapshot = require "rebatch.run.snapshot"
+local workers = require "rebatch.run.workers"
 
 -- The numbered fields, which csrc/binding/scope.h names too. The components come first.
 local READER, PROCESSOR, WRITER, CTX, STATES, ITEMS = 1, 2, 3, 5, 6, 7

@@ -1,7 +1,7 @@
 -- A misspelt field reads as nil, and so does one that is only rare. A missing name that is close to a field
 -- which nothing uses is most likely the first, and earns a warning.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 

@@ -1,6 +1,6 @@
 -- Values as text for people. Whatever comes from a user's data passes through `text.printable`.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 
 local text = {}

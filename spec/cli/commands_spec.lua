@@ -226,8 +226,8 @@ describe("rebatch", function()
       ". ./completion; COMP_WORDS=(rebatch run --rec); COMP_CWORD=2; _rebatch; echo $COMPREPLY" }.out)
   end)
 
-  it("has every command and option in docs/commands.md", function()
-    local page, commands = support.read(support.root .. "/docs/commands.md"), 0
+  it("has every command and option in docs/reference/commands.md", function()
+    local page, commands = support.read(support.root .. "/docs/reference/commands.md"), 0
     for command in cli.expect(0, "--help").out:match "Commands:(.-)\n\n":gmatch "\n   (%l+)" do
       commands = commands + 1
       cli.has(page, "rebatch " .. command)

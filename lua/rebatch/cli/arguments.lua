@@ -1,6 +1,6 @@
 -- The arguments that several commands take, and the jobs and repositories that they name.
 
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local errors = require "rebatch.errors"
 local output = require "rebatch.cli.output"
 local rebatch = require "rebatch"

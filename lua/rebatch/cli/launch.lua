@@ -1,7 +1,7 @@
 -- What `run` and `restart` share: their options, and how an attempt is shown.
 
 local arguments = require "rebatch.cli.arguments"
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 local progress = require "rebatch.cli.progress"
 

@@ -1,5 +1,5 @@
 local arguments = require "rebatch.cli.arguments"
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 
 local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }

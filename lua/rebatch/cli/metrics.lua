@@ -1,8 +1,8 @@
 -- Prometheus's text format, for a textfile collector.
 
 local arguments = require "rebatch.cli.arguments"
-local check = require "rebatch.check"
-local describe = require "rebatch.describe"
+local check = require "rebatch.define.check"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 

@@ -1,6 +1,6 @@
 -- What `stop`, `recover` and `abandon` share: each acts on one execution, and says how it left it.
 
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 
 local operate = {}

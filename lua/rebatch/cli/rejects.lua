@@ -1,6 +1,6 @@
 local arguments = require "rebatch.cli.arguments"
 local core = require "rebatch.core"
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 

@@ -1,6 +1,6 @@
 local arguments = require "rebatch.cli.arguments"
 local errors = require "rebatch.errors"
-local interpreter = require "rebatch.interpreter"
+local interpreter = require "rebatch.run.interpreter"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 

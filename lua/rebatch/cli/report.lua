@@ -1,7 +1,7 @@
 -- One self-contained HTML page about recent instances.
 
 local arguments = require "rebatch.cli.arguments"
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local html = require "rebatch.cli.html"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"

@@ -1,7 +1,7 @@
 -- One screen that says what became of an execution, and what to do about it.
 
 local arguments = require "rebatch.cli.arguments"
-local describe = require "rebatch.describe"
+local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 

@@ -1,6 +1,6 @@
 -- The `delimiter` option of readers.csv and writers.csv.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 
 ---@param where string
 ---@param delimiter string?

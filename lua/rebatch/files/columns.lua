@@ -1,6 +1,6 @@
 -- Typed columns, as readers.csv and readers.fixed declare them.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 
 ---@alias rebatch.ColumnType "string"|"integer"|"number"|"boolean"|"date"

@@ -1,6 +1,6 @@
 -- What every reader of one file shares: opening it, saving the position, and resuming there.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"

@@ -1,6 +1,6 @@
 -- What every file writer shares: its options, and parts with their headers, footers and totals.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"

@@ -1,6 +1,6 @@
 -- Paths in the options and errors of file readers and writers.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"

@@ -13,7 +13,7 @@
 
 local core = require "rebatch.core"
 local paths = require "rebatch.files.paths"
-local sandbox = require "rebatch.sandbox"
+local sandbox = require "rebatch.run.sandbox"
 
 local staging = {}
 

@@ -1,6 +1,6 @@
 -- Reads CSV as people save it.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local check_delimiter = require "rebatch.files.check_delimiter"
 local columns = require "rebatch.files.columns"
 local header_search = require "rebatch.files.header_search"

@@ -1,6 +1,6 @@
 -- Reads the files that match a pattern: their paths, or what is in them.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"

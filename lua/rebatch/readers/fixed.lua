@@ -1,6 +1,6 @@
 -- Reads records whose fields lie at fixed positions in a line.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
 local input = require "rebatch.files.input"
 

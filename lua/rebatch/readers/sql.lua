@@ -1,9 +1,9 @@
 -- Pages through a query by key. No cursor is held between pages, so commits can come between them.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
-local database = require "rebatch.database"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local spelling = require "rebatch.spelling"
 

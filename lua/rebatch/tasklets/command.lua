@@ -1,4 +1,4 @@
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"

@@ -1,6 +1,6 @@
 -- Crash tests for your own jobs: kill at each commit, resume, and compare with a clean run.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local scratch = require "rebatch.testing.scratch"

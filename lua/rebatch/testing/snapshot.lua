@@ -1,7 +1,7 @@
 -- What a run left in its folder, files and tables, and the first way in which two runs differ.
 
-local check = require "rebatch.check"
-local database = require "rebatch.database"
+local check = require "rebatch.define.check"
+local database = require "rebatch.db"
 local rebatch = require "rebatch"
 local scratch = require "rebatch.testing.scratch"
 local text = require "rebatch.text"

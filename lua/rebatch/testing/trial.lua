@@ -1,9 +1,9 @@
 -- One launch of the job under test, in a process of its own: both the parent's and the child's half.
 
 local core = require "rebatch.core"
-local interpreter = require "rebatch.interpreter"
+local interpreter = require "rebatch.run.interpreter"
 local rebatch = require "rebatch"
-local sandbox = require "rebatch.sandbox"
+local sandbox = require "rebatch.run.sandbox"
 local scratch = require "rebatch.testing.scratch"
 local text = require "rebatch.text"
 

@@ -1,6 +1,6 @@
 -- Writes every item to several writers.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local composite = require "rebatch.writers.composite"
 

@@ -1,6 +1,6 @@
 -- A writer made of others, each of which gets the whole contract and a state table of its own.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 
 local composite = {}

@@ -1,8 +1,8 @@
 -- The CREATE TABLE of writers.table, from the reader's columns and the first items.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local core = require "rebatch.core"
-local database = require "rebatch.database"
+local database = require "rebatch.db"
 
 local SQL_TYPES = {
   sqlite = { string = "TEXT", integer = "INTEGER", number = "REAL", boolean = "INTEGER", date = "TEXT", any = "" },

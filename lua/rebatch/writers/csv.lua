@@ -1,6 +1,6 @@
 -- Writes CSV.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local check_delimiter = require "rebatch.files.check_delimiter"
 local component = require "rebatch.component"
 local core = require "rebatch.core"

@@ -1,6 +1,6 @@
 -- Writes plain text.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local output = require "rebatch.files.output"

@@ -1,6 +1,6 @@
 -- Writes each item to one of several writers.
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local composite = require "rebatch.writers.composite"
 local errors = require "rebatch.errors"

@@ -1,11 +1,11 @@
 -- Inserts items into a table. The first write works out a plan, which the engine can then follow
 -- by itself (csrc/binding/table_plan.c).
 
-local check = require "rebatch.check"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local create_table = require "rebatch.writers.create_table"
-local database = require "rebatch.database"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local spelling = require "rebatch.spelling"
 

@@ -1,0 +1,39 @@
+/* Cuts a window into lines or CSV records, and remembers where the last one came from. */
+#ifndef REBATCH_FORMATS_TEXT_PARSER_H
+#define REBATCH_FORMATS_TEXT_PARSER_H
+
+#include "formats/text/scanner.h"
+#include "streams/window.h"
+
+typedef struct rb_parser {
+  rb_window window;
+  size_t max_record_bytes;
+  rb_value comment; /* what starts a line that is no record; of length 0 for none */
+  rb_dialect dialect;
+  rb_split split;
+  rb_buffer unescaped;
+  rb_value raw;  /* the last record without its line end, until the window is next filled */
+  int64_t line;  /* on which it starts */
+  int64_t count; /* of records passed, bad ones included */
+} rb_parser;
+
+/* These two set `raw` to what starts the window, or to RB_ABSENT at the end, and stay before it.
+ * rb_parser_peek_fields also fills `split`; after a bad quote, `raw` ends with that quote's line.
+ */
+bool rb_parser_peek_line(rb_parser *parser, rb_error *error);
+bool rb_parser_peek_fields(rb_parser *parser, rb_error *error);
+/* Moves past `raw`. */
+void rb_parser_pass(rb_parser *parser);
+
+/* These two move past the next record, even a bad one, unless the error is fatal. They leave out
+ * comments and blank records, and check that the text is UTF-8. */
+bool rb_parser_next_line(rb_parser *parser, bool keep_blank, rb_error *error);
+bool rb_parser_next_fields(rb_parser *parser, rb_error *error);
+
+bool rb_parser_check_utf8(const rb_parser *parser, rb_error *error);
+/* Fails with a message that starts with the file and line of `raw`. */
+bool rb_parser_fail(const rb_parser *parser, rb_error *error, const char *kind, const char *format,
+                    ...) RB_PRINTF(4);
+void rb_parser_close(rb_parser *parser);
+
+#endif

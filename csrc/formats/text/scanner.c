@@ -1,0 +1,144 @@
+#include "formats/text/scanner.h"
+
+#include "base/text.h"
+
+enum { STRIDE = 16 };
+
+/* find_marks sets a bit for each quote, CR, LF or `delimiter` among the next STRIDE bytes. */
+#ifdef __SSE2__
+#include <emmintrin.h>
+
+static inline unsigned find_marks(const char *text, char delimiter) {
+  __m128i bytes = _mm_loadu_si128((const __m128i *)text);
+  __m128i line_ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')),
+                                   _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
+  __m128i others = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                _mm_cmpeq_epi8(bytes, _mm_set1_epi8(delimiter)));
+  return (unsigned)_mm_movemask_epi8(_mm_or_si128(line_ends, others));
+}
+#else
+static inline unsigned find_marks(const char *text, char delimiter) {
+  unsigned marks = 0;
+  for (unsigned i = 0; i < STRIDE; i++) {
+    char byte = text[i];
+    marks |= (unsigned)(byte == '\n' || byte == '\r' || byte == '"' || byte == delimiter) << i;
+  }
+  return marks;
+}
+#endif
+
+typedef struct cursor {
+  const char *stride;
+  unsigned marks; /* those of this stride that are still ahead */
+  char delimiter;
+} cursor;
+
+static inline cursor cursor_at(const char *text, char delimiter) {
+  return (cursor){text, find_marks(text, delimiter), delimiter};
+}
+
+static inline const char *next_mark(cursor *at) {
+  while (!at->marks) *at = cursor_at(at->stride + STRIDE, at->delimiter);
+  const char *mark = at->stride + __builtin_ctz(at->marks);
+  at->marks &= at->marks - 1;
+  return mark;
+}
+
+static inline bool is_line_end(char byte) {
+  return byte == '\n' || byte == '\r';
+}
+
+static inline bool is_delimiter(const char *text, const rb_dialect *dialect) {
+  size_t length = dialect->delimiter_length;
+  if (length == 1) return *text == dialect->delimiter[0];
+  return length && memcmp(text, dialect->delimiter, length) == 0;
+}
+
+static const char *skip_spaces(const char *text, const rb_dialect *dialect) {
+  while (rb_is_space(*text) && !is_delimiter(text, dialect)) text++;
+  return text;
+}
+
+/* Moves from an opening quote to its closing one. NULL if there is none before `end`. */
+static inline const char *close_quote(cursor *at, const char *end, rb_field *field,
+                                      rb_split *split) {
+  for (const char *mark = next_mark(at); mark < end; mark = next_mark(at)) {
+    if (is_line_end(*mark)) split->spans_lines = true;
+    if (*mark != '"') continue;
+    if (mark[1] != '"') return mark;
+    field->has_doubled_quotes = split->has_doubled_quotes = true;
+    next_mark(at);
+  }
+  return NULL;
+}
+
+static rb_split_result stop(rb_split *split, const rb_field *field, size_t length,
+                            rb_split_result result) {
+  split->count = (size_t)(field - split->fields);
+  split->length = length;
+  return result;
+}
+
+rb_split_result rb_split_record(const char *text, size_t available, const rb_dialect *dialect,
+                                rb_split *split) {
+  const rb_dialect rules = *dialect; /* a copy stays in registers */
+  cursor at = cursor_at(text, rules.delimiter[0]);
+  rb_field *field = split->fields;
+  const rb_field *limit = field + RB_MAX_COLUMNS;
+  split->spans_lines = split->has_doubled_quotes = false;
+  for (const char *start = text;;) {
+    const char *mark = next_mark(&at);
+    *field = (rb_field){.bytes = start};
+    if (*mark == '"' && mark == (rules.trim ? skip_spaces(start, &rules) : start)) {
+      *field = (rb_field){.bytes = mark + 1, .quoted = true};
+      mark = close_quote(&at, text + available, field, split);
+      if (!mark) return stop(split, field, available, RB_SPLIT_UNCLOSED_QUOTE);
+      field->length = (size_t)(mark - field->bytes);
+      mark = skip_spaces(mark + 1, &rules);
+      if (!is_delimiter(mark, &rules) && !is_line_end(*mark))
+        return stop(split, field, (size_t)(mark - text) + rb_line_length(mark),
+                    RB_SPLIT_TEXT_AFTER_QUOTE);
+      while (next_mark(&at) < mark) continue;
+    } else {
+      while (!is_delimiter(mark, &rules) && !is_line_end(*mark)) mark = next_mark(&at);
+      field->length = (size_t)(mark - start);
+    }
+    field++;
+    if (is_line_end(*mark)) return stop(split, field, (size_t)(mark - text), RB_SPLIT_DONE);
+    if (field == limit) return stop(split, field, (size_t)(mark - text), RB_SPLIT_TOO_WIDE);
+    start = mark + rules.delimiter_length;
+    if (rules.delimiter_length > 1) at = cursor_at(start, at.delimiter);
+  }
+}
+
+size_t rb_line_length(const char *text) {
+  cursor at = cursor_at(text, '\n');
+  const char *mark = next_mark(&at);
+  while (*mark == '"') mark = next_mark(&at);
+  return (size_t)(mark - text);
+}
+
+int64_t rb_count_line_ends(const char *text, size_t length) {
+  int64_t count = 0;
+  for (size_t i = 0; i < length; i++)
+    count += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+  return count;
+}
+
+static inline bool is_ascii_word(const char *text) {
+  uint64_t word = 0;
+  memcpy(&word, text, sizeof word);
+  return !(word & 0x8080808080808080U);
+}
+
+size_t rb_utf8_prefix(const char *text, size_t length) {
+  size_t at = 0;
+  while (at < length) {
+    while (at + 8 <= length && is_ascii_word(text + at)) at += 8;
+    if (at + 8 > length && length >= 8 && is_ascii_word(text + length - 8)) return length;
+    size_t width = rb_utf8_width(text + at, length - at);
+    if (width == 0) break;
+    at += width;
+  }
+  return at;
+}

@@ -1,0 +1,20 @@
+/* Numbers as files spell them. A function returns NULL, or what is wrong with the text: words that
+ * follow it in a message. */
+#ifndef REBATCH_ROWS_NUMERAL_H
+#define REBATCH_ROWS_NUMERAL_H
+
+#include "rows/value.h"
+
+typedef struct rb_notation {
+  char decimal;
+  const char *thousands; /* NULL for none; a space also stands for the no-break spaces */
+} rb_notation;
+
+/* Exact: 1e3 and 12.0 are integers, and nothing is rounded to make one. */
+const char *rb_read_integer(const char *text, size_t length, const rb_notation *notation,
+                            int64_t *integer);
+/* Gives the float that strtod would. `scratch` may run out of memory, which the caller checks. */
+const char *rb_read_float(const char *text, size_t length, const rb_notation *notation,
+                          rb_buffer *scratch, double *number);
+
+#endif

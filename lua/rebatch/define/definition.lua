@@ -1,0 +1,202 @@
+-- Checks a job, and puts it in the form that the engine reads (csrc/binding/definition.c).
+
+local check = require "rebatch.define.check"
+local component = require "rebatch.component"
+local flow = require "rebatch.define.flow"
+local listeners = require "rebatch.define.listeners"
+local params = require "rebatch.define.params"
+local shared_outputs = require "rebatch.define.shared_outputs"
+
+---@class rebatch.StepDefinition
+---@field name string
+---@field where string How messages name it.
+---@field kind "chunk"|"tasklet"|"decide"|"partition"|"split"
+---@field source rebatch.Step
+---@field transitions rebatch.Transition[]
+---@field branches rebatch.StepDefinition[][]
+---@field listeners table[] The job's, then its own.
+---@field [string] any
+
+---@class rebatch.Definition
+---@field name string
+---@field version string
+---@field restartable boolean
+---@field file? string
+---@field declared table<string, rebatch.Param>
+---@field listeners table[]
+---@field steps rebatch.StepDefinition[]
+---@field all_steps rebatch.StepDefinition[] Those inside splits too.
+---@field by_name table<string, rebatch.StepDefinition>
+---@field [string] any
+
+local DEFAULT_CHUNK, DEFAULT_SKIP_LIMIT, DEFAULT_ATTEMPTS = 1000, 10, 3
+
+local JOB = {
+  name = "name", params = "table?", steps = "list", restartable = "boolean?", database = "string|function?",
+  version = "name|number?", listeners = "list?",
+}
+local STEP = {
+  name = "name", allow_start_if_complete = "boolean?", start_limit = "positive?", database = "string|function?",
+  on = "table?", listeners = "list?",
+  reader = "any?", processor = "any?", writer = "any?", chunk = "positive?", skip = "table?", retry = "table?",
+  overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "positive?",
+  tasklet = "any?", decide = "function?", split = "list?",
+}
+local SKIP = { on = "list|function", limit = "seconds?" }
+local RETRY = {
+  on = "list|function", attempts = "positive?", delay = "seconds?", multiplier = "seconds?",
+  max_delay = "seconds?",
+}
+
+-- The key that makes a step what it is, and the keys that go with no other.
+local KINDS = { "reader", "tasklet", "decide", "split" }
+local BELONGS_WITH = {
+  processor = { reader = true }, writer = { reader = true }, chunk = { reader = true },
+  skip = { reader = true }, retry = { reader = true }, overlap = { reader = true },
+  partition = { reader = true, tasklet = true }, pause = { reader = true, tasklet = true },
+  workers = { reader = true, tasklet = true, split = true },
+}
+
+---@param where string
+---@param step rebatch.Step
+---@return string
+local function main_key(where, step)
+  local found
+  for _, key in ipairs(KINDS) do
+    if step[key] ~= nil and found then
+      check.fail(where, 'a step has either "%s" or "%s"; make two steps of it', found, key)
+    end
+    found = step[key] ~= nil and key or found
+  end
+  if not found then
+    check.fail(where, step.writer and '"reader" is missing'
+      or 'a step needs a "reader" and a "writer", or a "tasklet", or "decide", or "split"')
+  end
+  for _, key in ipairs(check.sorted_keys(BELONGS_WITH)) do
+    if step[key] ~= nil and not BELONGS_WITH[key][found] then
+      check.fail(where, '"%s" belongs to a chunk step, and cannot go with "%s"', key, found)
+    end
+  end
+  return found
+end
+
+---@param where string
+---@param on string[]|function
+---@return fun(err: rebatch.Error): any
+local function rule_test(where, on)
+  if type(on) == "function" then
+    return on
+  end
+  local kinds = {}
+  for index, kind in ipairs(on) do
+    check.value(where, ("on[%d]"):format(index), kind, "name")
+    kinds[kind] = true
+  end
+  return function(err) return kinds[err.kind] end
+end
+
+---@param step rebatch.Step
+---@param made rebatch.StepDefinition
+local function add_rules(step, made)
+  local skip, retry = step.skip, step.retry
+  if skip then
+    check.options(made.where .. ": skip", skip, SKIP)
+    local limit = skip.limit or DEFAULT_SKIP_LIMIT
+    if limit ~= math.huge then
+      check.value(made.where .. ": skip", "limit", limit, "count")
+    end
+    made.skip_on, made.skip_limit = rule_test(made.where .. ": skip", skip.on), math.min(limit, math.maxinteger)
+  end
+  if retry then
+    check.options(made.where .. ": retry", retry, RETRY)
+    made.retry_on, made.retry_attempts = rule_test(made.where .. ": retry", retry.on),
+      retry.attempts or DEFAULT_ATTEMPTS
+    made.retry_delay, made.retry_multiplier = retry.delay or 0, retry.multiplier or 2
+    made.retry_max_delay = retry.max_delay or math.huge
+  end
+end
+
+---@param where string
+---@param step rebatch.Step
+local function check_components(where, step)
+  if step.reader ~= nil and step.writer == nil then
+    check.fail(where, '"writer" is missing')
+  end
+  for _, role in ipairs(component.ROLES) do
+    if step[role] ~= nil then
+      component.check(where, role, step[role])
+    end
+  end
+  if step.workers and not step.partition and not step.split then
+    check.fail(where, '"workers" needs a "partition" to share out')
+  end
+end
+
+local define_steps
+
+---@param where string
+---@param step rebatch.Step
+---@param job rebatch.Definition
+---@param database string|function|nil The default.
+---@return rebatch.StepDefinition
+local function define_step(where, step, job, database)
+  local name = type(step) == "table" and step.name
+  local place = type(name) == "string" and ('%s "%s"'):format(where, name) or where
+  check.options(place, step, STEP)
+  local key = main_key(place, step)
+  check_components(place, step)
+  if job.by_name[name] then
+    check.fail(place, "a duplicate name: %s has it too; each step needs its own", job.by_name[name].where)
+  end
+  local own_listeners = listeners.check(place, step.listeners)
+  local made = {
+    name = step.name, where = place, source = step,
+    kind = step.partition and "partition" or key == "reader" and "chunk" or key,
+    allow_start_if_complete = step.allow_start_if_complete, start_limit = step.start_limit,
+    chunk = step.chunk or DEFAULT_CHUNK, pause = step.pause, database = step.database or database,
+    overlap = step.overlap == nil and "if unseen" or step.overlap and "asked" or "never",
+    transitions = flow.transitions(place, step.on or {}), branches = {},
+    listeners = table.move(own_listeners, 1, #own_listeners, #job.listeners + 1, { table.unpack(job.listeners) }),
+  }
+  job.by_name[step.name], job.all_steps[#job.all_steps + 1] = made, made
+  add_rules(step, made)
+  if step.split and #step.split == 0 then
+    check.fail(place, '"split" needs at least one list of steps')
+  end
+  for index, branch in ipairs(step.split or {}) do
+    made.branches[index] = define_steps(("%s.split[%d]"):format(where, index), branch, job, made.database)
+  end
+  shared_outputs.check_branches(made)
+  return made
+end
+
+---@param where string
+---@param steps any
+---@param job rebatch.Definition
+---@param database string|function|nil
+---@return rebatch.StepDefinition[]
+function define_steps(where, steps, job, database)
+  if not check.is_list(steps) or #steps == 0 then
+    check.fail(where, 'expected a list of one or more steps, as in { { name = "load", ... } }')
+  end
+  local made = {}
+  for index, step in ipairs(steps) do
+    made[index] = define_step(("%s[%d]"):format(where, index), step, job, database)
+  end
+  flow.check_paths(made)
+  return made
+end
+
+---Raises on the first mistake.
+---@param spec rebatch.JobSpec
+---@return rebatch.Definition
+return function(spec)
+  check.options("rebatch.job", spec, JOB)
+  local job = {
+    name = spec.name, version = tostring(spec.version or ""), restartable = spec.restartable ~= false,
+    declared = params.declare(spec.params or {}), listeners = listeners.check("rebatch.job", spec.listeners),
+    steps = {}, all_steps = {}, by_name = {},
+  }
+  job.steps = define_steps("steps", spec.steps, job, spec.database)
+  return job
+end

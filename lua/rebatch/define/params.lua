@@ -1,0 +1,197 @@
+-- Declaring parameters, and turning what a caller gives into their values.
+
+local check = require "rebatch.define.check"
+
+---@alias rebatch.ParamType "string"|"integer"|"number"|"boolean"|"date"
+
+---@class rebatch.Param
+---@field type rebatch.ParamType
+---@field default? any Without one, the parameter is required.
+---@field identifying? boolean Whether it tells one instance from another; true unless it is a secret.
+---@field env? string The environment variable to take it from.
+---@field secret? boolean It comes from `env` alone, and is never stored or printed.
+---@field help? string
+
+local params = {}
+
+local EXACT_FLOATS = 2 ^ 53
+local BOOLEANS = { ["true"] = true, yes = true, ["1"] = true, ["false"] = false, no = false, ["0"] = false }
+
+---@param value any
+---@return number?
+local function decimal(value)
+  if type(value) == "string" then
+    value = value:find "^[%d.eE+-]+$" and tonumber(value)
+  end
+  return type(value) == "number" and math.abs(value) < math.huge and value or nil
+end
+
+---@param year number?
+---@param month number?
+---@return integer?
+local function days_in(year, month)
+  local is_leap = year % 4 == 0 and (year % 100 ~= 0 or year % 400 == 0)
+  return ({ 31, is_leap and 29 or 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 })[month]
+end
+
+-- Each gives the one form that equal values share, or nil.
+---@type table<string, { example: string, convert: fun(value: any): any }>
+local TYPES = {
+  string = {
+    example = "text",
+    convert = function(value)
+      return (type(value) == "string" or type(value) == "number") and tostring(value) or nil
+    end,
+  },
+  integer = {
+    example = "a whole number, such as 42",
+    convert = function(value)
+      local number = decimal(value)
+      local is_exact = number and (math.type(number) == "integer" or math.abs(number) < EXACT_FLOATS)
+      return is_exact and math.tointeger(number) or nil
+    end,
+  },
+  number = {
+    example = "a number, such as 1.5",
+    convert = function(value)
+      local number = decimal(value)
+      return number and number + 0.0
+    end,
+  },
+  boolean = {
+    example = "true or false",
+    convert = function(value) return BOOLEANS[tostring(value):lower()] end,
+  },
+  date = {
+    example = "a date, such as 2026-06-30",
+    convert = function(value)
+      local year, month, day = tostring(value):match "^(%d%d%d%d)%-(%d%d?)%-(%d%d?)$"
+      local last_day = year and days_in(tonumber(year), tonumber(month))
+      return last_day and tonumber(day) >= 1 and tonumber(day) <= last_day
+        and ("%s-%02d-%02d"):format(year, month, day) or nil
+    end,
+  },
+}
+
+local SHAPES = {
+  type = "string", default = "any?", identifying = "boolean?", env = "name?", secret = "boolean?",
+  help = "string?",
+}
+
+---@param where string
+---@param declared any
+---@return rebatch.Param
+local function declare_one(where, declared)
+  declared = type(declared) == "string" and { type = declared } or declared
+  check.options(where, declared, SHAPES)
+  local kind = TYPES[declared.type]
+  if not kind then
+    check.fail(where, 'unknown type "%s"; %s', declared.type, check.suggest(declared.type, TYPES))
+  elseif declared.secret and not declared.env then
+    check.fail(where, 'a secret comes from the environment; name its variable with "env"')
+  elseif declared.secret and declared.identifying then
+    check.fail(where, "a secret is never stored, so it cannot be identifying")
+  elseif declared.default ~= nil and kind.convert(declared.default) == nil then
+    check.fail(where, "the default must be %s", kind.example)
+  end
+  local param = {
+    type = declared.type, env = declared.env, secret = declared.secret, help = declared.help,
+    identifying = declared.identifying ~= false and not declared.secret,
+  }
+  if declared.default ~= nil then
+    param.default = kind.convert(declared.default)
+  end
+  return param
+end
+
+---@param declared table<string, rebatch.ParamType|rebatch.Param>
+---@return table<string, rebatch.Param>
+function params.declare(declared)
+  local all = {}
+  for _, name in ipairs(check.sorted_keys(declared)) do
+    if type(name) ~= "string" or not name:find "^[%a_\128-\255][%w_.\128-\255-]*$" then
+      check.fail("params", 'expected names and types, as in { day = "date" }, not the key %s', check.show(name))
+    end
+    all[name] = declare_one("params." .. name, declared[name])
+  end
+  return all
+end
+
+---@param name string
+---@param param rebatch.Param
+---@param given any
+---@return any value
+---@return string? problem
+local function resolve_one(name, param, given)
+  if param.secret and given ~= nil then
+    return nil, ('"%s" is a secret, and must come from the environment: set %s'):format(name, param.env)
+  end
+  local from_env = given == nil and param.env and os.getenv(param.env)
+  if from_env and from_env ~= "" then
+    given = from_env
+  end
+  local kind = TYPES[param.type]
+  if given == nil then
+    local ways = { not param.secret and ("pass %s=VALUE"):format(name) or nil }
+    ways[#ways + 1] = param.env and "set " .. param.env
+    return param.default, param.default == nil
+      and ('the parameter "%s" (%s) is missing; %s'):format(name, kind.example, table.concat(ways, ", or ")) or nil
+  end
+  local value = kind.convert(given)
+  return value, value == nil and ('the parameter "%s" must be %s%s'):format(name, kind.example,
+    param.secret and "" or ", not " .. check.show(given)) or nil
+end
+
+---@class rebatch.ParamValues
+---@field all table<string, any>
+---@field stored table<string, any> All but the secrets.
+---@field identifying table<string, any>
+---@field secrets string[]
+
+---@param declared table<string, rebatch.Param>
+---@param given table<string, any>
+---@param only_identifying? boolean
+---@return rebatch.ParamValues? values
+---@return string? problem
+function params.resolve(declared, given, only_identifying)
+  for _, name in ipairs(check.sorted_keys(given)) do
+    if not declared[name] then
+      return nil, ("unknown parameter %s; %s"):format(check.show(name), check.suggest(name, declared))
+    end
+  end
+  local values = { all = {}, stored = {}, identifying = {}, secrets = {} }
+  for _, name in ipairs(check.sorted_keys(declared)) do
+    local param = declared[name]
+    local value, problem = resolve_one(name, param, given[name])
+    if problem and (param.identifying or not only_identifying) then
+      return nil, problem
+    end
+    values.all[name] = value
+    if param.secret then
+      values.secrets[#values.secrets + 1] = param.type == "string" and value or nil
+    else
+      values.stored[name] = value
+    end
+    if param.identifying then
+      values.identifying[name] = value
+    end
+  end
+  return values
+end
+
+---A function of `ctx` that gives the parameter's value.
+---@param name string
+---@return fun(ctx: rebatch.Context): any
+function params.reference(name)
+  check.value("rebatch.param", "name", name, "string")
+  return function(ctx)
+    local value = ctx.params[name]
+    if value == nil then
+      check.fail(('rebatch.param "%s"'):format(name), "the job declares no such parameter; %s",
+        check.suggest(name, ctx.params))
+    end
+    return value
+  end
+end
+
+return params

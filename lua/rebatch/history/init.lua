@@ -1,0 +1,258 @@
+-- Executions, rejects and audit entries, from the repository's rows.
+
+local core = require "rebatch.core"
+local describe = require "rebatch.history.describe"
+local errors = require "rebatch.errors"
+
+---@alias rebatch.Status "STARTED"|"STOPPING"|"COMPLETED"|"FAILED"|"STOPPED"|"ABANDONED"
+
+---@class rebatch.Counts
+---@field read integer
+---@field written integer
+---@field filtered integer
+---@field read_skips integer
+---@field process_skips integer
+---@field write_skips integer
+---@field commits integer
+---@field rollbacks integer
+
+---One attempt at a step. Its counts cover what that attempt committed.
+---@class rebatch.StepExecution: rebatch.Counts
+---@field name string "step:part" for a part.
+---@field part? string
+---@field status rebatch.Status
+---@field exit_code? string
+---@field error? rebatch.Error
+---@field recovered boolean
+---@field fraction? number How much of the input is behind, where the reader can tell.
+---@field started_at string
+---@field ended_at? string
+---@field items? any[] In a dry run.
+
+---@class rebatch.Execution
+---@field id integer
+---@field instance_id integer
+---@field instance_number integer Rises with each `next`.
+---@field job string
+---@field job_file? string
+---@field params table<string, any>
+---@field status rebatch.Status
+---@field exit_code? string
+---@field error? rebatch.Error
+---@field alive boolean
+---@field recovered boolean
+---@field host string
+---@field pid integer
+---@field started_at string ISO text, in UTC.
+---@field ended_at? string
+---@field job_state table
+---@field warnings string[]
+---@field steps rebatch.StepExecution[] Those it ran, in order.
+---@field totals table<string, rebatch.Counts> Over all attempts of the instance.
+---@field dry_run? boolean
+---@field passed_over? string[] In a dry run.
+
+---@class rebatch.Reject
+---@field step string
+---@field execution_id integer
+---@field phase "read"|"process"|"write"
+---@field kind string
+---@field message string
+---@field item? any
+---@field raw? string The record as the file has it.
+---@field header? string The header that goes with `raw`.
+---@field encoding? string The file's, if it is not UTF-8, which `raw` and `header` always are.
+---@field file? string
+---@field line? integer
+
+---@class rebatch.AuditEntry
+---@field action "recover"|"force_recover"|"abandon"|"stop"|"accept_changed_input"
+---@field execution_id integer
+---@field who string
+---@field at string
+---@field reason? string
+---@field proof? string
+
+local history = {}
+
+history.COUNTS = {
+  "read", "written", "filtered", "read_skips", "process_skips", "write_skips", "commits", "rollbacks",
+}
+local COLUMNS = { read = "read_count", written = "written_count", filtered = "filtered_count" }
+
+history.Execution = { __name = "rebatch.execution", __tostring = describe.execution }
+local Step = { __name = "rebatch.step", __tostring = describe.step }
+
+---A list that is an array in JSON even when it is empty.
+---@return table
+function history.list()
+  return setmetatable({}, core.array_metatable)
+end
+
+---@param step string
+---@param part string
+---@return string
+function history.step_name(step, part)
+  return part == "" and step or step .. ":" .. part
+end
+
+---@param row table
+---@return rebatch.Counts
+function history.counts(row)
+  local counts = {}
+  for _, name in ipairs(history.COUNTS) do
+    counts[name] = row[COLUMNS[name] or name] or 0
+  end
+  return counts
+end
+
+---@param sum table
+---@param more table
+local function add_counts(sum, more)
+  for _, name in ipairs(history.COUNTS) do
+    sum[name] = sum[name] + more[name]
+  end
+end
+
+---@param row table
+---@return rebatch.Error?
+local function error_of(row)
+  return row.error_kind and errors.new(row.error_kind, row.error_message or "",
+    { traceback = row.error_traceback, place = row.error_place })
+end
+
+---@param name string
+---@param status rebatch.Status
+---@param ... integer The counts, in order.
+---@return rebatch.StepExecution
+function history.step_in_progress(name, status, ...)
+  local step = { name = name, status = status }
+  for index, count in ipairs(history.COUNTS) do
+    step[count] = select(index, ...) or 0
+  end
+  return setmetatable(step, Step)
+end
+
+---A partitioned step's counts are those of its parts.
+---@param rows table[]
+---@return rebatch.StepExecution[] steps
+---@return table<integer, rebatch.StepExecution> by_id
+function history.steps(rows)
+  local steps, by_id, managers = history.list(), {}, {}
+  for index, row in ipairs(rows) do
+    local step = setmetatable(history.counts(row) --[[@as table]], Step)
+    step.name, step.part = history.step_name(row.step, row.part), row.part ~= "" and row.part or nil
+    step.status, step.exit_code, step.error = row.status, row.exit_code, error_of(row)
+    step.recovered, step.fraction = row.recovered == 1, row.fraction
+    step.started_at, step.ended_at = row.started_at, row.ended_at
+    if not step.part then
+      managers[row.step] = step
+    elseif managers[row.step] then
+      add_counts(managers[row.step], step)
+    end
+    steps[index], by_id[row.id] = step, step
+  end
+  return steps, by_id
+end
+
+---@param db rebatch.Connection
+---@param instance_id integer
+---@return table<string, rebatch.Counts>
+function history.totals(db, instance_id)
+  local totals = {}
+  for _, row in ipairs(core.history(db, "totals", instance_id)) do
+    totals[row.step] = totals[row.step] or history.counts {}
+    add_counts(totals[row.step], history.counts(row))
+    if row.part ~= "" then
+      totals[history.step_name(row.step, row.part)] = history.counts(row)
+    end
+  end
+  return totals
+end
+
+---@param execution rebatch.Execution
+---@param lines string
+function history.add_warnings(execution, lines)
+  for line in lines:gmatch "[^\n]+" do
+    execution.warnings[#execution.warnings + 1] = line
+  end
+end
+
+---@param db rebatch.Connection
+---@param row table
+---@return rebatch.Execution
+local function execution_of(db, row)
+  local alive, status = false, row.status
+  if not row.ended_at then
+    alive, status = core.probe(db, row.id)
+    if status ~= "STARTED" and status ~= "STOPPING" then -- it has just ended
+      row = core.history(db, "execution", row.id)[1]
+    end
+  end
+  local execution = setmetatable({
+    id = row.id, instance_id = row.instance_id, instance_number = row.instance_number, job = row.job,
+    job_file = row.job_file, params = core.decode_state(row.params), status = status, exit_code = row.exit_code,
+    error = error_of(row), alive = alive, recovered = row.recovered == 1, host = row.host, pid = row.pid,
+    started_at = row.started_at, ended_at = row.ended_at, warnings = history.list(),
+    job_state = core.decode_state(row.job_state or row.running_job_state),
+    steps = history.steps(core.history(db, "steps", row.id)), totals = history.totals(db, row.instance_id),
+  }, history.Execution)
+  history.add_warnings(execution, row.warnings)
+  return execution
+end
+
+---@param db rebatch.Connection
+---@param view string One of those in csrc/repository/history.c.
+---@param ... any
+---@return rebatch.Execution[]
+function history.executions(db, view, ...)
+  local executions = history.list()
+  for index, row in ipairs(core.history(db, view, ...)) do
+    executions[index] = execution_of(db, row)
+  end
+  return executions
+end
+
+---@param db rebatch.Connection
+---@param id integer
+---@return rebatch.Execution?
+function history.execution(db, id)
+  return history.executions(db, "execution", id)[1]
+end
+
+---@param row table
+---@return rebatch.Reject
+function history.reject(row)
+  return {
+    step = history.step_name(row.step, row.part), execution_id = row.execution_id, phase = row.phase,
+    kind = row.kind, message = row.message, item = row.item and core.decode_state(row.item), raw = row.raw,
+    header = row.header, encoding = row.encoding, file = row.file, line = row.line,
+  }
+end
+
+---@param db rebatch.Connection
+---@param instance_id integer
+---@return rebatch.Reject[]
+function history.rejects(db, instance_id)
+  local rejects = history.list()
+  for index, row in ipairs(core.history(db, "rejects", instance_id, instance_id)) do
+    rejects[index] = history.reject(row)
+  end
+  return rejects
+end
+
+---@param db rebatch.Connection
+---@param instance_id integer
+---@return rebatch.AuditEntry[]
+function history.audit(db, instance_id)
+  local entries = history.list()
+  for index, row in ipairs(core.history(db, "audit", instance_id)) do
+    entries[index] = {
+      action = row.action, execution_id = row.execution_id, who = row.who, at = row.done_at,
+      reason = row.reason, proof = row.proof,
+    }
+  end
+  return entries
+end
+
+return history

@@ -1,0 +1,87 @@
+-- Plans of parts, and the choice of where their workers run.
+
+local check = require "rebatch.define.check"
+local core = require "rebatch.core"
+local interpreter = require "rebatch.run.interpreter"
+
+---What a launcher is asked to do. A launcher is a function from this to a rebatch.Batch.
+---@class rebatch.Work
+---@field name string For display.
+---@field command string[] Starts a worker, once "--index" and a number are added.
+---@field indexes integer[] The unfinished parts' positions in the plan.
+---@field workers integer How many may run at a time.
+---@field environment table<string, string> It may hold a password.
+---@field sbatch string[]
+
+---@class rebatch.Batch
+---@field poll fun(self: rebatch.Batch): boolean Whether any worker may still run or start.
+---@field stop fun(self: rebatch.Batch) The workers learn of it from the repository too.
+---@field close fun(self: rebatch.Batch) Leaves nothing running or queued.
+
+local workers = {}
+
+local MOST_PARTS = 100000
+
+---@param name string
+---@return string # Under which "part-2" comes before "part-10".
+local function natural_order(name)
+  return (name:gsub("%d+", function(digits) return ("0"):rep(20 - #digits) .. digits end)) .. "\1" .. name
+end
+
+---@param where string
+---@param parts table What a step's `partition` returned.
+---@return string[] names
+---@return string[] values Encoded.
+function workers.encode_plan(where, parts)
+  local names, encoded, order = {}, {}, {}
+  for key, values in pairs(parts) do
+    local name = math.type(key) == "integer" and tostring(key) or key
+    check.value(where, "a part's name", name, "name")
+    if encoded[name] then
+      check.fail(where, 'two parts are named "%s"', name)
+    elseif #names == MOST_PARTS then
+      check.fail(where, "a step can have at most %d parts; make each one larger", MOST_PARTS)
+    end
+    names[#names + 1], order[name] = name, natural_order(name)
+    encoded[name] = core.encode_state(values, ('the part "%s"'):format(name))
+  end
+  table.sort(names, function(a, b) return order[a] < order[b] end)
+  local values = {}
+  for index, name in ipairs(names) do
+    values[index] = encoded[name]
+  end
+  return names, values
+end
+
+---@param scope rebatch.Scope
+---@return string[]
+local function worker_command(scope)
+  local session = scope.session
+  local command = interpreter.command 'os.exit(require("rebatch.cli").main(arg), true)'
+  -- The empty script is there so that Lua leaves the words after it alone.
+  local words = { "/dev/null", "worker", session.definition.file, tostring(scope.execution_id), scope.step.name }
+  words[#words + 1] = session.options.accept_changed_input and "--accept-changed-input" or nil
+  return table.move(words, 1, #words, #command + 1, command)
+end
+
+---@param scope rebatch.Scope
+---@param indexes integer[]
+---@return rebatch.Batch? # None if the parts are to run in turn, in this process.
+function workers.launch(scope, indexes)
+  local session, step = scope.session, scope.step --[[@as rebatch.StepDefinition]]
+  local options, launcher = session.options, session.options.launcher or "local"
+  local all_at_once = launcher ~= "local" or step.kind == "split"
+  local count = math.tointeger(options.workers or step.source.workers or all_at_once and math.max(#indexes, 2) or 1)
+  local reachable = session.definition.file and session.store.address ~= ":memory:"
+  if launcher == "local" and (count == 1 or not reachable) then
+    return nil
+  elseif not reachable then
+    check.fail(step.where, "workers elsewhere need a job from rebatch.load, and a repository that is not in memory")
+  end
+  return require("rebatch.run.launchers." .. launcher) {
+    name = session.definition.name .. ":" .. step.name, command = worker_command(scope), indexes = indexes,
+    workers = count, environment = { REBATCH_REPO = session.store.address }, sbatch = options.sbatch or {},
+  }
+end
+
+return workers
