@@ -229,6 +229,8 @@ static int save(lua_State *L) {
   rb_lua_set_integer_field(L, 2, "records", parser->count);
   lua_pushstring(L, position.stamp.text[0] ? position.stamp.text : NULL);
   lua_setfield(L, 2, "stamp");
+  position.verified ? lua_pushboolean(L, true) : lua_pushnil(L);
+  lua_setfield(L, 2, "verified");
   lua_pushboolean(L, true);
   if (!parser->window.input.is_pipe) lua_pushnil(L);
   lua_setfield(L, 2, "pipe");
@@ -242,6 +244,7 @@ static int resume(lua_State *L) {
   rb_position saved = {.offset = rb_field_integer(L, 2, "offset"),
                        .line = rb_field_integer(L, 2, "line"),
                        .checksum = (uint32_t)rb_field_integer(L, 2, "checksum")};
+  saved.verified = rb_field_flag(L, 2, "verified");
   const char *stamp = rb_field_text(L, 2, "stamp");
   snprintf(saved.stamp.text, sizeof saved.stamp.text, "%s", stamp ? stamp : "");
   parser->count = rb_field_integer(L, 2, "records");
@@ -295,7 +298,7 @@ static int open_parser(lua_State *L) {
   parser->comment = rb_field_bytes(L, OPTIONS, "comment");
   parser->max_record_bytes = (size_t)rb_field_integer(L, OPTIONS, "max_record_bytes");
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
-  if (rb_window_open(&parser->window, path, encoding, &self->error)) return 1;
+  if (rb_window_open(&parser->window, path, encoding, true, &self->error)) return 1;
   rb_table_close(&self->table);
   return rb_lua_raise(L, &self->error);
 }

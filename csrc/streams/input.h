@@ -1,40 +1,36 @@
-/* The bytes of an input file or pipe, unpacked if they are gzip. Every error here is fatal. */
+/* Stacks the streams that turn a path into UTF-8: a transport, the codec that its first bytes call
+ * for, and a conversion. Every error here is fatal. */
 #ifndef REBATCH_STREAMS_INPUT_H
 #define REBATCH_STREAMS_INPUT_H
 
-#include "base/error.h"
-
-#include <zlib.h>
-
-/* The fuzzers make it tiny, so that short inputs cross many boundaries. */
-#ifndef RB_BLOCK_SIZE
-#define RB_BLOCK_SIZE 65536
-#endif
-
-/* Inode, size, mtime and ctime as text. Equal stamps mean an untouched file, unless they are empty,
- * which they are while the file is so new that another write could leave its times as they are. */
-typedef struct rb_stamp {
-  char text[128];
-} rb_stamp;
+#include "streams/codec.h"
 
 typedef struct rb_input {
-  const char *path; /* borrowed; NULL unless the input is open */
-  int descriptor;
-  bool is_pipe; /* or anything else that cannot be read twice */
-  bool is_gzip;
-  bool within_member;
-  int64_t size;   /* as of the last stamp */
-  int64_t offset; /* of the next byte to load from the file */
-  rb_buffer loaded;
-  z_stream unpacker; /* next_in and avail_in mark what is left of `loaded`, for any file */
+  const char *path;      /* borrowed; NULL unless the input is open */
+  const char *encoding;  /* borrowed; NULL for UTF-8 */
+  bool is_pipe;          /* or anything else that cannot be read twice */
+  const rb_codec *codec; /* NULL unless it is packed */
+  int64_t size;          /* as of the last stamp */
+  rb_stream *transport;  /* NULL if it is another input's */
+  rb_stream *stored;     /* one pass over the transport */
+  rb_stream *unpacked;   /* NULL without a codec */
+  rb_stream *converted;  /* NULL without an encoding */
 } rb_input;
 
-bool rb_input_open(rb_input *input, const char *path, rb_error *error);
-/* Starts on the file that `other` has open, even if its path now names another. */
+/* Starts a zeroed input, and refuses a foreign format or a wrong encoding. Close it even if this
+ * fails. */
+bool rb_input_open(rb_input *input, const char *path, const char *encoding, rb_error *error);
+/* Starts on the file that `other` has open, even if its path has come to name another. `other` is
+ * no pipe, and must be closed last. */
 bool rb_input_open_again(rb_input *input, const rb_input *other, rb_error *error);
 /* Appends at least one byte, or none at the end. */
 bool rb_input_read(rb_input *input, rb_buffer *out, rb_error *error);
-/* For a file that is neither a pipe nor gzip. */
+/* Unpacks the file from `*offset` to its end, only to see that it is sound, and moves `*offset`
+ * there. For a packed file that is no pipe. */
+bool rb_input_verify(const rb_input *input, int64_t *offset, rb_error *error);
+/* How many of the stored bytes are behind. */
+int64_t rb_input_offset(const rb_input *input);
+/* For a file that has no codec and no encoding, and is no pipe. */
 void rb_input_seek(rb_input *input, int64_t offset);
 rb_stamp rb_input_stamp(rb_input *input);
 void rb_input_close(rb_input *input);

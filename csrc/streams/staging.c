@@ -7,8 +7,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
-enum { BLOCK_SIZE = 32768, LARGEST_DEFLATE_INPUT = 1 << 30, DEFLATE_MEMORY_LEVEL = 8 };
+enum { BLOCK_SIZE = 32768 };
 
 /* A skip rule that matched "io" would otherwise blame an item for the disk. */
 static bool fail(const char *action, const char *path, rb_error *error) {
@@ -22,13 +23,19 @@ static bool fail_changed(const char *path, const char *how, rb_error *error) {
                        path, how);
 }
 
+/* Some file systems, such as shared folders of virtual machines, have no way to sync a folder. */
+static bool sync_if_possible(int folder) {
+  return fsync(folder) == 0 || errno == EINVAL || errno == ENOTSUP || errno == ENOSYS;
+}
+
 /* `path` is absolute. */
 static bool sync_folder_of(const char *path, rb_error *error) {
   rb_buffer folder = {0};
   rb_buffer_append(&folder, path, (size_t)(strrchr(path, '/') + 1 - path));
   if (!rb_check_buffer(&folder, error)) return false;
   int descriptor = open(folder.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  bool synced = (descriptor >= 0 && fsync(descriptor) == 0) || fail("sync", folder.data, error);
+  bool synced =
+      (descriptor >= 0 && sync_if_possible(descriptor)) || fail("sync", folder.data, error);
   if (descriptor >= 0) close(descriptor);
   rb_buffer_free(&folder);
   return synced;
@@ -43,6 +50,7 @@ bool rb_staging_open(rb_staging *file, const char *path, const char *target, boo
   if (descriptor < 0 && !target && errno == ENOENT) return fail_changed(path, "is gone", error);
   if (descriptor < 0) return fail("write", target ? target : path, error);
   *file = (rb_staging){.path = path, .descriptor = descriptor, .gzip = gzip};
+  if (gzip) file->codec = rb_codec_named("gzip");
   if (replaces) fchmod(descriptor, mode); /* undoes the umask, where the file system has modes */
   file->locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
   if (!file->locked && errno != EWOULDBLOCK) return fail("lock", path, error);
@@ -82,43 +90,21 @@ bool rb_staging_verify(rb_staging *file, const rb_extent *extent, rb_staging *co
          fail_changed(file->path, "differs from what was committed", error);
 }
 
-static bool start_gzip(rb_staging *file, rb_extent *extent, rb_error *error) {
-  static const Bytef header[] = {0x1F, 0x8B, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3 /* Unix */};
-  return extent->length > 0 || put(file, extent, header, sizeof header, error);
-}
-
-/* Each call's blocks refer to no earlier text and end on a byte, so the one gzip stream can go on
- * from any extent. */
-static bool pack(rb_staging *file, rb_extent *extent, const char *text, uInt length,
-                 rb_error *error) {
-  z_stream *stream = &file->packer;
-  if (!file->packer_ready)
-    file->packer_ready = deflateInit2(stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, -MAX_WBITS,
-                                      DEFLATE_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
-  if (!file->packer_ready) return rb_fail_memory(error);
-  deflateReset(stream);
-  stream->next_in = (Bytef *)text;
-  stream->avail_in = length;
-  Bytef block[BLOCK_SIZE];
-  do {
-    stream->next_out = block;
-    stream->avail_out = sizeof block;
-    deflate(stream, Z_SYNC_FLUSH);
-    if (!put(file, extent, block, sizeof block - stream->avail_out, error)) return false;
-  } while (stream->avail_out == 0);
-  extent->text_checksum = (uint32_t)crc32_z(extent->text_checksum, (const Bytef *)text, length);
-  extent->text_length += length;
-  return true;
+static bool put_packed(rb_staging *file, rb_extent *extent, rb_error *error) {
+  return rb_check_buffer(&file->packed, error) &&
+         put(file, extent, file->packed.data, file->packed.length, error);
 }
 
 bool rb_staging_append(rb_staging *file, rb_extent *extent, const char *text, size_t length,
                        rb_error *error) {
-  if (!file->gzip) return put(file, extent, text, length, error);
-  if (!start_gzip(file, extent, error)) return false;
-  for (size_t at = 0; at < length; at += LARGEST_DEFLATE_INPUT) {
-    size_t piece = length - at < LARGEST_DEFLATE_INPUT ? length - at : LARGEST_DEFLATE_INPUT;
-    if (!pack(file, extent, text + at, (uInt)piece, error)) return false;
-  }
+  if (!file->codec) return put(file, extent, text, length, error);
+  rb_buffer_clear(&file->packed);
+  if (!file->codec->pack(&file->packer, extent, text, length, &file->packed, error) ||
+      !put_packed(file, extent, error))
+    return false;
+  if (length) /* zlib answers a NULL text with 0 */
+    extent->text_checksum = (uint32_t)crc32_z(extent->text_checksum, (const Bytef *)text, length);
+  extent->text_length += (int64_t)length;
   return true;
 }
 
@@ -135,24 +121,22 @@ bool rb_staging_duplicate(const rb_staging *file, rb_staging *twin, rb_error *er
   return twin->descriptor >= 0 || fail("sync", file->path, error);
 }
 
-static bool end_gzip(rb_staging *file, rb_extent *extent, rb_error *error) {
-  Bytef ending[10] = {3, 0}; /* an empty last block, then the text's checksum and length */
-  for (unsigned i = 0; i < 4; i++) {
-    ending[2 + i] = (Bytef)(extent->text_checksum >> 8 * i);
-    ending[6 + i] = (Bytef)(extent->text_length >> 8 * i);
-  }
-  return start_gzip(file, extent, error) && put(file, extent, ending, sizeof ending, error);
+static bool end_packing(rb_staging *file, rb_extent *extent, rb_error *error) {
+  rb_buffer_clear(&file->packed);
+  file->codec->end(extent, &file->packed);
+  return put_packed(file, extent, error);
 }
 
 bool rb_staging_seal(rb_staging *file, rb_extent *extent, rb_error *error) {
-  if (file->gzip && !end_gzip(file, extent, error)) return false;
+  if (file->codec && !end_packing(file, extent, error)) return false;
   if (ftruncate(file->descriptor, extent->length) != 0) return fail("write", file->path, error);
   return rb_staging_sync(file, error);
 }
 
 void rb_staging_close(rb_staging *file) {
   if (file->path) close(file->descriptor);
-  if (file->packer_ready) deflateEnd(&file->packer);
+  if (file->packer) file->codec->free_packer(file->packer);
+  rb_buffer_free(&file->packed);
   *file = (rb_staging){0};
 }
 

@@ -6,24 +6,16 @@
 #ifndef REBATCH_STREAMS_STAGING_H
 #define REBATCH_STREAMS_STAGING_H
 
-#include "base/error.h"
-
-#include <zlib.h>
-
-typedef struct rb_extent {
-  int64_t length;
-  uint32_t checksum;
-  int64_t text_length; /* gzip: the same of the text before packing */
-  uint32_t text_checksum;
-} rb_extent;
+#include "streams/codec.h"
 
 typedef struct rb_staging {
   const char *path; /* borrowed; NULL unless the file is open */
   int descriptor;
   bool locked; /* false if another holds the lock; then the file may only be read */
   bool gzip;
-  bool packer_ready;
-  z_stream packer;
+  const rb_codec *codec; /* NULL unless the file is packed */
+  void *packer;
+  rb_buffer packed; /* on its way to the file */
 } rb_staging;
 
 /* Opens a zeroed rb_staging and tries its lock. Close it even if this fails. With a `target`, a
@@ -39,7 +31,7 @@ bool rb_staging_append(rb_staging *file, rb_extent *extent, const char *text, si
 bool rb_staging_sync(rb_staging *file, rb_error *error);
 /* Opens a second hold on the file, which outlasts the first. `twin->path` must be set. */
 bool rb_staging_duplicate(const rb_staging *file, rb_staging *twin, rb_error *error);
-/* Ends the gzip stream, cuts off what lies beyond the extent, and syncs. */
+/* Ends a packed stream, cuts off what lies beyond the extent, and syncs. */
 bool rb_staging_seal(rb_staging *file, rb_extent *extent, rb_error *error);
 void rb_staging_close(rb_staging *file);
 

@@ -1,13 +1,11 @@
 /* A window that moves over an input's text, and pins what it has passed.
  *
- * Offsets and checksums are of the text after gzip and iconv. So a file may be packed again, or get
- * its right `encoding`, between two attempts. Every error here is fatal. */
+ * Offsets and checksums are of the text once it is unpacked and converted. So a file may be packed
+ * again, or get its right `encoding`, between two attempts. Every error here is fatal. */
 #ifndef REBATCH_STREAMS_WINDOW_H
 #define REBATCH_STREAMS_WINDOW_H
 
 #include "streams/input.h"
-
-#include <iconv.h>
 
 /* This many line feeds follow the window, so that a scanner needs no test for its end. */
 enum { RB_WINDOW_PADDING = 32 };
@@ -17,23 +15,33 @@ typedef struct rb_position {
   int64_t line;
   uint32_t checksum; /* CRC-32 of all text before `offset` */
   rb_stamp stamp;    /* of a file that is known to start with that text */
+  bool verified;     /* the file with that stamp is packed, and all of it was found sound */
 } rb_position;
+
+/* Whether damage to a packed file is looked for ahead of the reading. */
+typedef enum rb_verifying { RB_VERIFY_NEVER, RB_VERIFY_DUE, RB_VERIFY_BEGUN } rb_verifying;
 
 typedef struct rb_window {
   rb_input input;
-  const char *encoding; /* borrowed; NULL for UTF-8 */
-  iconv_t converter;
-  rb_buffer unconverted;
   rb_buffer text;
   size_t start;       /* of the window, in `text` */
   size_t summed;      /* how much of `text` the offset and checksum of `passed` cover */
   rb_position passed; /* its line is that of the window's start */
-  int64_t verified;   /* how much text was last compared with a file that had been touched */
+  int64_t compared;   /* how much text was last compared with a file that had been touched */
   bool ended;         /* the window reaches the end of the input */
+  rb_verifying verifying;
+  int64_t sound_size; /* how much of the packed file has been verified */
+  rb_stamp sound;     /* its stamp before that began */
 } rb_window;
 
-/* Starts a zeroed window, after any byte order mark. Close it even if this fails. */
-bool rb_window_open(rb_window *window, const char *path, const char *encoding, rb_error *error);
+/* Starts a zeroed window, after any byte order mark. Refuses a foreign format or a wrong encoding.
+ * Borrows `path` and `encoding`, which is NULL for UTF-8. Close it even if this fails. */
+bool rb_window_open(rb_window *window, const char *path, const char *encoding, bool verify,
+                    rb_error *error);
+/* Fails if the file is packed and damaged, unless it is a pipe or was opened without `verify`. A
+ * format calls this before its first record, if `verifying` is RB_VERIFY_DUE. Opening leaves it
+ * undone, because a saved position may show that there is no need. */
+bool rb_window_verify(rb_window *window, rb_error *error);
 /* Lengthens the window or sets `ended`, and may move the text. Fails with kind "input_changed" if
  * the file no longer starts with what was read from it. */
 bool rb_window_fill(rb_window *window, rb_error *error);

@@ -6,6 +6,7 @@
  *                    EIO: that call fails
  *                    ENOSPC: that call writes half or fails, and all later writes fail
  *                    NFS: none, but the folder seems to be on NFS
+ *                    EINVAL: none, but no folder can be synced
  *                    list: none; print every call, and not only the Nth
  *   FAULT_DISK       an empty folder, in which to keep what a power cut would leave
  *   FAULT_LOST_SYNC  a pattern of paths whose syncs do nothing, as if the code had none
@@ -130,10 +131,14 @@ static void forget_contents(const path *file) {
 EXPORTED int fsync(int descriptor) {
   path file = path_of(descriptor);
   if (judge("sync", &file, false) == FAIL) return -1;
-  if (!is_watched(&file) || !*setting("FAULT_DISK")) return 0;
-  if (fnmatch(setting("FAULT_LOST_SYNC"), file.text, 0) == 0) return 0;
+  if (!is_watched(&file)) return 0;
   struct stat status;
   require(fstat(descriptor, &status) == 0);
+  if (S_ISDIR(status.st_mode) && strcmp(setting("FAULT"), "EINVAL") == 0) {
+    errno = EINVAL;
+    return -1;
+  }
+  if (!*setting("FAULT_DISK") || fnmatch(setting("FAULT_LOST_SYNC"), file.text, 0) == 0) return 0;
   pthread_mutex_lock(&turn);
   if (S_ISDIR(status.st_mode)) {
     keep_names(&file);

@@ -116,7 +116,7 @@ bool rb_parser_check_utf8(const rb_parser *parser, rb_error *error) {
   if (valid == parser->raw.length) return true;
   return rb_parser_fail(parser, error, "encoding",
                         "byte 0x%02X is not UTF-8; set `encoding` to the one the file was saved in,"
-                        " such as \"cp1252\" or \"utf-16\"",
+                        " such as \"cp1252\"",
                         (unsigned char)parser->raw.bytes[valid]);
 }
 
@@ -138,7 +138,15 @@ static bool is_comment(const rb_parser *parser) {
          memcmp(parser->raw.bytes, mark->bytes, mark->length) == 0;
 }
 
+static inline bool verify(rb_parser *parser, rb_error *error) {
+  if (parser->window.verifying != RB_VERIFY_DUE) return true;
+  parser->raw = (rb_value){.type = RB_ABSENT}; /* damage is no fault of the last line peeked at */
+  parser->line = 0;
+  return rb_window_verify(&parser->window, error);
+}
+
 bool rb_parser_next_line(rb_parser *parser, bool keep_blank, rb_error *error) {
+  if (!verify(parser, error)) return false;
   do {
     if (!rb_parser_peek_line(parser, error)) return false;
     if (parser->raw.type == RB_ABSENT) return true;
@@ -159,6 +167,7 @@ static bool pass_comments(rb_parser *parser, rb_error *error) {
 }
 
 bool rb_parser_next_fields(rb_parser *parser, rb_error *error) {
+  if (!verify(parser, error)) return false;
   bool well_formed = true;
   do {
     well_formed = pass_comments(parser, error) && rb_parser_peek_fields(parser, error);

@@ -26,7 +26,8 @@ bool rb_parser_peek_fields(rb_parser *parser, rb_error *error);
 void rb_parser_pass(rb_parser *parser);
 
 /* These two move past the next record, even a bad one, unless the error is fatal. They leave out
- * comments and blank records, and check that the text is UTF-8. */
+ * comments and blank records, and check that the text is UTF-8. They give no record of a packed
+ * file before it is verified. */
 bool rb_parser_next_line(rb_parser *parser, bool keep_blank, rb_error *error);
 bool rb_parser_next_fields(rb_parser *parser, rb_error *error);
 

@@ -1,0 +1,76 @@
+#include "streams/foreign.h"
+
+#include <string.h>
+
+typedef struct mark {
+  size_t offset;
+  const char *bytes;
+  size_t length;
+} mark;
+
+#define AT(offset, bytes)                                                                          \
+  { offset, bytes, sizeof(bytes) - 1 }
+#define ZIP AT(0, "PK\3\4")
+#define ZIP_ENTRY(name) AT(30, name)
+
+static const char SAVE[] = "save the sheet as CSV, and read that";
+static const char EXPORT[] = "export its data as CSV or JSON Lines, and read that";
+static const char EXTRACT[] = "extract the file that you want from it, and read that";
+static const char UNPACK[] = "unpack it, and read the result";
+static const char OFFICE[] = "an xlsx workbook, or another zip file of Office";
+
+/* The first that fits names the file. Where a format starts with letters, its marks go on to what
+ * no text would have after them. */
+static const struct {
+  const char *name;
+  const char *advice;
+  mark marks[2];
+} formats[] = {
+    {"an ods spreadsheet",
+     SAVE,
+     {ZIP, ZIP_ENTRY("mimetypeapplication/vnd.oasis.opendocument.spreadsheet")}},
+    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("[Content_Types].xml")}},
+    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("_rels/")}},
+    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("docProps/")}},
+    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("xl/")}},
+    {"a zip archive", EXTRACT, {ZIP}},
+    {"a zip archive", EXTRACT, {AT(0, "PK\5\6")}},
+    {"a zip archive", EXTRACT, {AT(0, "PK\7\10")}},
+    {"an xls workbook, or another old or encrypted file of Office",
+     SAVE,
+     {AT(0, "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1")}},
+    {"a tar archive", EXTRACT, {AT(257, "ustar\0")}},
+    {"a tar archive", EXTRACT, {AT(257, "ustar  \0")}},
+    {"a 7z archive", EXTRACT, {AT(0, "7z\xBC\xAF\x27\x1C")}},
+    {"a rar archive", EXTRACT, {AT(0, "Rar!\x1A\7")}},
+    {"a gzip file within a packed file", UNPACK, {AT(0, "\x1F\x8B\10")}},
+    {"a bzip2 (bz2) file", UNPACK, {AT(0, "BZh"), AT(4, "1AY&SY")}},
+    {"a bzip2 (bz2) file", UNPACK, {AT(0, "BZh"), AT(4, "\x17rE8P\x90")}},
+    {"an xz file", UNPACK, {AT(0, "\3757zXZ\0")}},
+    {"a zstd file", UNPACK, {AT(0, "\x28\xB5\x2F\xFD")}},
+    {"a zstd file", UNPACK, {AT(0, "P*M\x18")}},
+    {"an lz4 file", UNPACK, {AT(0, "\4\"M\x18")}},
+    {"a Parquet file", EXPORT, {AT(0, "PAR1\x15")}},
+    {"an Arrow file", EXPORT, {AT(0, "ARROW1\0\0")}},
+    {"an Avro file", EXPORT, {AT(0, "Obj\1")}},
+    {"a SQLite database", "use readers.sql to read it", {AT(0, "SQLite format 3\0")}},
+    {"a PDF document", "get its data as CSV", {AT(0, "%PDF-"), AT(8, "\n")}},
+    {"a PDF document", "get its data as CSV", {AT(0, "%PDF-"), AT(8, "\r")}},
+    {"a PNG image", "check `path`", {AT(0, "\x89PNG\r\n")}},
+    {"a JPEG image", "check `path`", {AT(0, "\xFF\xD8\xFF")}},
+};
+
+static bool has_mark(const char *head, size_t length, const mark *wanted) {
+  return !wanted->bytes || (wanted->offset + wanted->length <= length &&
+                            memcmp(head + wanted->offset, wanted->bytes, wanted->length) == 0);
+}
+
+bool rb_refuse_foreign(const char *path, const char *head, size_t length, rb_error *error) {
+  for (size_t i = 0; i < RB_COUNT(formats); i++) {
+    const mark *marks = formats[i].marks;
+    if (has_mark(head, length, &marks[0]) && has_mark(head, length, &marks[1]))
+      return rb_fail_fatal(error, "parse", "%s is not text, but %s; %s", path, formats[i].name,
+                           formats[i].advice);
+  }
+  return true;
+}
