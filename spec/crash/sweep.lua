@@ -3,12 +3,14 @@
 --
 -- `fault` is kill, power, ENOSPC or EIO. With `orphan_after` the run that is spoiled is the recovery
 -- from an earlier kill, at the sync of the commit after that many items. `lost_sync` is FAULT_LOST_SYNC of faults.c.
+-- `cut` makes every power cut the one of that name in CUTS.
 
 local lfs = require "lfs"
 local scenario = require "spec.crash.scenario"
 local support = require "spec.support"
 
 local ROWS = 7
+local SECTOR_SIZE, SMALL_SECTOR_SIZE = 512, 16
 local settings = scenario.from_words(arg)
 local home = lfs.currentdir()
 support.root = assert(settings.root)
@@ -30,26 +32,55 @@ local function run_victim(fault, call)
     "FAULT_LOST_SYNC=" .. (settings.lost_sync or "")))
 end
 
-local function read_folder(folder, choose_path)
+local function read_folder(folder, read)
   local files = {}
   for name in lfs.dir(folder) do
     local path = folder .. "/" .. name
-    if lfs.attributes(path, "mode") == "file" then
-      path = choose_path(path)
-      files[name] = support.exists(path) and support.read(path) or ""
-    end
+    files[name] = lfs.attributes(path, "mode") == "file" and read(path) or nil
   end
   return files
 end
 
--- A disk may have stored more than it was asked to, so the cuts take turns: all that was not synced
--- is lost; the names survive but no contents; the names survive, and the contents of some files.
+local function read_synced(path)
+  local copy = "../disk/inodes/" .. lfs.attributes(path, "ino")
+  return support.exists(copy) and support.read(copy) or ""
+end
+
+-- Each sector is as it was last synced or as it was last written, whatever became of its neighbours,
+-- and one that never reached the disk is zeros. The length is the new one, or ends with any sector
+-- since the old one. A small file gets small sectors, so that its writes are torn too.
+local function read_torn(path)
+  local old, new = read_synced(path), support.read(path)
+  if old == new then
+    return new
+  end
+  local size = math.max(#old, #new) > SECTOR_SIZE and SECTOR_SIZE or SMALL_SECTOR_SIZE
+  local odds_of_loss = 2 << math.random(0, 3)
+  local sectors = {}
+  for at = 1, math.max(#old, #new), size do
+    local is_lost = at > #new or math.random(odds_of_loss) == 1
+    local sector = (is_lost and old or new):sub(at, at + size - 1)
+    sectors[#sectors + 1] = sector .. ("\0"):rep(size - #sector)
+  end
+  local shorter, longer = math.min(#old, #new), math.max(#old, #new)
+  local length = math.random(4) > 1 and #new or math.max(shorter, math.random(shorter, longer) // size * size)
+  return table.concat(sectors):sub(1, length)
+end
+
+-- What a power cut may leave, since a disk may have stored more than it was asked to.
+local CUTS = {
+  synced = function() return read_folder("../disk/names", support.read) end,
+  names = function() return read_folder(".", read_synced) end,
+  some_files = function()
+    return read_folder(".", function(path) return (math.random(2) == 1 and support.read or read_synced)(path) end)
+  end,
+  torn = function() return read_folder(".", read_torn) end,
+}
+local TURNS = { "synced", "torn", "names", "some_files", "torn" }
+
 local function cut_power(turn)
   math.randomseed(turn)
-  local files = turn % 3 == 0 and read_folder("../disk/names", tostring) or read_folder(".", function(path)
-    local survives = turn % 3 == 2 and math.random(2) == 1
-    return survives and path or "../disk/inodes/" .. lfs.attributes(path, "ino")
-  end)
+  local files = CUTS[settings.cut or TURNS[turn % #TURNS + 1]]()
   scenario.empty_folder "."
   for name, text in pairs(files) do
     support.write(name, text)
