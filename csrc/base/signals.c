@@ -4,10 +4,16 @@
 #include <stddef.h>
 
 static volatile sig_atomic_t signalled;
+static volatile sig_atomic_t hung_up;
 static struct sigaction previous_interrupt;
 static struct sigaction previous_terminate;
+static struct sigaction previous_hangup;
 
 static void note_signal(int number) {
+  if (number == SIGHUP) {
+    hung_up = 1;
+    return;
+  }
   if (signalled) {
     signal(number, SIG_DFL);
     raise(number);
@@ -21,14 +27,17 @@ void rb_signals_catch(void) {
   sigemptyset(&action.sa_mask);
   sigaction(SIGINT, &action, &previous_interrupt);
   sigaction(SIGTERM, &action, &previous_terminate);
+  sigaction(SIGHUP, NULL, &previous_hangup);
+  if (previous_hangup.sa_handler == SIG_DFL) sigaction(SIGHUP, &action, NULL);
 }
 
 void rb_signals_release(void) {
   sigaction(SIGINT, &previous_interrupt, NULL);
   sigaction(SIGTERM, &previous_terminate, NULL);
-  signalled = 0;
+  sigaction(SIGHUP, &previous_hangup, NULL);
+  signalled = hung_up = 0;
 }
 
 bool rb_signalled(void) {
-  return signalled;
+  return signalled || hung_up;
 }

@@ -1,4 +1,5 @@
-/* SIGINT and SIGTERM as a request to stop. A second signal ends the process. */
+/* SIGINT, SIGTERM and SIGHUP as a request to stop. A second SIGINT or SIGTERM ends the process.
+ * SIGHUP never does, since a closing terminal sends it twice, and under nohup it stays ignored. */
 #ifndef REBATCH_BASE_SIGNALS_H
 #define REBATCH_BASE_SIGNALS_H
 

@@ -101,13 +101,15 @@ static int stop(lua_State *L) {
   return finish(L, rb_request_stop(check_idle_repository(L)->db, id, reason, &error), &error);
 }
 
-/* purge(connection, older_than_seconds) -> executions dropped */
+/* purge(connection, older_than_seconds, dry_run) -> executions dropped */
 static int purge(lua_State *L) {
   rb_repository *repository = check_idle_repository(L);
   double seconds = luaL_checknumber(L, 2);
   int64_t dropped = 0;
   rb_error error = {0};
-  if (!rb_history_purge(repository, seconds, &dropped, &error)) return rb_lua_raise(L, &error);
+  if (!rb_history_purge(repository, seconds, lua_toboolean(L, 3), &dropped, &error)) {
+    return rb_lua_raise(L, &error);
+  }
   lua_pushinteger(L, dropped);
   return 1;
 }

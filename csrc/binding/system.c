@@ -80,6 +80,12 @@ static int absolute_path(lua_State *L) {
   return 1;
 }
 
+/* change_folder(path) -> true, or nil and why not */
+static int change_folder(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  return luaL_fileresult(L, chdir(path) == 0, path);
+}
+
 static int monotonic(lua_State *L) {
   lua_pushnumber(L, rb_monotonic_seconds());
   return 1;
@@ -115,6 +121,7 @@ static int kill_at_commit_point(lua_State *L) {
 void rb_lua_add_system(lua_State *L) {
   const luaL_Reg functions[] = {{"spawn", spawn},
                                 {"absolute_path", absolute_path},
+                                {"change_folder", change_folder},
                                 {"monotonic", monotonic},
                                 {"sleep", sleep_for},
                                 {"is_terminal", is_terminal},

@@ -1,6 +1,7 @@
 /* An execution from its launch to its end. */
 #include "engine/engine.h"
 
+#include "base/exit_guard.h"
 #include "engine/flow.h"
 #include "engine/launch.h"
 #include "engine/step.h"
@@ -60,10 +61,17 @@ static bool record_end(rb_run *run, rb_outcome *outcome) {
   return false;
 }
 
+static void announce_end(rb_run *run) {
+  rb_error failure = {0};
+  if (!notify(run, RB_AFTER_JOB, &failure)) rb_run_warn(run, "an after_job listener", &failure);
+  rb_run_store_warnings(run);
+}
+
 void rb_run_job(rb_run *run, rb_outcome *outcome) {
   rb_db *db = run->repository->db;
   rb_error *error = &outcome->error;
   if (!rb_launch(run, error)) return;
+  rb_exit_guard_raise(run->execution_id);
   if (notify(run, RB_JOB_STARTED, error) && rb_reconcile(run, error) &&
       notify(run, RB_BEFORE_JOB, error)) {
     rb_run_flow(run, &run->job->flow, 0, outcome);
@@ -72,8 +80,7 @@ void rb_run_job(rb_run *run, rb_outcome *outcome) {
   }
   bool recorded = record_end(run, outcome);
   db->driver->unlock(db, (rb_lock){RB_LOCK_EXECUTION, run->execution_id});
-  if (!recorded) return;
-  rb_error failure = {0};
-  if (!notify(run, RB_AFTER_JOB, &failure)) rb_run_warn(run, "an after_job listener", &failure);
-  rb_run_store_warnings(run);
+  if (outcome->status == RB_COMPLETED) rb_exit_guard_lower();
+  if (recorded) announce_end(run);
+  rb_exit_guard_lower();
 }

@@ -10,6 +10,9 @@
  * the stored path still fits after a step has been added to a failed job. */
 typedef struct walk {
   rb_run *run;
+  const rb_flow *flow;
+  int64_t split_round;
+  int64_t *arrivals; /* at each step of the flow */
   rb_outcome *outcome;
   rb_assignment work;
   rb_step_name name;
@@ -32,13 +35,87 @@ static rb_route stored_route(const walk *at) {
   return route;
 }
 
+static bool is_settled(const walk *at) {
+  return at->stored.count && stored_route(at).action != RB_FAIL;
+}
+
+/* The place in the list where a route goes on, at once or after a stop. The list's length if it
+ * does not. */
+static size_t destination(const walk *at, const rb_route *route) {
+  const rb_flow *flow = at->flow;
+  if (route->action == RB_COMPLETE || route->action == RB_FAIL) return flow->count;
+  if (!*route->target) return (size_t)(at->work.step - flow->steps) + 1;
+  size_t index = 0;
+  while (index < flow->count && strcmp(flow->steps[index].name, route->target) != 0) index++;
+  return index;
+}
+
+static bool arrive(walk *at, size_t index, rb_error *error) {
+  const rb_step *step = &at->flow->steps[index];
+  int64_t round = at->split_round;
+  int prefix = round ? snprintf(at->visit, sizeof at->visit, "%" PRId64 ".", round) : 0;
+  snprintf(at->visit + prefix, sizeof at->visit - (size_t)prefix, "%" PRId64,
+           ++at->arrivals[index]);
+  at->work =
+      (rb_assignment){.step = step, .visit = at->visit, .part = "", .side_by_side = round != 0};
+  at->name = (rb_step_name){at->run->instance.id, step->name, ""};
+  return rb_visit_load(at->run->repository->db, &at->name, at->visit, &at->stored, error);
+}
+
+/* Whether a flow.stop further along the stored path leads back to this visit, or to before it. The
+ * walk then comes to the step anew, and to repeat it on the way there would run it twice. */
+static bool is_rewound(const walk *at, bool *rewound, rb_error *error) {
+  size_t count = at->flow->count;
+  walk ahead = *at;
+  ahead.stored = (rb_rows){0};
+  ahead.arrivals = malloc(count * sizeof *ahead.arrivals);
+  if (!ahead.arrivals) return rb_fail_memory(error);
+  memcpy(ahead.arrivals, at->arrivals, count * sizeof *ahead.arrivals);
+  bool ok = true;
+  for (const walk *from = at; ok && !*rewound && is_settled(from); from = &ahead) {
+    const rb_route route = stored_route(from);
+    size_t index = destination(from, &route);
+    if (index == count) break;
+    *rewound = route.action == RB_STOP && at->arrivals[index] &&
+               at->arrivals[index] == ahead.arrivals[index];
+    ok = arrive(&ahead, index, error);
+  }
+  rb_rows_free(&ahead.stored);
+  free(ahead.arrivals);
+  return ok;
+}
+
+/* A job that goes on after a failure may complete, and nothing else would then tell of it. */
+static void note_handled_failure(const walk *at, const char *cause) {
+  rb_buffer text = {0};
+  rb_buffer_format(&text, "the step \"%s\" failed, and a transition handled that: %s",
+                   at->name.step, cause);
+  rb_run_note(at->run, NULL, text.data, text.length);
+  rb_buffer_free(&text);
+  rb_run_store_warnings(at->run);
+}
+
+static void doubt_unmatched_failure(const walk *at) {
+  rb_buffer text = {0};
+  rb_buffer_format(&text,
+                   "the step \"%s\" gave the exit code FAILED, which no transition matches, and so "
+                   "counts as a success; "
+                   "to fail the job, give it on = { FAILED = rebatch.flow.fail() }",
+                   at->name.step);
+  rb_run_note(at->run, NULL, text.data, text.length);
+  rb_buffer_free(&text);
+}
+
 /* Passes over a visit whose route is settled. The step runs only if it asks to on every execution,
  * or was cut short in doing so, and only at its latest visit, to which its checkpoint belongs. */
 static bool replay(walk *at, rb_route *route) {
   rb_run *run = at->run;
   *route = stored_route(at);
   if (route->action == RB_STOP) route->action = *route->target ? RB_GO_TO : RB_GO_ON;
-  if (rb_status_named(at->stored.cells[RB_VISIT_STATUS].bytes) != RB_COMPLETED) return true;
+  if (rb_status_named(at->stored.cells[RB_VISIT_STATUS].bytes) != RB_COMPLETED) {
+    note_handled_failure(at, "see the earlier attempts");
+    return true;
+  }
 
   const rb_checkpoint_key key = {run->instance.key.data, at->name.step, ""};
   rb_checkpoint checkpoint = {0};
@@ -49,6 +126,9 @@ static bool replay(walk *at, rb_route *route) {
   if (!loaded) return fail_walk(at, &error);
   if (!is_latest) return true;
   at->work.again = rb_step_repeats(at->work.step);
+  bool rewound = false;
+  if (at->work.again && !is_rewound(at, &rewound, &error)) return fail_walk(at, &error);
+  if (rewound) return true;
   rb_run_step(run, &at->work, at->outcome);
   return at->outcome->status == RB_COMPLETED;
 }
@@ -63,6 +143,7 @@ static bool run_and_route(walk *at, rb_route *route) {
   if (!outcome->routable) return false;
   const rb_route *match = rb_match_route(step, rb_outcome_exit_code(outcome));
   if (!match && outcome->status != RB_COMPLETED) return false;
+  if (!match && strcmp(rb_outcome_exit_code(outcome), "FAILED") == 0) doubt_unmatched_failure(at);
   *route = match ? *match : (rb_route){RB_GO_ON, ""};
 
   rb_db *db = run->repository->db;
@@ -70,17 +151,18 @@ static bool run_and_route(walk *at, rb_route *route) {
   bool ok = rb_run_hold(run, &error) &&
             rb_visit_store(db, &at->name, at->visit, outcome, rb_action_names[route->action],
                            route->target, &error);
-  return rb_db_end(db, ok, &error) || fail_walk(at, &error);
+  if (!rb_db_end(db, ok, &error)) return fail_walk(at, &error);
+  if (outcome->status == RB_FAILED && route->action != RB_FAIL) {
+    note_handled_failure(at, rb_buffer_text(&outcome->error.message));
+  }
+  return true;
 }
 
 /* False if the walk ends here, with the outcome as it stands. */
-static bool visit(walk *at, rb_route *route) {
+static bool visit(walk *at, size_t index, rb_route *route) {
   rb_error error = {0};
-  if (!rb_visit_load(at->run->repository->db, &at->name, at->visit, &at->stored, &error)) {
-    return fail_walk(at, &error);
-  }
-  bool settled = at->stored.count && stored_route(at).action != RB_FAIL;
-  return settled ? replay(at, route) : run_and_route(at, route);
+  if (!arrive(at, index, &error)) return fail_walk(at, &error);
+  return is_settled(at) ? replay(at, route) : run_and_route(at, route);
 }
 
 static void end_by_route(walk *at, const rb_route *route) {
@@ -98,14 +180,12 @@ static void end_by_route(walk *at, const rb_route *route) {
   rb_buffer_set(&outcome->exit_code, stops ? "" : route->target);
 }
 
-static bool find_next(walk *at, const rb_flow *flow, const rb_route *route, size_t *index) {
-  if (route->action == RB_GO_ON && ++*index < flow->count) return true;
+static bool find_next(walk *at, const rb_route *route, size_t *index) {
+  *index = destination(at, route);
+  if (route->action != RB_STOP && *index < at->flow->count) return true;
   if (route->action != RB_GO_TO) {
     end_by_route(at, route);
     return false;
-  }
-  for (*index = 0; *index < flow->count; ++*index) {
-    if (strcmp(flow->steps[*index].name, route->target) == 0) return true;
   }
   rb_error error = {0};
   rb_fail(
@@ -116,23 +196,16 @@ static bool find_next(walk *at, const rb_flow *flow, const rb_route *route, size
 }
 
 void rb_run_flow(rb_run *run, const rb_flow *flow, int64_t split_round, rb_outcome *outcome) {
-  walk at = {.run = run, .outcome = outcome};
-  int64_t *arrivals = calloc(flow->count, sizeof *arrivals);
-  if (!arrivals) {
+  walk at = {.run = run, .flow = flow, .split_round = split_round, .outcome = outcome};
+  at.arrivals = calloc(flow->count, sizeof *at.arrivals);
+  if (!at.arrivals) {
     outcome->status = RB_FAILED;
     rb_fail_memory(&outcome->error);
     return;
   }
   size_t index = 0;
   rb_route route;
-  do {
-    const rb_step *step = &flow->steps[index];
-    int prefix = split_round ? snprintf(at.visit, sizeof at.visit, "%" PRId64 ".", split_round) : 0;
-    snprintf(at.visit + prefix, sizeof at.visit - (size_t)prefix, "%" PRId64, ++arrivals[index]);
-    at.work = (rb_assignment){
-        .step = step, .visit = at.visit, .part = "", .side_by_side = split_round != 0};
-    at.name = (rb_step_name){run->instance.id, step->name, ""};
-  } while (visit(&at, &route) && find_next(&at, flow, &route, &index));
+  while (visit(&at, index, &route) && find_next(&at, &route, &index)) continue;
   rb_rows_free(&at.stored);
-  free(arrivals);
+  free(at.arrivals);
 }

@@ -7,28 +7,39 @@
 
 typedef enum verdict { START_NEW_INSTANCE, RESUME, RECOVER_AND_RESUME } verdict;
 
-#define START_AFRESH "`rebatch abandon %" PRId64 "`, then run it with --next to start afresh"
+/* Ends a refusal. An orphan cannot be abandoned until it has been recovered. */
+static bool advise_starting_afresh(const rb_run *run, rb_error *error) {
+  if (rb_is_running(run->instance.status)) {
+    rb_buffer_format(&error->message, "`rebatch recover %" PRId64 "` and ", run->execution_id);
+  }
+  rb_buffer_format(&error->message,
+                   "`rebatch abandon %" PRId64
+                   "`, undo what it wrote, and run it with --next to start afresh",
+                   run->execution_id);
+  return false;
+}
 
 static bool check_step_remains(const rb_run *run, const char *name, const char *kind,
                                rb_error *error) {
   const rb_step *step = rb_find_step(&run->job->flow, name);
   if (step && (!kind || strcmp(kind, rb_step_kind_names[step->kind]) == 0)) return true;
-  return rb_fail(error, "definition_changed",
-                 "execution %" PRId64
-                 " of %s is unfinished and has reached the step \"%s\", which %s; "
-                 "put the step back as it was, or " START_AFRESH,
-                 run->execution_id, run->job->record.job, name,
-                 step ? "is now of another kind" : "the job no longer has", run->execution_id);
+  rb_fail(error, "definition_changed",
+          "execution %" PRId64 " of %s is unfinished and has reached the step \"%s\", which %s; "
+          "put the step back as it was, or ",
+          run->execution_id, run->job->record.job, name,
+          step ? "is now of another kind" : "the job no longer has");
+  return advise_starting_afresh(run, error);
 }
 
 static bool check_definition(const rb_run *run, rb_error *error) {
   const rb_job_record *record = &run->job->record;
   const char *version = rb_buffer_text(&run->instance.version);
   if (strcmp(version, record->version) != 0) {
-    return rb_fail(error, "definition_changed",
-                   "execution %" PRId64 " of %s is unfinished and began with version \"%s\", not "
-                   "\"%s\"; finish it with that version, or " START_AFRESH,
-                   run->execution_id, record->job, version, record->version, run->execution_id);
+    rb_fail(error, "definition_changed",
+            "execution %" PRId64 " of %s is unfinished and began with version \"%s\", not "
+            "\"%s\"; finish it with that version, or ",
+            run->execution_id, record->job, version, record->version);
+    return advise_starting_afresh(run, error);
   }
   rb_db *db = run->repository->db;
   rb_rows rows = {0};
@@ -47,10 +58,10 @@ static bool check_definition(const rb_run *run, rb_error *error) {
 
 static bool check_restartable(const rb_run *run, rb_error *error) {
   if (run->job->restartable) return check_definition(run, error);
-  return rb_fail(error, "not_restartable",
-                 "execution %" PRId64 " of %s did not finish, and the job has restartable = false; "
-                 "clean up after it, " START_AFRESH,
-                 run->execution_id, run->job->record.job, run->execution_id);
+  rb_fail(error, "not_restartable",
+          "execution %" PRId64 " of %s did not finish, and the job has restartable = false; ",
+          run->execution_id, run->job->record.job);
+  return advise_starting_afresh(run, error);
 }
 
 static bool load_instance(rb_run *run, rb_worker *worker, rb_error *error) {
@@ -130,6 +141,7 @@ static bool warn_of_unfinished(const rb_run *run, rb_status status, rb_buffer *w
 
 static bool create_instance(rb_run *run, rb_buffer *warnings, rb_error *error) {
   return warn_of_unfinished(run, RB_STARTED, warnings, error) &&
+         warn_of_unfinished(run, RB_STOPPING, warnings, error) &&
          warn_of_unfinished(run, RB_FAILED, warnings, error) &&
          warn_of_unfinished(run, RB_STOPPED, warnings, error) &&
          rb_instance_create(run->repository, &run->job->record, &run->instance, error);

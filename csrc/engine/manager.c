@@ -87,12 +87,20 @@ static bool show_progress(manager *parts, bool *all_completed, rb_error *error) 
   if (!refresh_report(parts, error)) return false;
   int64_t read = 0;
   size_t completed = 0;
+  double under_way = 0;
   for (size_t index = 0; index < parts->plan.count; index++) {
-    read += rb_cell_integer(&rb_rows_at(&parts->report, index)[RB_REPORT_READ]);
-    completed += has_completed(parts, index);
+    const rb_value *report = rb_rows_at(&parts->report, index);
+    read += rb_cell_integer(&report[RB_REPORT_READ]);
+    if (has_completed(parts, index)) {
+      completed++;
+    } else if (report[RB_REPORT_FRACTION].type == RB_FLOAT) {
+      under_way += report[RB_REPORT_FRACTION].number;
+    }
   }
   *all_completed = completed == parts->plan.count;
-  rb_attempt_report(parts->attempt, read, (double)completed / (double)parts->plan.count);
+  double fraction = ((double)completed + under_way) / (double)parts->plan.count;
+  /* Where readers cannot tell how far they are, nothing is known until a part has completed. */
+  rb_attempt_report(parts->attempt, read, fraction > 0 ? fraction : -1);
   return true;
 }
 

@@ -1,6 +1,7 @@
 /* A process that runs one part for a manager elsewhere. */
 #include "engine/engine.h"
 
+#include "base/exit_guard.h"
 #include "engine/operator.h"
 #include "engine/partition.h"
 
@@ -32,34 +33,27 @@ static bool check_version(const rb_run *run, rb_error *error) {
                  run->execution_id);
 }
 
-static const rb_value *find_part(const rb_rows *plan, const char *part, int64_t position) {
-  for (size_t index = 0; index < plan->count; index++) {
-    const rb_value *row = rb_rows_at(plan, index);
-    if (part ? strcmp(row[RB_PART_NAME].bytes, part) == 0 : (int64_t)index + 1 == position)
-      return row;
-  }
-  return NULL;
-}
-
 static void work(rb_run *run, const char *step_name, const char *part, int64_t position,
                  rb_outcome *outcome) {
   rb_db *db = run->repository->db;
   rb_error *error = &outcome->error;
   const rb_step *step = rb_find_step(&run->job->flow, step_name);
   rb_checkpoint manager = {0};
-  rb_rows plan = {0};
+  rb_rows planned = {0};
   if (rb_checkpoint_load(db, &(rb_checkpoint_key){run->instance.key.data, step_name, ""}, &manager,
                          error) &&
-      rb_plan_load(db, &(rb_step_name){run->instance.id, step_name, ""}, &plan, error)) {
-    const rb_value *row = step ? find_part(&plan, part, position) : NULL;
-    if (row) {
-      rb_run_part(run, step, &manager, row, outcome);
+      rb_plan_find(db, &(rb_step_name){run->instance.id, step_name, part}, position, &planned,
+                   error)) {
+    if (step && planned.count) {
+      rb_exit_guard_raise(run->execution_id);
+      rb_run_part(run, step, &manager, planned.cells, outcome);
+      rb_exit_guard_lower();
     } else {
       rb_fail(error, "not_found", "execution %" PRId64 " has planned no such part of a step \"%s\"",
               run->execution_id, step_name);
     }
   }
-  rb_rows_free(&plan);
+  rb_rows_free(&planned);
   rb_checkpoint_free(&manager);
 }
 

@@ -9,6 +9,16 @@
   "AS running_job_state "                                                                          \
   "FROM rebatch_execution e JOIN rebatch_instance i ON i.id = e.instance_id "
 #define NEWEST_FIRST " ORDER BY e.id DESC LIMIT ?"
+#define LAST_ATTEMPT "(SELECT max(l.id) FROM rebatch_execution l WHERE l.instance_id = i.id)"
+#define INSTANCES                                                                                  \
+  "SELECT i.id, i.params, i.status, i.outline, e.id AS execution_id, e.params AS last_params "     \
+  "FROM rebatch_instance i LEFT JOIN rebatch_execution e ON e.id = " LAST_ATTEMPT " "
+#define SUMS                                                                                       \
+  "sum(read_count) AS read_count, sum(written_count) AS written_count, "                           \
+  "sum(filtered_count) AS filtered_count, sum(read_skips) AS read_skips, "                         \
+  "sum(process_skips) AS process_skips, sum(write_skips) AS write_skips, "                         \
+  "sum(commits) AS commits, sum(rollbacks) AS rollbacks"
+#define STEP_OF_INSTANCE " FROM rebatch_step WHERE instance_id = ? AND step = ?"
 #define OF_INSTANCE "instance_key = (SELECT instance_key FROM rebatch_instance WHERE id = ?)"
 
 static const struct {
@@ -16,6 +26,7 @@ static const struct {
   const char *sql;
 } views[] = {
     {"execution", EXECUTIONS "WHERE e.id = ?"},
+    {"worker's execution", "SELECT job, params FROM rebatch_execution WHERE id = ?"},
     {"executions", EXECUTIONS NEWEST_FIRST},
     {"executions by job", EXECUTIONS "WHERE e.job = ?" NEWEST_FIRST},
     {"executions by status", EXECUTIONS "WHERE e.status = ?" NEWEST_FIRST},
@@ -23,14 +34,30 @@ static const struct {
     {"attempts", EXECUTIONS "WHERE e.instance_id = ? ORDER BY e.id"},
     {"last", EXECUTIONS "WHERE e.instance_id = (SELECT id FROM rebatch_instance WHERE job = ? AND "
                         "params = ? ORDER BY number DESC LIMIT 1) ORDER BY e.id DESC LIMIT 1"},
+    {"unfinished", EXECUTIONS "WHERE i.job = ? AND i.status IN ('STARTED', 'STOPPING', 'FAILED', "
+                              "'STOPPED') AND e.id = " LAST_ATTEMPT " ORDER BY i.id"},
+    {"instance", INSTANCES "WHERE i.id = ?"},
+    {"instance by params",
+     INSTANCES "WHERE i.job = ? AND i.params = ? ORDER BY i.number DESC LIMIT 1"},
+    {"instances up to", INSTANCES "WHERE i.job = ? AND i.id <= ? ORDER BY i.id DESC"},
+    {"newest outline", "SELECT i.outline FROM rebatch_execution e JOIN rebatch_instance i ON i.id "
+                       "= e.instance_id WHERE e.job = ? ORDER BY e.id DESC LIMIT 1"},
+    {"step", "SELECT * FROM rebatch_step WHERE id = ?"},
+    {"last ended step",
+     "SELECT *" STEP_OF_INSTANCE " AND part = ? AND ended_at IS NOT NULL ORDER BY id DESC LIMIT 1"},
+    {"attempts at step", "SELECT *" STEP_OF_INSTANCE " AND id >= ? ORDER BY id"},
+    {"starts", "SELECT count(*) AS starts" STEP_OF_INSTANCE " AND part = ''"},
+    {"step totals", "SELECT " SUMS STEP_OF_INSTANCE},
+    {"part totals", "SELECT " SUMS STEP_OF_INSTANCE " AND part = ?"},
+    {"step state",
+     "SELECT step_state FROM rebatch_checkpoint WHERE " OF_INSTANCE " AND step = ? AND part = ?"},
+    {"flow checkpoints",
+     "SELECT step, part, visit, exhausted, completed FROM rebatch_checkpoint WHERE " OF_INSTANCE
+     " AND (part = '' OR kind = 'split')"},
     {"steps", "SELECT * FROM rebatch_step WHERE execution_id = ? ORDER BY id"},
     {"instance steps", "SELECT * FROM rebatch_step WHERE instance_id = ? ORDER BY id"},
     {"totals",
-     "SELECT step, part, sum(read_count) AS read_count, sum(written_count) AS "
-     "written_count, sum(filtered_count) AS filtered_count, sum(read_skips) AS read_skips, "
-     "sum(process_skips) AS process_skips, sum(write_skips) AS write_skips, sum(commits) "
-     "AS commits, sum(rollbacks) AS rollbacks FROM rebatch_step WHERE instance_id = ? "
-     "GROUP BY step, part"},
+     "SELECT step, part, " SUMS " FROM rebatch_step WHERE instance_id = ? GROUP BY step, part"},
     {"checkpoints", "SELECT * FROM rebatch_checkpoint WHERE " OF_INSTANCE " ORDER BY token"},
     {"visits", "SELECT * FROM rebatch_visit WHERE instance_id = ?"},
     {"parts", "SELECT * FROM rebatch_part WHERE instance_id = ? ORDER BY step, number"},
@@ -56,7 +83,9 @@ bool rb_history_read(rb_repository *repository, const char *view, const rb_value
 
 /* The job's newest completion is what the next instance will take as `last_completed`. */
 static const char purgeable[] =
-    "SELECT i.id, i.instance_key FROM rebatch_execution e JOIN rebatch_instance i "
+    "SELECT i.id, i.instance_key, (SELECT count(*) FROM rebatch_execution a WHERE a.instance_id = "
+    "i.id) "
+    "FROM rebatch_execution e JOIN rebatch_instance i "
     "ON i.id = e.instance_id WHERE e.status IN ('COMPLETED', 'ABANDONED') "
     "AND e.ended_at <= ? AND e.id NOT IN (SELECT max(id) FROM rebatch_execution WHERE status = "
     "'COMPLETED' GROUP BY job) AND e.id NOT IN (SELECT last_completed_id FROM rebatch_instance "
@@ -91,8 +120,8 @@ static bool purge_instance(rb_db *db, const rb_value *id_and_key, int64_t *dropp
 
 /* What is purgeable stays so. It can therefore be listed first, and dropped in short transactions
  * that keep no running job waiting. */
-bool rb_history_purge(rb_repository *repository, double older_than_seconds, int64_t *dropped,
-                      rb_error *error) {
+bool rb_history_purge(rb_repository *repository, double older_than_seconds, bool dry_run,
+                      int64_t *dropped, rb_error *error) {
   enum { INSTANCES_PER_TRANSACTION = 500 };
   rb_db *db = repository->db;
   rb_timestamp cutoff = rb_timestamp_ago(older_than_seconds);
@@ -101,6 +130,10 @@ bool rb_history_purge(rb_repository *repository, double older_than_seconds, int6
             (!repository->id[0] ||
              rb_db_query(db, &found, purgeable, RB_VALUES(rb_text(cutoff.text)), error));
   for (size_t index = 0; ok && index < found.count; index++) {
+    if (dry_run) {
+      *dropped += rb_rows_at(&found, index)[2].integer;
+      continue;
+    }
     ok = rb_db_begin(db, true, error) &&
          purge_instance(db, rb_rows_at(&found, index), dropped, error);
     bool last = index + 1 == found.count || (index + 1) % INSTANCES_PER_TRANSACTION == 0;

@@ -8,8 +8,9 @@
 bool rb_history_read(rb_repository *repository, const char *view, const rb_value *arguments,
                      size_t count, rb_rows *rows, rb_error *error);
 /* Drops the history of instances that were completed or abandoned longer ago than this. What stays
- * of each is enough to refuse it, and so is every execution that is someone's `last_completed`. */
-bool rb_history_purge(rb_repository *repository, double older_than_seconds, int64_t *dropped,
-                      rb_error *error);
+ * of each is enough to refuse it, and so is every execution that is someone's `last_completed`.
+ * A dry run only counts the executions. */
+bool rb_history_purge(rb_repository *repository, double older_than_seconds, bool dry_run,
+                      int64_t *dropped, rb_error *error);
 
 #endif

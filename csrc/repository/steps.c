@@ -5,6 +5,8 @@
 #define HAS_NAME "instance_id = ? AND step = ? AND part = ?"
 #define NAME_VALUES(name)                                                                          \
   rb_integer((name)->instance_id), rb_text((name)->step), rb_text((name)->part)
+#define SELECT_PLAN                                                                                \
+  "SELECT part, part_values, id, visit FROM rebatch_part WHERE instance_id = ? AND step = ? "
 #define RECOVER_STEPS                                                                              \
   "UPDATE rebatch_step SET status = 'FAILED', exit_code = 'FAILED', recovered = 1, "               \
   "ended_at = ?, " RB_ERROR_ASSIGNMENTS " WHERE execution_id = ? AND status = 'STARTED'"
@@ -131,10 +133,17 @@ bool rb_visit_targets(rb_db *db, int64_t instance_id, rb_rows *rows, rb_error *e
 }
 
 bool rb_plan_load(rb_db *db, const rb_step_name *name, rb_rows *plan, rb_error *error) {
-  return rb_db_query(db, plan,
-                     "SELECT part, part_values, id, visit FROM rebatch_part "
-                     "WHERE instance_id = ? AND step = ? ORDER BY number",
+  return rb_db_query(db, plan, SELECT_PLAN "ORDER BY number",
                      RB_VALUES(rb_integer(name->instance_id), rb_text(name->step)), error);
+}
+
+bool rb_plan_find(rb_db *db, const rb_step_name *name, int64_t position, rb_rows *row,
+                  rb_error *error) {
+  return rb_db_query(db, row,
+                     name->part ? SELECT_PLAN "AND part = ?" : SELECT_PLAN "AND number = ?",
+                     RB_VALUES(rb_integer(name->instance_id), rb_text(name->step),
+                               name->part ? rb_text(name->part) : rb_integer(position)),
+                     error);
 }
 
 bool rb_plan_store(rb_db *db, const rb_step_name *name, const char *visit, const rb_rows *plan,
@@ -159,8 +168,8 @@ bool rb_plan_report(rb_db *db, const rb_step_name *name, const char *instance_ke
                     int64_t manager_id, rb_rows *report, rb_error *error) {
   return rb_db_query(
       db, report,
-      "SELECT CASE WHEN c.completed = 1 THEN c.visit END, c.read_count, s.status, " RB_ERROR_COLUMNS
-      " FROM rebatch_part p "
+      "SELECT CASE WHEN c.completed = 1 THEN c.visit END, c.read_count, s.status, "
+      "s.fraction, " RB_ERROR_COLUMNS " FROM rebatch_part p "
       "LEFT JOIN rebatch_checkpoint c ON c.instance_key = ? AND c.step = p.step AND c.part = "
       "p.part "
       "LEFT JOIN rebatch_step s ON s.id = (SELECT max(t.id) FROM rebatch_step t WHERE "

@@ -42,13 +42,22 @@ bool rb_visit_targets(rb_db *db, int64_t instance_id, rb_rows *rows, rb_error *e
 
 enum { RB_PART_NAME, RB_PART_VALUES, RB_PART_ID, RB_PART_VISIT };
 bool rb_plan_load(rb_db *db, const rb_step_name *name, rb_rows *plan, rb_error *error);
+/* The plan's row for the part that is named, or if that is NULL for the one at `position`. */
+bool rb_plan_find(rb_db *db, const rb_step_name *name, int64_t position, rb_rows *row,
+                  rb_error *error);
 /* Replaces the step's plan by rows of (name, values). */
 bool rb_plan_store(rb_db *db, const rb_step_name *name, const char *visit, const rb_rows *plan,
                    rb_error *error);
 
 /* For each part of the plan, in order: the visit that its checkpoint has completed, if any, and its
  * last attempt since the attempt `manager_id` began. */
-enum { RB_REPORT_COMPLETED_VISIT, RB_REPORT_READ, RB_REPORT_STATUS, RB_REPORT_ERROR };
+enum {
+  RB_REPORT_COMPLETED_VISIT,
+  RB_REPORT_READ,
+  RB_REPORT_STATUS,
+  RB_REPORT_FRACTION,
+  RB_REPORT_ERROR
+};
 bool rb_plan_report(rb_db *db, const rb_step_name *name, const char *instance_key,
                     int64_t manager_id, rb_rows *report, rb_error *error);
 
