@@ -135,9 +135,11 @@ describe("the Slurm launcher", function()
     assert.matches("did not queue the parts of job:step: sbatch: error: invalid partition", drive({}, "").err)
   end)
 
-  it("refuses an option that would change the array", function()
-    local result = drive({}, [[sbatch = { "--array=1-9" }]])
-    assert.matches("option --array=1-9 cannot be used", result.err, 1, true)
-    assert.equal("", result.calls)
-  end)
+  for _, option in ipairs { "--array=1-9", "--arr=1-9", "--quiet", "-Q", "-vQ" } do
+    it(("refuses %s, which would change the array or hide its id"):format(option), function()
+      local result = drive({}, ("sbatch = { %q }"):format(option))
+      assert.matches(("option %s cannot be used"):format(option), result.err, 1, true)
+      assert.equal("", result.calls)
+    end)
+  end
 end)

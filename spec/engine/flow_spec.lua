@@ -35,7 +35,10 @@ databases.each("flows", function(world)
         assert(runs > 1)
       end))
     jobs.refused("failed", world.repo:run(job))
-    assert.is_nil(assert(world.repo:run(job)).error)
+    local execution = assert(world.repo:run(job))
+    assert.is_nil(execution.error)
+    assert.same({ 'the step "load" failed, and a transition handled that: see the earlier attempts' },
+      execution.warnings)
     assert.same({ "load", "repair", "repair" }, log)
   end)
 
@@ -72,6 +75,26 @@ databases.each("flows", function(world)
     jobs.refused("stopped", world.repo:run(job))
     assert(world.repo:run(job))
     assert.same({ "a", "c" }, log)
+  end)
+
+  it("run a repeating step once in each launch when flow.stop leads back to it or before it", function()
+    local function again(name, on) return logged(log, name, { allow_start_if_complete = true, on = on }) end
+    local job = jobs.of(again "unpack", logged(log, "a"), again "b", again("c", { COMPLETED = flow.stop "a" }))
+    for _ = 1, 3 do
+      local id = jobs.refused("stopped", world.repo:run(job)).execution.id
+      assert.equal("unpack a b c", table.concat(log, " "))
+      assert.equal("run again", world.repo:inspect(id).steps[2].on_restart)
+      table.move({}, 1, #log, 1, log)
+    end
+  end)
+
+  it("warn of an exit code of FAILED that no transition matches", function()
+    local function decision(name, on)
+      return rebatch.job { name = name, steps = { { name = "check", decide = function() return "FAILED" end, on = on },
+        logged(log, "publish") } }
+    end
+    assert.matches('"check" gave the exit code FAILED', assert(world.repo:run(decision "unmatched")).warnings[1])
+    assert.same({}, assert(world.repo:run(decision("matched", { FAILED = "publish" }))).warnings)
   end)
 
   it("never route a stop or a start_limit, even by *", function()

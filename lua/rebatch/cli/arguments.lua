@@ -4,7 +4,6 @@ local describe = require "rebatch.history.describe"
 local errors = require "rebatch.errors"
 local output = require "rebatch.cli.output"
 local rebatch = require "rebatch"
-local text = require "rebatch.text"
 
 local arguments = {}
 
@@ -106,16 +105,8 @@ function arguments.repository(args, create)
   if args.repo == "" then
     arguments.refuse "--repo is empty; give a SQLite file or a postgresql:// URL"
   end
+  output.advise_on(args.repo)
   return (assert(rebatch.open(args.repo, { create = create or false })))
-end
-
----A command for the user to paste, on the same repository as this one.
----@param args table
----@param ... any Its words after "rebatch".
----@return string
-function arguments.command_line(args, ...)
-  local repo = args.repo and " --repo " .. text.shell_word(args.repo) or ""
-  return text.shell_command { "rebatch", ... } .. repo
 end
 
 return arguments

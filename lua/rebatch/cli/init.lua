@@ -46,7 +46,8 @@ end
 local function add_help(parser)
   parser:add_help(false):help_max_width(80):usage_max_width(80)
   parser:flag("-h --help", "Show this help."):action(function(args)
-    local job_help = args.job_file and require("rebatch.cli.arguments").job_help(args.job_file)
+    local names_a_file = args.job_file and not args.job_file:find "^%d+$" -- as opposed to `restart ID`
+    local job_help = names_a_file and require("rebatch.cli.arguments").job_help(args.job_file)
     answer_with(parser:get_help() .. (job_help and "\n\n" .. job_help or ""))
   end)
 end
@@ -95,6 +96,13 @@ local function with_traceback(err)
   return errors.new("lua", debug.traceback(message, 2))
 end
 
+---Whether it is what a cron line meets at most of its ticks.
+---@param err rebatch.Error|table
+---@return boolean
+local function is_routine(err)
+  return err.code == "already_running" or err.code == "already_complete" and not err.params_changed
+end
+
 ---@param argv string[] The words after the program's name.
 ---@return integer status
 function cli.main(argv)
@@ -107,7 +115,7 @@ function cli.main(argv)
     return 0
   end
   ---@cast err rebatch.Error
-  output.complain(err, args.json)
+  output.complain(err, args.json, args.quiet and is_routine(err))
   return EXIT_STATUS[err.code] or 1
 end
 

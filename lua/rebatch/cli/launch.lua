@@ -54,7 +54,8 @@ end
 ---Makes one attempt, and raises its error unless it completes.
 ---@param args table
 ---@param attempt fun(options: table): rebatch.Execution?, rebatch.Error?
-function launch.attempt(args, attempt)
+---@param is_prelude? boolean Another attempt follows if this one completes, and is the command's result.
+function launch.attempt(args, attempt, is_prelude)
   local meter <close> = progress.new()
   local options, warned = run_options(args, meter), 0
   local function warn_anew(execution)
@@ -76,7 +77,7 @@ function launch.attempt(args, attempt)
   local execution = completed or err and (err.code == "failed" or err.code == "stopped") and err.execution
   if execution then
     warn_anew(execution)
-    if args.json then
+    if args.json and not (is_prelude and completed) then
       output.json(execution)
     elseif args.dry_run then
       output.print(describe.outcome(execution))

@@ -4,6 +4,17 @@ local output = require "rebatch.cli.output"
 
 local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
 
+---@param word string
+---@return string?, string?
+local function status_named(word)
+  for _, status in ipairs(STATUSES) do
+    if status == word:upper() then
+      return status
+    end
+  end
+  return nil, ("--status must be one of %s, not '%s'"):format(table.concat(STATUSES, ", "), word)
+end
+
 ---@type rebatch.cli.Command
 return {
   summary = "List executions, newest first.",
@@ -12,7 +23,7 @@ return {
   declare = function(command)
     command:argument("job", "Only those of the job with this name."):argname "JOB":args "?"
     command:option("--status", "Only those with this status: " .. table.concat(STATUSES, ", ") .. ".")
-      :argname "STATUS":choices(STATUSES)
+      :argname "STATUS":convert(status_named)
     command:option("--limit", "At most this many.", "50"):argname "N"
       :convert(arguments.whole_number("--limit", 1))
   end,

@@ -17,6 +17,7 @@ local FAMILIES = {
   { "last_duration_seconds", "How long the newest execution took, or has taken so far." },
   { "last_status", "1 for the status of the newest execution, and 0 for the others." },
   { "last_items", "Items that the newest execution's instance has committed, over all attempts." },
+  { "last_warnings", "Warnings of the newest execution, such as of a failure that a transition handled." },
   { "instances", "Instances by the status of their last execution." },
   { "running", "Executions whose worker is alive." },
   { "orphaned", "Executions whose worker died, and which await recovery." },
@@ -59,6 +60,7 @@ local function sample_history(job, add)
     return
   end
   add("last_start_timestamp_seconds", text.epoch_seconds(last.started_at))
+  add("last_warnings", #last.warnings)
   add("last_duration_seconds", describe.seconds(last, last))
   for _, status in ipairs(STATUSES) do
     add("last_status", last.status == status and 1 or 0, label("status", status))
@@ -81,7 +83,11 @@ return {
       local name, help = family[1], family[2]
       lines[name] = { ("# HELP rebatch_%s %s\n# TYPE rebatch_%s gauge\n"):format(name, help, name) }
     end
-    for _, job in ipairs(assert(repo:jobs())) do
+    local jobs = assert(repo:jobs())
+    if #jobs == 0 then
+      output.warn(("no job has run in %s, so there are no series; check --repo"):format(repo.location))
+    end
+    for _, job in ipairs(jobs) do
       -- Prometheus keeps the label "job" for the scrape's own name.
       local function add(family, value, ...)
         if value then

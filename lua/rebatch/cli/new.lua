@@ -1,4 +1,5 @@
 local arguments = require "rebatch.cli.arguments"
+local describe = require "rebatch.history.describe"
 local errors = require "rebatch.errors"
 local output = require "rebatch.cli.output"
 
@@ -70,6 +71,6 @@ return {
     -- Tables that start with "rebatch_" or "sqlite_" are reserved.
     local table_name = name:gsub("[ .-]", "_"):gsub("^rebatch_", "my_%0"):gsub("^sqlite_", "my_%0")
     save(path, (STARTER:gsub("%$(%u+)", { NAME = name, TABLE = table_name })))
-    output.say(("wrote %s\nnext: %s"):format(path, arguments.command_line(args, "run", path)))
+    output.say(("wrote %s\nnext: %s"):format(path, describe.command(args.repo, "run", path)))
   end,
 }

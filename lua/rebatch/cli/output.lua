@@ -12,6 +12,19 @@ local COLOURS = { COMPLETED = 32, STARTED = 36, STOPPING = 33, STOPPED = 33, FAI
 ---@type string[]
 local secrets = {}
 local has_printed = false
+local repo_option = ""
+
+---Adds --repo to the commands that messages suggest from now on, so that they work when pasted.
+---@param repo? string
+function output.advise_on(repo)
+  repo_option = repo and " --repo " .. text.shell_word(repo) or ""
+end
+
+---@param words string
+---@return string
+local function with_repo(words)
+  return (words:gsub("(`rebatch %l[^`\n]*)`", function(command) return command .. repo_option .. "`" end))
+end
 
 ---Keeps a value out of all text for people from now on.
 ---@param secret string
@@ -39,7 +52,7 @@ end
 ---@param descriptor integer
 ---@return string
 local function for_people(words, descriptor)
-  words = text.printable_lines(without_secrets(words))
+  words = text.printable_lines(without_secrets(with_repo(words)))
   if not output.is_screen(descriptor) or (os.getenv "NO_COLOR" or "") ~= "" then
     return words
   end
@@ -90,8 +103,11 @@ end
 ---Says why the command ends badly. With --json the error is the result, unless there was one.
 ---@param err rebatch.Error
 ---@param as_json boolean?
-function output.complain(err, as_json)
-  output.say("rebatch: " .. err.message)
+---@param silently boolean?
+function output.complain(err, as_json, silently)
+  if not silently then
+    output.say("rebatch: " .. err.message)
+  end
   if as_json and not has_printed then
     local fields = {}
     for key, value in pairs(err) do

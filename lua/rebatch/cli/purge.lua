@@ -10,15 +10,17 @@ return {
   declare = function(command)
     command:option("--older-than", "Drop what finished more than this many days ago."):argname "DAYS":count(1)
       :convert(arguments.amount "--older-than")
+    command:flag("--dry-run", "Say how much would go, and drop nothing.")
   end,
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    local dropped = assert(repo:purge { older_than_days = args.older_than })
+    local dropped = assert(repo:purge { older_than_days = args.older_than, dry_run = args.dry_run })
     if args.json then
-      output.json { dropped = dropped }
+      output.json { dropped = dropped, dry_run = args.dry_run }
     else
-      output.say("dropped " .. text.plural(dropped, "execution"))
+      output.say(("%s %s from %s"):format(args.dry_run and "would drop" or "dropped", text.plural(dropped, "execution"),
+        repo.location))
     end
   end,
 }

@@ -1,4 +1,5 @@
 local arguments = require "rebatch.cli.arguments"
+local describe = require "rebatch.history.describe"
 local operate = require "rebatch.cli.operate"
 
 ---@type rebatch.cli.Command
@@ -16,7 +17,8 @@ return {
     local repo <close> = arguments.repository(args)
     local execution = assert(repo:recover(args.id, { reason = args.reason, force = args.force }))
     local can_resume = assert(repo:inspect(args.id)).next_action == "restart"
-    local restart = arguments.command_line(args, "restart", execution.job_file or "JOB.lua", args.id)
+    local restart = execution.job_file and describe.command(args.repo, "restart", args.id)
+      or describe.command(args.repo, "restart", "JOB.lua", args.id) .. ", or run the program that started it"
     operate.report(args, execution, can_resume and "next: " .. restart or nil)
   end,
 }

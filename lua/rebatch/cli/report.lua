@@ -193,6 +193,10 @@ return {
     for index, last in ipairs(recent_instances(repo, args.job, args.limit)) do
       sections[index] = instance_section(repo, last)
     end
+    if #sections == 0 then
+      output.warn(("no job%s has run in %s, so the report is empty"):format(
+        args.job and (' named "%s"'):format(args.job) or "", repo.location))
+    end
     local header = fill('<header><h1>rebatch report</h1><p class="faint">%s of %s, newest first, as of %s UTC'
       .. "</p></header>\n", text.plural(#sections, "instance"), repo.location:match "[^/]*$",
       os.date "!%Y-%m-%d %H:%M:%S")

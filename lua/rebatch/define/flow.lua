@@ -39,10 +39,12 @@ flow.endings = {
   stop = function(step) return ending("stop", step) end,
 }
 
----@class rebatch.Transition
----@field pattern string
+---@class rebatch.Route
 ---@field action string
 ---@field target string
+
+---@class rebatch.Transition: rebatch.Route
+---@field pattern string
 
 ---@param where string
 ---@param on table<string, string|rebatch.Ending>
@@ -65,45 +67,67 @@ function flow.transitions(where, on)
   return transitions
 end
 
----The places in the list that a step can lead to.
+---@param route rebatch.Route
+---@return boolean
+local function names_a_step(route)
+  return route.action == "step" or route.action == "stop" and route.target ~= ""
+end
+
 ---@param step rebatch.StepDefinition
----@param index integer
----@param places table<string, integer>
----@return integer[]
-local function successors(step, index, places)
-  local found, falls_through = {}, true
-  for _, transition in ipairs(step.transitions) do
-    local target = transition.target
-    if transition.action == "stop" and target == "" then
-      found[#found + 1] = index + 1
-    elseif transition.action == "step" or transition.action == "stop" then
-      found[#found + 1] = places[target] or check.fail(step.where, 'on["%s"] leads to an unknown step "%s"; %s',
-        transition.pattern, target, check.suggest(target, places))
-    end
+---@return rebatch.Route[]
+local function possible_routes(step)
+  local routes, falls_through = {}, true
+  for index, transition in ipairs(step.transitions) do
+    routes[index] = transition
     -- A step can set any exit code, so only * rules out that none matches.
     falls_through = falls_through and not transition.pattern:find "^%*+$"
   end
-  found[#found + 1] = falls_through and index + 1 or nil
-  return found
+  routes[#routes + 1] = falls_through and { action = "next", target = "" } or nil
+  return routes
+end
+
+---@param steps rebatch.StepDefinition[]
+---@return table<string, integer>
+local function places_in(steps)
+  local places = {}
+  for index, step in ipairs(steps) do
+    places[step.name] = index
+  end
+  return places
+end
+
+---The places in a list that some path from its first step comes to.
+---@param steps rebatch.StepDefinition[]
+---@param settled_routes? fun(step: rebatch.StepDefinition): rebatch.Route[]? In place of all that it could take.
+---@return table<integer, boolean>
+function flow.reached(steps, settled_routes)
+  local places, reached, pending = places_in(steps), { true }, { 1 }
+  while #pending > 0 do
+    local index = table.remove(pending)
+    for _, route in ipairs(settled_routes and settled_routes(steps[index]) or possible_routes(steps[index])) do
+      local goes_on = route.action == "next" or route.action == "stop" and route.target == ""
+      local place = goes_on and index + 1 or names_a_step(route) and places[route.target]
+      if steps[place] and not reached[place] then
+        pending[#pending + 1], reached[place] = place, true
+      end
+    end
+  end
+  return reached
 end
 
 ---Refuses unknown targets and unreachable steps in one list.
 ---@param steps rebatch.StepDefinition[]
 function flow.check_paths(steps)
-  local places, onward = {}, {}
-  for index, step in ipairs(steps) do
-    places[step.name] = index
-  end
-  for index, step in ipairs(steps) do
-    onward[index] = successors(step, index, places)
-  end
-  local reached, pending = { true }, { 1 }
-  while #pending > 0 do
-    for _, place in ipairs(onward[table.remove(pending)] or {}) do
-      pending[#pending + 1] = not reached[place] and place or nil
-      reached[place] = true
+  local places = places_in(steps)
+  for _, step in ipairs(steps) do
+    for _, transition in ipairs(step.transitions) do
+      if names_a_step(transition) and not places[transition.target] then
+        check.fail(step.where, 'on["%s"] leads to an unknown step "%s"; %s', transition.pattern, transition.target,
+          check.suggest(transition.target, places))
+      end
     end
   end
+  local reached = flow.reached(steps)
   for index, step in ipairs(steps) do
     if not reached[index] then
       check.fail(step.where, 'the step is unreachable; name it in an "on", or remove it')

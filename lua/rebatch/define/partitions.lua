@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
+local workers = require "rebatch.run.workers"
 
 local partitions = {}
 
@@ -57,6 +58,7 @@ function partitions.range(options)
     -- The span may pass 2^63, so it is halved as an unsigned number before it is divided.
     local span, parts = to - from, {}
     count = math.ult(span, count) and span + 1 or count
+    workers.check_part_count(where, count)
     local size = ((span >> 1) // count) << 1
     local rest = span - size * count + 1
     size, rest = size + rest // count, rest % count

@@ -65,6 +65,14 @@ function describe.audit(entry)
     entry.proof and "; proof: " .. entry.proof or ""))
 end
 
+---A command for the user to paste.
+---@param repo? string Its --repo, if it needs one.
+---@param ... any Its words after "rebatch".
+---@return string
+function describe.command(repo, ...)
+  return text.shell_command { "rebatch", ... } .. (repo and " --repo " .. text.shell_word(repo) or "")
+end
+
 ---@param reject rebatch.Reject
 ---@return string # Its file and line, if it has them.
 function describe.origin(reject)
@@ -239,6 +247,8 @@ local function history_row(execution)
   if current then
     local percent = current.fraction and (" %d%%"):format(math.floor(current.fraction * 100)) or ""
     status = ("%s (%s%s)"):format(status, text.printable(current.name), percent)
+  elseif execution.status == "COMPLETED" and #execution.warnings > 0 then
+    status = ("%s (%s)"):format(status, text.plural(#execution.warnings, "warning"))
   end
   return {
     tostring(execution.id), text.printable(execution.job), status, text.time(execution.started_at),
@@ -256,6 +266,29 @@ function describe.history(executions)
   end
   return text.table({ ">ID", "JOB", "STATUS", "START (UTC)", ">TOOK", ">READ", ">WRITTEN", "PARAMETERS" },
     rows)
+end
+
+---@param jobs rebatch.JobSummary[]
+---@return string
+local function job_table(jobs)
+  local rows = {}
+  for index, job in ipairs(jobs) do
+    local last, success, instances = job.last, job.last_completed, {}
+    for place, status in ipairs(check.sorted_keys(job.instances)) do
+      instances[place] = text.count(job.instances[status]) .. " " .. status
+    end
+    rows[index] = {
+      text.printable(job.name), last and tostring(last.id) or "-", last and describe.status(last) or "-",
+      success and text.time(success.ended_at) or "never", table.concat(instances, ", "),
+    }
+  end
+  return text.table({ "JOB", ">LAST ID", "STATUS", "LAST COMPLETED (UTC)", "INSTANCES" }, rows)
+end
+
+---@param job rebatch.JobSummary
+---@return string
+function describe.job_summary(job)
+  return job_table { job }
 end
 
 ---@param repo rebatch.Repository
@@ -292,20 +325,29 @@ local function grid(rows, columns)
   return text.table(headings, lines)
 end
 
+-- For things that print by the function on the left, a list of them prints by the one on the right.
+local TABLE_OF = { [describe.execution] = describe.history, [describe.job_summary] = job_table }
+
+---@param item any
+---@return (fun(items: any[]): string)?
+local function table_of(item)
+  return TABLE_OF[(debug.getmetatable(item) or {}).__tostring]
+end
+
 ---@param list any[]
 ---@return string
 local function describe_list(list)
   local shown, columns = table.move(list, 1, math.min(#list, ROWS_SHOWN), 1, {}), column_orders[list]
   local rest = #list > #shown and ("\nand %s more"):format(text.count(#list - #shown)) or ""
-  local are_tables, are_executions = #shown > 0, #shown > 0
+  local are_tables, as_table = #shown > 0, table_of(shown[1])
   for _, item in ipairs(shown) do
     are_tables = are_tables and type(item) == "table"
-    are_executions = are_executions and (debug.getmetatable(item) or {}).__tostring == describe.execution
+    as_table = table_of(item) == as_table and as_table or nil
   end
   if not are_tables then
     return text.value(shown) .. rest
-  elseif are_executions then
-    return describe.history(shown) .. rest
+  elseif as_table then
+    return as_table(shown) .. rest
   elseif columns and columns[1] then
     return grid(shown, columns) .. rest
   end

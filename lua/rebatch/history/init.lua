@@ -170,6 +170,43 @@ function history.totals(db, instance_id)
   return totals
 end
 
+---@param db rebatch.Connection
+---@param row table
+---@return rebatch.StepExecution
+local function step_of(db, row)
+  local rows = row.part == "" and core.history(db, "attempts at step", row.instance_id, row.step, row.id) or { row }
+  return history.steps(rows)[1]
+end
+
+---One attempt at a step or a part, at a cost that does not grow with the other steps and parts.
+---@param db rebatch.Connection
+---@param id integer
+---@return rebatch.StepExecution
+function history.step(db, id)
+  return step_of(db, core.history(db, "step", id)[1])
+end
+
+---The last attempt that has ended at one step or part, with its `totals` and `step_state`.
+---@param db rebatch.Connection
+---@param instance_id integer
+---@param name string A step's, or "step:part".
+---@return rebatch.EarlierStep?
+function history.earlier_step(db, instance_id, name)
+  local row = core.history(db, "last ended step", instance_id, name, "")[1]
+  for colon in name:gmatch "():." do -- either name may have colons of its own
+    row = row or core.history(db, "last ended step", instance_id, name:sub(1, colon - 1), name:sub(colon + 1))[1]
+  end
+  if not row then
+    return nil
+  end
+  local step = step_of(db, row) --[[@as rebatch.EarlierStep]]
+  local sums = row.part == "" and core.history(db, "step totals", instance_id, row.step)
+    or core.history(db, "part totals", instance_id, row.step, row.part)
+  local checkpoint = core.history(db, "step state", instance_id, row.step, row.part)[1] or {}
+  step.totals, step.step_state = history.counts(sums[1]), core.decode_state(checkpoint.step_state)
+  return step
+end
+
 ---@param execution rebatch.Execution
 ---@param lines string
 function history.add_warnings(execution, lines)
@@ -180,8 +217,9 @@ end
 
 ---@param db rebatch.Connection
 ---@param row table
+---@param totals table<integer, table<string, rebatch.Counts>> By instance; all its attempts share them.
 ---@return rebatch.Execution
-local function execution_of(db, row)
+local function execution_of(db, row, totals)
   local alive, status = false, row.status
   if not row.ended_at then
     alive, status = core.probe(db, row.id)
@@ -189,13 +227,14 @@ local function execution_of(db, row)
       row = core.history(db, "execution", row.id)[1]
     end
   end
+  totals[row.instance_id] = totals[row.instance_id] or history.totals(db, row.instance_id)
   local execution = setmetatable({
     id = row.id, instance_id = row.instance_id, instance_number = row.instance_number, job = row.job,
     job_file = row.job_file, params = core.decode_state(row.params), status = status, exit_code = row.exit_code,
     error = error_of(row), alive = alive, recovered = row.recovered == 1, host = row.host, pid = row.pid,
     started_at = row.started_at, ended_at = row.ended_at, warnings = history.list(),
     job_state = core.decode_state(row.job_state or row.running_job_state),
-    steps = history.steps(core.history(db, "steps", row.id)), totals = history.totals(db, row.instance_id),
+    steps = history.steps(core.history(db, "steps", row.id)), totals = totals[row.instance_id],
   }, history.Execution)
   history.add_warnings(execution, row.warnings)
   return execution
@@ -206,9 +245,9 @@ end
 ---@param ... any
 ---@return rebatch.Execution[]
 function history.executions(db, view, ...)
-  local executions = history.list()
+  local executions, totals = history.list(), {}
   for index, row in ipairs(core.history(db, view, ...)) do
-    executions[index] = execution_of(db, row)
+    executions[index] = execution_of(db, row, totals)
   end
   return executions
 end
@@ -218,6 +257,14 @@ end
 ---@return rebatch.Execution?
 function history.execution(db, id)
   return history.executions(db, "execution", id)[1]
+end
+
+---@param db rebatch.Connection
+---@param id integer
+---@return rebatch.Error
+function history.not_found(db, id)
+  return errors.refusal("not_found", ("there is no execution %d in %s; see `rebatch list`")
+    :format(id, (core.about_database(db))))
 end
 
 ---@param row table

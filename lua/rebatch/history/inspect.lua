@@ -2,10 +2,11 @@
 
 local core = require "rebatch.core"
 local history = require "rebatch.history"
+local screen = require "rebatch.history.screen"
 
 ---@class rebatch.StepInspection
 ---@field name string
----@field on_restart "pass over"|"run again"|"resume"|"start"
+---@field on_restart "pass over"|"run again"|"resume"|"start"|"fail" It fails if it has no starts left.
 ---@field starts integer
 ---@field starts_left? integer
 ---@field totals rebatch.Counts
@@ -19,23 +20,43 @@ local history = require "rebatch.history"
 ---@field steps rebatch.StepInspection[]
 ---@field audit rebatch.AuditEntry[]
 ---@field next_action? "wait"|"recover"|"restart"
+---@field restartable boolean
+---@field folder? string The working folder of its last attempt.
+
+---@class rebatch.OutlineEntry
+---@field name string
+---@field again? boolean
+---@field start_limit? integer
+---@field in_split? boolean
+---@field split? string The innermost that it is in.
+---@field branch? string
 
 local inspect = {}
 
----What `inspect` needs of a job's definition. It is stored with the instance.
----@param definition rebatch.Definition
----@return string
-function inspect.outline(definition)
-  local outline, listed = { restartable = definition.restartable }, {}
-  for _, step in ipairs(definition.steps) do
-    listed[step] = true
-  end
-  for index, step in ipairs(definition.all_steps) do
-    outline[index] = {
+---@param outline table
+---@param steps rebatch.StepDefinition[]
+---@param split? string
+local function add_steps(outline, steps, split)
+  for _, step in ipairs(steps) do
+    outline[#outline + 1] = {
       name = step.name, again = step.allow_start_if_complete, start_limit = step.start_limit,
-      in_split = not listed[step] or nil,
+      in_split = split and true, split = split, branch = split and steps[1].name,
     }
+    for _, branch in ipairs(step.branches) do
+      add_steps(outline, branch, step.name)
+    end
   end
+end
+
+---What is stored with an instance of its job's definition, for `inspect` and for the next launch.
+---@param definition rebatch.Definition
+---@param param_history? rebatch.ParamHistory
+---@return string
+function inspect.outline(definition, param_history)
+  local outline = {
+    restartable = definition.restartable, folder = core.absolute_path ".", param_history = param_history,
+  }
+  add_steps(outline, definition.steps)
   return core.encode_state(outline)
 end
 
@@ -86,6 +107,28 @@ local function inspect_step(name, checkpoint, verdict, starts, totals)
   }
 end
 
+---The places in the outline that the instance's last route has led back over.
+---@param outline table
+---@param checkpoints table[] In the order in which they were claimed.
+---@param visits table<string, table<string, table>>
+---@return table<integer, boolean>
+local function rewound_steps(outline, checkpoints, visits)
+  local places, last, rewound = {}, nil, {}
+  for index, step in ipairs(outline) do
+    places[step.name] = not step.in_split and index or nil
+  end
+  for _, row in ipairs(checkpoints) do
+    last = row.part == "" and places[row.step] and row or last
+  end
+  local visit = last and visits[last.step][last.visit]
+  if last and visit and (visit.route == "stop" or visit.route == "step") and places[visit.target] then
+    for index = places[visit.target], places[last.step] do
+      rewound[index] = true
+    end
+  end
+  return rewound
+end
+
 ---@param db rebatch.Connection
 ---@param execution rebatch.Execution
 ---@param outline table
@@ -95,10 +138,11 @@ local function inspect_steps(db, execution, outline)
   for _, step in ipairs((history.steps(core.history(db, "instance steps", id)))) do
     starts[step.name] = (starts[step.name] or 0) + 1
   end
-  local checkpoints = by_step(core.history(db, "checkpoints", id), "part")
+  local in_order_claimed = core.history(db, "checkpoints", id)
+  local checkpoints = by_step(in_order_claimed, "part")
   local visits = by_step(core.history(db, "visits", id), "visit")
   local plans = by_step(core.history(db, "parts", id), "number")
-  local furthest = 0
+  local is_rewound, furthest = rewound_steps(outline, in_order_claimed, visits), 0
   for index, step in ipairs(outline) do
     furthest = starts[step.name] and index or furthest
   end
@@ -106,8 +150,11 @@ local function inspect_steps(db, execution, outline)
     local own = checkpoints[step.name][""] or {}
     local is_off_path = index < furthest and not starts[step.name] and not step.in_split
     local verdict = is_off_path and "pass over" or on_restart(own, step.again, visits[step.name][own.visit or ""])
+    local starts_left = step.start_limit and math.max(step.start_limit - (starts[step.name] or 0), 0)
+    verdict = verdict == "pass over" and own.completed == 1 and is_rewound[index] and "run again" or verdict
+    verdict = starts_left == 0 and verdict ~= "pass over" and "fail" or verdict
     local entry = inspect_step(step.name, own, verdict, starts, execution.totals)
-    entry.starts_left = step.start_limit and math.max(step.start_limit - entry.starts, 0)
+    entry.starts_left = starts_left
     steps[#steps + 1] = entry
     for _, planned in ipairs(own.kind == "partition" and plans[step.name] or {}) do
       local part = checkpoints[step.name][planned.part] or {}
@@ -134,11 +181,12 @@ end
 function inspect.instance(db, execution)
   local outline = core.decode_state(core.history(db, "execution", execution.id)[1].outline)
   local attempts = history.executions(db, "attempts", execution.instance_id)
-  return {
+  local location = core.about_database(db)
+  return setmetatable({
     execution = execution, attempts = attempts, steps = inspect_steps(db, execution, outline),
-    audit = history.audit(db, execution.instance_id),
+    audit = history.audit(db, execution.instance_id), restartable = outline.restartable, folder = outline.folder,
     next_action = next_action(attempts[#attempts], outline.restartable),
-  }
+  }, { __name = "rebatch.inspection", __tostring = function(inspection) return screen(inspection, location) end })
 end
 
 return inspect

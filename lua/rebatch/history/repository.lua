@@ -8,6 +8,7 @@ local database = require "rebatch.db"
 local describe = require "rebatch.history.describe"
 local errors = require "rebatch.errors"
 local history = require "rebatch.history"
+local identity = require "rebatch.run.identity"
 local inspect = require "rebatch.history.inspect"
 local job_module = require "rebatch.define.job"
 local params = require "rebatch.define.params"
@@ -69,7 +70,7 @@ local function with_execution(store, id, action)
   return attempt(function()
     local execution = history.execution(store.db, id)
     if not execution then
-      return nil, errors.refusal("not_found", ("there is no execution %d; see `rebatch list`"):format(id))
+      return nil, history.not_found(store.db, id)
     end
     return action(execution)
   end, function() return history.execution(store.db, id) end)
@@ -90,7 +91,7 @@ end
 ---Resumes the instance of an execution, with that execution's parameters.
 ---@param job rebatch.Job
 ---@param id integer
----@param options? rebatch.RunOptions
+---@param options? rebatch.RestartOptions
 ---@return rebatch.Execution? completed
 ---@return rebatch.Error? err
 function Repository:restart(job, id, options)
@@ -111,8 +112,9 @@ function Repository:work(job, id, step, part, options)
   check.value("repo:work", "step", step, "string")
   check.value("repo:work", "part", part, "string|positive")
   check.options("repo:work", options or {}, { accept_changed_input = "boolean?" })
-  return with_execution(store, id, function(execution)
-    return run.part(store, job, execution, step, part, options or {})
+  check.value("repository", "id", id, "integer")
+  return attempt(function()
+    return run.part(store, job, math.tointeger(id) --[[@as integer]], step, part, options or {})
   end)
 end
 
@@ -171,17 +173,31 @@ end
 ---@return rebatch.Execution? execution
 ---@return rebatch.Error? err
 function Repository:last(job, values)
-  local db, identifying = store_of(self).db, values or {}
+  local db = store_of(self).db
   check.value("repo:last", "params", values, "table?")
   if job_module.is(job) then
-    local resolved, problem = params.resolve(params.declare(job.params), identifying, true)
+    local declared = params.declare(job.params)
+    local resolved, problem = params.resolve(declared, values or {}, true)
     if not resolved then
       return nil, errors.refusal("invalid_params", problem --[[@as string]])
     end
-    job, identifying = job.name, resolved.identifying
+    return attempt(function()
+      local found = identity.find(db, job.name, declared, resolved, identity.history(db, job.name, declared))
+      return found and found.execution_id and history.execution(db, found.execution_id)
+    end)
   end
   check.value("repo:last", "job", job, "string")
-  return attempt(function() return history.executions(db, "last", job, core.encode_state(identifying))[1] end)
+  return attempt(function() return history.executions(db, "last", job, core.encode_state(values or {}))[1] end)
+end
+
+---The last execution of each of a job's instances that is neither completed nor abandoned, oldest first.
+---@param job rebatch.Job|string
+---@return rebatch.Execution[]? executions
+---@return rebatch.Error? err
+function Repository:unfinished(job)
+  local db, name = store_of(self).db, job_module.is(job) and job.name or job
+  check.value("repo:unfinished", "job", name, "string")
+  return attempt(function() return history.executions(db, "unfinished", name) end)
 end
 
 ---Executions, newest first.
@@ -192,12 +208,13 @@ function Repository:executions(filter)
   local db = store_of(self).db
   filter = filter or {}
   check.options("repo:executions", filter, { job = "string|table?", status = "string?", limit = "count?" })
-  if filter.status and not STATUSES[filter.status] then
+  local status = filter.status and filter.status:upper()
+  if status and not STATUSES[status] then
     check.fail("repo:executions", 'unknown status "%s"; %s', filter.status, check.suggest(filter.status, STATUSES))
   end
   local view, arguments = "executions", {}
   for _, key in ipairs { "job", "status" } do
-    local value = filter[key]
+    local value = key == "status" and status or filter[key]
     view = value and view .. " by " .. key or view
     arguments[#arguments + 1] = type(value) == "table" and value.name or value
   end
@@ -238,6 +255,8 @@ end
 ---@field last_completed? rebatch.Execution
 ---@field instances table<rebatch.Status, integer> How many there are of each status.
 
+local JobSummary = { __name = "rebatch.job_summary", __tostring = describe.job_summary }
+
 ---The jobs that have run here, by name.
 ---@return rebatch.JobSummary[]? jobs
 ---@return rebatch.Error? err
@@ -247,10 +266,10 @@ function Repository:jobs()
     local jobs = history.list()
     for _, row in ipairs(core.history(db, "jobs")) do
       if #jobs == 0 or jobs[#jobs].name ~= row.job then
-        jobs[#jobs + 1] = {
+        jobs[#jobs + 1] = setmetatable({
           name = row.job, instances = {}, last = history.executions(db, "executions by job", row.job, 1)[1],
           last_completed = history.executions(db, "executions by job by status", row.job, "COMPLETED", 1)[1],
-        }
+        }, JobSummary)
       end
       jobs[#jobs].instances[row.status] = row.instances
     end
@@ -259,13 +278,13 @@ function Repository:jobs()
 end
 
 ---Drops the history of finished instances, but remembers that they finished.
----@param options { older_than_days: number }
+---@param options { older_than_days: number, dry_run: boolean? } A dry run only counts.
 ---@return integer? dropped How many executions.
 ---@return rebatch.Error? err
 function Repository:purge(options)
   local db = store_of(self).db
-  check.options("repo:purge", options, { older_than_days = "seconds" })
-  return attempt(function() return core.purge(db, options.older_than_days * 1.0 * SECONDS_A_DAY) end)
+  check.options("repo:purge", options, { older_than_days = "seconds", dry_run = "boolean?" })
+  return attempt(function() return core.purge(db, options.older_than_days * 1.0 * SECONDS_A_DAY, options.dry_run) end)
 end
 
 ---Rows from the repository's database. Raises on an error, or if the statement would write.

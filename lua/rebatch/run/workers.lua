@@ -29,18 +29,28 @@ local function natural_order(name)
 end
 
 ---@param where string
+---@param count integer
+function workers.check_part_count(where, count)
+  if count > MOST_PARTS then
+    check.fail(where, "a step can have at most %d parts, not %d; make each one larger", MOST_PARTS, count)
+  end
+end
+
+---@param where string
 ---@param parts table What a step's `partition` returned.
 ---@return string[] names
 ---@return string[] values Encoded.
 function workers.encode_plan(where, parts)
-  local names, encoded, order = {}, {}, {}
+  local names, encoded, order, count = {}, {}, {}, 0
+  for _ in pairs(parts) do
+    count = count + 1
+  end
+  workers.check_part_count(where, count)
   for key, values in pairs(parts) do
     local name = math.type(key) == "integer" and tostring(key) or key
     check.value(where, "a part's name", name, "name")
     if encoded[name] then
       check.fail(where, 'two parts are named "%s"', name)
-    elseif #names == MOST_PARTS then
-      check.fail(where, "a step can have at most %d parts; make each one larger", MOST_PARTS)
     end
     names[#names + 1], order[name] = name, natural_order(name)
     encoded[name] = core.encode_state(values, ('the part "%s"'):format(name))

@@ -25,10 +25,10 @@ local STUCK = {
   "Max%a+PerNode", "QOSMin",
 }
 
--- Options that would change what is submitted, or keep sbatch from returning its id.
+-- Patterns for the options that would change what is submitted, or keep sbatch from returning its id: --array,
+-- --quiet, --test-only, --wait, --wrap and --export-file. sbatch takes abbreviations, and short flags in a row.
 local RESERVED = {
-  ["--array"] = true, ["-a"] = true, ["--wait"] = true, ["-W"] = true, ["--wrap"] = true,
-  ["--test-only"] = true, ["--export-file"] = true,
+  "^%-%-ar", "^%-%-qu", "^%-%-tes", "^%-%-wait$", "^%-%-wr", "^%-%-export%-", "^%-[HOsv]*[aQW]",
 }
 
 -- People keep filters in these variables, and a filter could hide the array.
@@ -86,9 +86,11 @@ local function sbatch_words(work)
   local words = { "sbatch", "--job-name=" .. work.name, "--open-mode=append" }
   local exported = "ALL"
   for position, word in ipairs(work.sbatch) do
-    if RESERVED[word:match "^%-%-[^=]*" or word:sub(1, 2)] then
-      errors.raise("launcher", ("the sbatch option %s cannot be used: rebatch submits and follows the array "
-        .. "itself. Set `workers` to limit how many tasks run at a time"):format(word))
+    for _, pattern in ipairs(RESERVED) do
+      if word:match "^[^=]*":find(pattern) then
+        errors.raise("launcher", ("the sbatch option %s cannot be used: rebatch submits and follows the array "
+          .. "itself. Leave it out; `workers` limits how many tasks run at a time"):format(word))
+      end
     end
     exported = word == "--export" and work.sbatch[position + 1] or word:match "^%-%-export=(.*)" or exported
     words[#words + 1] = word
@@ -161,8 +163,11 @@ function Batch:submit()
   local ok, output = start(words, work.environment)(true)
   os.remove(script)
   local id, cluster = ("\n" .. output .. "\n"):match "\n(%d+);?([^%s]*)\n"
-  if not (ok and id) then
+  if not ok then
     errors.raise("launcher", ("sbatch did not queue the parts of %s: %s"):format(work.name, output))
+  elseif not id then
+    errors.raise("launcher", ("sbatch printed no job id, so the parts of %s cannot be followed; if squeue lists"
+      .. " them, cancel them. It printed: %s"):format(work.name, output))
   end
   self.array = { id = id, cluster = cluster ~= "" and "--clusters=" .. cluster or nil }
   self.submitted = self.submitted + count
