@@ -16,7 +16,7 @@ local function sort_out_words(args)
   end
   local number, problem = arguments.whole_number("ID", 0)(id or "")
   if not number then
-    arguments.refuse("%s; `rebatch list` shows the ids", id and problem or "missing argument 'ID'")
+    arguments.refuse("%s; `rebatch list` shows the ids", job_file and problem or "missing argument 'ID'")
   end
   return job_file, number --[[@as integer]]
 end

@@ -107,7 +107,7 @@ function flow.reached(steps, settled_routes)
     for _, route in ipairs(settled_routes and settled_routes(steps[index]) or possible_routes(steps[index])) do
       local goes_on = route.action == "next" or route.action == "stop" and route.target == ""
       local place = goes_on and index + 1 or names_a_step(route) and places[route.target]
-      if steps[place] and not reached[place] then
+      if place and steps[place] and not reached[place] then
         pending[#pending + 1], reached[place] = place, true
       end
     end

@@ -73,7 +73,7 @@ end
 ---@param execution rebatch.Execution
 ---@return string
 function advice.on_other_params(match, execution)
-  local words = { execution.id }
+  local words = { tostring(execution.id) }
   words[#words + 1] = next(match.added) and text.params(match.added) or nil
   words[#words + 1] = not execution.ended_at and "--recover" or nil
   return ("execution %d of %s is unfinished, and ran %s, before the job's parameters changed. If this is the same"

@@ -245,8 +245,8 @@ local function launch(session, instance_id)
     refusal = run.refusal(cause --[[@as rebatch.Error]], function() return history.execution(store.db, id) end)
     local difference = match and match.is_finished and advice.difference(match)
     if difference then
-      refusal.params_changed = true
-      refusal.message = ("%s. It ran %s, before the job's parameters changed"):format(refusal.message, difference)
+      local message = ("%s. It ran %s, before the job's parameters changed"):format(refusal.message, difference)
+      component.merge(refusal, { message = message, params_changed = true })
     end
     return nil, refusal
   end
