@@ -41,7 +41,7 @@ $(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
 # It is never unloaded, for a callback may close Lua while the module's allocator is in place.
 $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -ljansson -lm
+	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -lyajl -lm
 
 # It has its own copy of what it needs from below, since the core exports nothing.
 postgres-module: $(BUILD)/lib/rebatch/postgres.so
@@ -49,7 +49,8 @@ postgres-module: $(BUILD)/lib/rebatch/postgres.so
 $(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += $(LIBPQ_INCDIR:%=-isystem %)
 
 $(BUILD)/lib/rebatch/postgres.so: $(POSTGRES_OBJECTS) $(BUILD)/obj/db/sql_text.o \
-  $(patsubst %,$(BUILD)/obj/base/%.o,buffer clock error number text) $(BUILD)/obj/rows/rows.o
+  $(patsubst %,$(BUILD)/obj/base/%.o,arena buffer clock error number text) \
+  $(patsubst %,$(BUILD)/obj/rows/%.o,blob rows value)
 	@mkdir -p $(@D)
 	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lpq -lm
 

@@ -21,7 +21,7 @@ dependencies = { "lua >= 5.4, < 5.5", "argparse >= 0.7" }
 external_dependencies = {
   SQLITE = { header = "sqlite3.h", library = "sqlite3" },
   ZLIB = { header = "zlib.h", library = "z" },
-  JANSSON = { header = "jansson.h", library = "jansson" },
+  YAJL = { header = "yajl/yajl_parse.h", library = "yajl" },
 }
 
 build = {
@@ -32,8 +32,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(SQLITE_INCDIR) -I$(ZLIB_INCDIR) -I$(JANSSON_INCDIR)",
-    LDFLAGS = "-L$(SQLITE_LIBDIR) -L$(ZLIB_LIBDIR) -L$(JANSSON_LIBDIR)",
+    CPPFLAGS = "-I$(SQLITE_INCDIR) -I$(ZLIB_INCDIR) -I$(YAJL_INCDIR)",
+    LDFLAGS = "-L$(SQLITE_LIBDIR) -L$(ZLIB_LIBDIR) -L$(YAJL_LIBDIR)",
   },
   install_target = "install-files",
   install_variables = { LIBDIR = "$(LIBDIR)", LUADIR = "$(LUADIR)", BINDIR = "$(BINDIR)" },

@@ -61,5 +61,6 @@ void rb_error_free(rb_error *error) {
   rb_buffer_free(&error->message);
   rb_buffer_free(&error->traceback);
   rb_buffer_free(&error->place);
+  rb_buffer_free(&error->file);
   *error = (rb_error){0};
 }

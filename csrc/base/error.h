@@ -13,7 +13,9 @@ typedef struct rb_error {
   char kind[RB_KIND_SIZE]; /* what skip and retry rules match; empty when there is no error */
   rb_buffer message;
   rb_buffer traceback;
-  rb_buffer place;      /* the step, the callback and the record, where the engine knows them */
+  rb_buffer place; /* the step, the callback and the record, where the engine knows them */
+  rb_buffer file;  /* that the record came from, with its `line` */
+  int64_t line;
   bool fatal;           /* no rule may skip or retry it */
   bool has_retry_after; /* the error names its own delay */
   double retry_after_seconds;

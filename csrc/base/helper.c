@@ -15,6 +15,17 @@ struct rb_helper {
   void *argument;
 };
 
+static pthread_rwlock_t tasks_running = PTHREAD_RWLOCK_INITIALIZER;
+static _Thread_local const rb_helper *this_helper;
+
+void rb_helpers_pause(void) {
+  pthread_rwlock_wrlock(&tasks_running);
+}
+
+void rb_helpers_resume(void) {
+  pthread_rwlock_unlock(&tasks_running);
+}
+
 static void set(rb_helper *helper, bool *flag, bool value) {
   pthread_mutex_lock(&helper->mutex);
   *flag = value;
@@ -32,8 +43,11 @@ static bool await_work(rb_helper *helper) {
 
 static void *serve(void *argument) {
   rb_helper *helper = argument;
+  this_helper = helper;
   while (await_work(helper)) {
+    pthread_rwlock_rdlock(&tasks_running);
     helper->task(helper->argument);
+    pthread_rwlock_unlock(&tasks_running);
     set(helper, &helper->busy, false);
   }
   return NULL;
@@ -68,6 +82,7 @@ void rb_helper_wake(rb_helper *helper) {
 }
 
 void rb_helper_wait(rb_helper *helper) {
+  if (helper == this_helper) return;
   pthread_mutex_lock(&helper->mutex);
   while (helper->busy) pthread_cond_wait(&helper->changed, &helper->mutex);
   pthread_mutex_unlock(&helper->mutex);

@@ -1,7 +1,9 @@
 #include "binding/database.h"
 
+#include "binding/items.h"
 #include "binding/module.h"
 #include "db/sql_text.h"
+#include "repository/checkpoints.h"
 
 #define DB_TYPE "rebatch.db"
 
@@ -31,12 +33,14 @@ static void add_argument(lua_State *L, rb_scratch *scratch, const char *name, si
             scratch->rows.count + 1, (int)length, name, luaL_typename(L, -1));
     rb_lua_raise(L, &scratch->error);
   }
+  const rb_value field = rb_bytes(RB_TEXT, name + 1, length - 1);
+  rb_lua_recall_argument(L, *name == ':' ? FIRST_ARGUMENT : 0, &field, &value);
   if (!rb_rows_append(&scratch->rows, &value, &scratch->error)) rb_lua_raise(L, &scratch->error);
   lua_pop(L, 1);
 }
 
 /* Writes the SQL with ? for each :name, and lines the arguments up to match. */
-static void gather_arguments(lua_State *L, int last, rb_dialect dialect, rb_scratch *scratch) {
+static void gather_arguments(lua_State *L, int last, const rb_syntax *syntax, rb_scratch *scratch) {
   size_t length = 0;
   const char *sql = lua_tolstring(L, SQL, &length);
   if (strlen(sql) != length) luaL_error(L, "the SQL holds a NUL; pass such text as an argument");
@@ -44,7 +48,7 @@ static void gather_arguments(lua_State *L, int last, rb_dialect dialect, rb_scra
   bool named = false;
   int next = FIRST_ARGUMENT;
   scratch->rows.width = 1;
-  for (rb_token token; (token = rb_sql_token(dialect, sql, &length)) != RB_TOKEN_END;
+  for (rb_token token; (token = rb_sql_token(syntax, sql, &length)) != RB_TOKEN_END;
        sql += length) {
     if (token == RB_TOKEN_NAMED && has_fields) {
       named = true;
@@ -65,14 +69,11 @@ static void gather_arguments(lua_State *L, int last, rb_dialect dialect, rb_scra
   }
 }
 
-/* Runs the statement in the arguments, and gives its rows unless `changes` is asked for. */
-static const rb_rows *run(lua_State *L, int64_t *changes) {
-  int last = lua_gettop(L);
-  rb_dialect dialect = rb_lua_check_db(L, SELF)->transaction->db->driver->dialect;
+int64_t rb_lua_run_statement(lua_State *L, int last, rb_rows *result) {
+  const rb_syntax *syntax = rb_lua_check_db(L, SELF)->transaction->db->driver->syntax;
   luaL_checktype(L, SQL, LUA_TSTRING);
   rb_scratch *call = rb_lua_push_scratch(L);
-  rb_rows *result = changes ? NULL : &rb_lua_push_scratch(L)->rows;
-  gather_arguments(L, last, dialect, call);
+  gather_arguments(L, last, syntax, call);
   rb_transaction *transaction = rb_lua_check_db(L, SELF)->transaction; /* __index has run since */
   rb_statement statement = {.sql = rb_buffer_text(&call->buffer),
                             .arguments = call->rows.cells,
@@ -83,24 +84,30 @@ static const rb_rows *run(lua_State *L, int64_t *changes) {
       !transaction->db->driver->run(transaction->db, &statement, &call->error)) {
     rb_lua_raise(L, &call->error);
   }
-  if (changes) *changes = statement.changes;
+  return statement.changes;
+}
+
+static const rb_rows *query(lua_State *L) {
+  int last = lua_gettop(L);
+  rb_rows *result = &rb_lua_push_scratch(L)->rows;
+  rb_lua_run_statement(L, last, result);
+  for (size_t index = 0; index < result->count; index++)
+    rb_lua_note_blobs(L, rb_rows_at(result, index), result->width);
   return result;
 }
 
 static int db_exec(lua_State *L) {
-  int64_t changes = 0;
-  run(L, &changes);
-  lua_pushinteger(L, changes);
+  lua_pushinteger(L, rb_lua_run_statement(L, lua_gettop(L), NULL));
   return 1;
 }
 
 static int db_query(lua_State *L) {
-  rb_lua_push_rows(L, run(L, NULL));
+  rb_lua_push_rows(L, query(L));
   return 1;
 }
 
 static int db_row(lua_State *L) {
-  rb_rows first = *run(L, NULL);
+  rb_rows first = *query(L);
   if (first.count > 1) first.count = 1;
   rb_lua_push_rows(L, &first);
   lua_rawgeti(L, -1, 1);
@@ -108,7 +115,7 @@ static int db_row(lua_State *L) {
 }
 
 static int db_value(lua_State *L) {
-  const rb_rows *rows = run(L, NULL);
+  const rb_rows *rows = query(L);
   const rb_value none = rb_null();
   rb_lua_push_value(L, rows->count && rows->width ? rows->cells : &none);
   return 1;
@@ -116,10 +123,10 @@ static int db_value(lua_State *L) {
 
 /* query_columns(handle, sql, ...) -> the names of the result's columns in order, and its rows */
 static int query_columns(lua_State *L) {
-  const rb_rows *rows = run(L, NULL);
+  const rb_rows *rows = query(L);
   lua_newtable(L);
   for (size_t column = 0; column < rows->width; column++) {
-    rb_lua_push_value(L, &rows->names[column]);
+    rb_lua_push_value(L, &rows->columns[column].name);
     lua_rawseti(L, -2, (lua_Integer)column + 1);
   }
   rb_lua_push_rows(L, rows);
@@ -162,29 +169,35 @@ static int connect_to(lua_State *L) {
   return 1;
 }
 
-/* about_database(handle) -> location, dialect */
+/* about_database(handle) -> location, and the driver's name */
 static int about_database(lua_State *L) {
   const rb_db *db = rb_lua_check_db(L, 1)->transaction->db;
   lua_pushstring(L, rb_buffer_text(&db->location));
-  lua_pushstring(L, db->driver->dialect == RB_SQLITE ? "sqlite" : "postgresql");
+  lua_pushstring(L, db->driver->name);
   return 2;
 }
 
-/* table_columns(handle, quoted_name) -> list of { name, has_default }; empty if there is no table
- */
-static int table_columns(lua_State *L) {
-  rb_transaction *transaction = rb_lua_check_db(L, 1)->transaction;
-  const char *table = luaL_checkstring(L, 2);
+/* store_entry(db, owner, name [, text]) joins the step's next commit */
+static int store_entry(lua_State *L) {
+  rb_db *db = rb_lua_check_db(L, 1)->transaction->db;
+  const char *owner = luaL_checkstring(L, 2);
+  const char *name = luaL_checkstring(L, 3);
+  const char *value = luaL_optstring(L, 4, NULL);
+  rb_error error = {0};
+  return rb_db_begin(db, false, &error) && rb_entry_store(db, owner, name, value, &error)
+             ? 0
+             : rb_lua_raise(L, &error);
+}
+
+/* load_entry(db, owner, name) -> text, or nil */
+static int load_entry(lua_State *L) {
+  rb_db *db = rb_lua_check_db(L, 1)->transaction->db;
+  const char *owner = luaL_checkstring(L, 2);
+  const char *name = luaL_checkstring(L, 3);
   rb_scratch *scratch = rb_lua_push_scratch(L);
-  rb_rows *columns = &scratch->rows;
-  rb_author author = RB_BY_READER;
-  if (!rb_transaction_use(transaction, &author, &scratch->error) ||
-      !transaction->db->driver->describe(transaction->db, table, columns, &scratch->error) ||
-      (columns->count && !(rb_rows_name_column(columns, 0, "name", &scratch->error) &&
-                           rb_rows_name_column(columns, 1, "has_default", &scratch->error)))) {
+  if (!rb_entry_load(db, owner, name, &scratch->buffer, &scratch->error))
     return rb_lua_raise(L, &scratch->error);
-  }
-  rb_lua_push_rows(L, columns);
+  lua_pushstring(L, scratch->buffer.data);
   return 1;
 }
 
@@ -196,8 +209,9 @@ static int is_open_database(lua_State *L) {
 void rb_lua_add_database(lua_State *L) {
   const luaL_Reg functions[] = {{"connect", connect_to},
                                 {"about_database", about_database},
-                                {"table_columns", table_columns},
                                 {"query_columns", query_columns},
+                                {"store_entry", store_entry},
+                                {"load_entry", load_entry},
                                 {"is_open_database", is_open_database},
                                 {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);

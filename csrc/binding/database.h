@@ -18,4 +18,8 @@ rb_lua_db *rb_lua_lend_db(lua_State *L, rb_transaction *transaction);
 /* Raises unless the value is a handle that can be used, and waits for a commit in flight. */
 rb_lua_db *rb_lua_check_db(lua_State *L, int index);
 
+/* Runs the statement that the arguments up to `last` make: a handle, SQL, and values for it.
+ * Returns how many rows it changed. `result` may be NULL. */
+int64_t rb_lua_run_statement(lua_State *L, int last, rb_rows *result);
+
 #endif

@@ -1,12 +1,5 @@
 #include "binding/definition.h"
 
-static int field_option(lua_State *L, const char *name, const char *const names[]) {
-  lua_getfield(L, -1, name);
-  int option = luaL_checkoption(L, -1, NULL, names);
-  lua_pop(L, 1);
-  return option;
-}
-
 /* Room for one element of C for each in the list on top. */
 static void *allocate_for_list(lua_State *L, int owner, size_t size, size_t *count) {
   *count = lua_rawlen(L, -1);
@@ -20,31 +13,46 @@ static void read_transitions(lua_State *L, int owner, rb_step *step) {
   step->transitions = allocate_for_list(L, owner, sizeof(rb_transition), &step->transition_count);
   for (size_t index = 0; index < step->transition_count; index++) {
     lua_rawgeti(L, -1, (lua_Integer)index + 1);
-    step->transitions[index] = (rb_transition){
-        rb_field_text(L, -1, "pattern"),
-        {(rb_action)field_option(L, "action", rb_action_names), rb_field_text(L, -1, "target")}};
+    step->transitions[index] =
+        (rb_transition){rb_field_text(L, -1, "pattern"),
+                        {(rb_action)rb_field_option(L, -1, "action", rb_action_names, 0),
+                         rb_field_text(L, -1, "target")}};
     lua_pop(L, 1);
   }
   lua_pop(L, 1);
+}
+
+/* A rule that is a function has no list. */
+static rb_rule read_rule(lua_State *L, int owner, const char *name) {
+  rb_rule rule = {0};
+  if (lua_getfield(L, -1, name) == LUA_TTABLE)
+    rule.kinds = allocate_for_list(L, owner, sizeof *rule.kinds, &rule.count);
+  for (size_t index = 0; index < rule.count; index++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, (lua_Integer)index + 1);
+    rule.kinds[index] = lua_tostring(L, -1);
+  }
+  lua_pop(L, 1);
+  return rule;
 }
 
 static void read_flow(lua_State *L, int owner, rb_flow *flow);
 
 static void read_step(lua_State *L, int owner, rb_step *step) {
   static const char *const overlap_names[] = {"if unseen", "never", "asked", NULL};
-  *step = (rb_step){.name = rb_field_text(L, -1, "name"),
-                    .kind = (rb_step_kind)field_option(L, "kind", rb_step_kind_names),
-                    .allow_start_if_complete = rb_field_flag(L, -1, "allow_start_if_complete"),
-                    .start_limit = rb_field_integer(L, -1, "start_limit"),
-                    .chunk_size = rb_field_integer(L, -1, "chunk"),
-                    .pause_seconds = rb_field_number(L, -1, "pause"),
-                    .overlap = (rb_overlap)field_option(L, "overlap", overlap_names),
-                    .skips = rb_field_flag(L, -1, "skip_on"),
-                    .skip_limit = rb_field_integer(L, -1, "skip_limit"),
-                    .retry = {rb_field_integer(L, -1, "retry_attempts"),
-                              rb_field_number(L, -1, "retry_delay"),
-                              rb_field_number(L, -1, "retry_multiplier"),
-                              rb_field_number(L, -1, "retry_max_delay")}};
+  *step = (rb_step){
+      .name = rb_field_text(L, -1, "name"),
+      .kind = (rb_step_kind)rb_field_option(L, -1, "kind", rb_step_kind_names, 0),
+      .allow_start_if_complete = rb_field_flag(L, -1, "allow_start_if_complete"),
+      .start_limit = rb_field_integer(L, -1, "start_limit"),
+      .chunk_size = rb_field_integer(L, -1, "chunk"),
+      .pause_seconds = rb_field_number(L, -1, "pause"),
+      .overlap = (rb_overlap)rb_field_option(L, -1, "overlap", overlap_names, 0),
+      .skips = rb_field_flag(L, -1, "skip_on"),
+      .skip_limit = rb_field_integer(L, -1, "skip_limit"),
+      .retry = {rb_field_integer(L, -1, "retry_attempts"), rb_field_number(L, -1, "retry_delay"),
+                rb_field_number(L, -1, "retry_multiplier"),
+                rb_field_number(L, -1, "retry_max_delay"), read_rule(L, owner, "retry_on")},
+      .skip_on = read_rule(L, owner, "skip_on")};
   read_transitions(L, owner, step);
   lua_getfield(L, -1, "branches");
   step->branches = allocate_for_list(L, owner, sizeof(rb_flow), &step->branch_count);

@@ -3,6 +3,7 @@
 #define REBATCH_BINDING_FILES_H
 
 #include "binding/values.h"
+#include "rows/time.h"
 
 void rb_lua_add_parser(lua_State *L);     /* open_parser */
 void rb_lua_add_json(lua_State *L);       /* encode_json, encode_json_lines */
@@ -10,6 +11,9 @@ void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
 void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
 void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */
 void rb_lua_add_encoding(lua_State *L);   /* from_utf8 */
+
+/* From the keys `format`, `first_year`, `zone` and `ambiguous`. The caller frees the zone. */
+void rb_lua_read_time_rule(lua_State *L, int index, rb_time_rule *rule);
 
 static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_parser(L);

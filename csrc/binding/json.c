@@ -1,13 +1,14 @@
-/* Lua values as JSON text. An object's keys are in byte order, so equal values give equal text. */
-#include "formats/json/json.h"
+/* Lua values to and from JSON text. */
 #include "base/text.h"
 #include "binding/files.h"
+#include "binding/rows.h"
+#include "formats/json/encode.h"
+#include "rows/decimal.h"
 
 #include <stdlib.h>
 
+#define DECODER_TYPE "rebatch.json_decoder"
 #define ENCODER_TYPE "rebatch.json_encoder"
-
-enum { FEW_MEMBERS = 16 };
 
 typedef struct member {
   rb_value key;
@@ -21,7 +22,7 @@ typedef struct encoder {
   rb_error error;
   lua_Integer indent;
   bool lenient;
-  const char *key; /* the one last written, for messages */
+  const char *misfit; /* the first thing found that JSON cannot hold, unless it is lenient */
   int depth;
   const void *ancestors[RB_MAX_JSON_DEPTH];
 } encoder;
@@ -59,15 +60,13 @@ static inline void new_line(encoder *self) {
   for (lua_Integer spaces = self->indent * self->depth; spaces > 0; spaces--) put(self, ' ');
 }
 
-/* Raises, or if lenient writes the value on top as text. */
+/* Notes the misfit, or if lenient writes the value on top as text. */
 static void refuse(lua_State *L, encoder *self, const char *what) {
-  rb_buffer_clear(&self->printable);
   if (!self->lenient) {
-    if (self->key) rb_append_printable(&self->printable, self->key, strlen(self->key), 60);
-    rb_fail(&self->error, "encoding", "%s%s%sJSON cannot hold %s", self->key ? "field \"" : "",
-            rb_buffer_text(&self->printable), self->key ? "\": " : "", what);
-    rb_lua_raise(L, &self->error);
+    if (!self->misfit) self->misfit = what;
+    return;
   }
+  rb_buffer_clear(&self->printable);
   size_t length = 0;
   const char *text = luaL_tolstring(L, -1, &length);
   rb_append_printable(&self->printable, text, length, SIZE_MAX);
@@ -79,40 +78,22 @@ static void refuse(lua_State *L, encoder *self, const char *what) {
 static inline void encode_scalar(lua_State *L, encoder *self, const rb_value *value) {
   if (rb_json_append(&self->out, value)) return;
   rb_lua_push_value(L, value);
-  refuse(L, self, value->type == RB_FLOAT ? "NaN or infinity" : "bytes that are not UTF-8");
+  refuse(L, self,
+         value->type == RB_FLOAT ? "a table with NaN or infinity in it"
+                                 : "a table with bytes that are not UTF-8");
   lua_pop(L, 1);
 }
 
 static inline void encode_key(lua_State *L, encoder *self, const rb_value *key, bool is_first) {
   if (!is_first) put(self, ',');
   new_line(self);
-  self->key = key->bytes;
   encode_scalar(L, self, key);
   put(self, ':');
   if (self->indent > 0) put(self, ' ');
 }
 
-static inline int compare_members(const void *first, const void *second) {
-  const rb_value *a = &((const member *)first)->key;
-  const rb_value *b = &((const member *)second)->key;
-  int order = (unsigned char)a->bytes[0] - (unsigned char)b->bytes[0];
-  if (order == 0) order = memcmp(a->bytes, b->bytes, a->length < b->length ? a->length : b->length);
-  return order ? order : (a->length > b->length) - (a->length < b->length);
-}
-
-/* Most objects are rows of a few fields, for which qsort costs more than all the rest. */
-static void sort_members(member *members, size_t count) {
-  if (count > FEW_MEMBERS) {
-    qsort(members, count, sizeof *members, compare_members);
-    return;
-  }
-  for (size_t next = 1; next < count; next++) {
-    member moving = members[next];
-    size_t at = next;
-    for (; at > 0 && compare_members(&members[at - 1], &moving) > 0; at--)
-      members[at] = members[at - 1];
-    members[at] = moving;
-  }
+static int compare_members(const void *a, const void *b) {
+  return rb_compare_values(&((const member *)a)->key, &((const member *)b)->key);
 }
 
 /* Stacks the members of the table on top. False, with none stacked, if a key is no string. */
@@ -192,7 +173,7 @@ static void encode_list(lua_State *L, encoder *self) {
 /* Writes and drops the members that are stacked above `base`. */
 static void encode_object(lua_State *L, encoder *self, size_t base) {
   size_t count = (self->members.length - base) / sizeof(member);
-  if (count) sort_members((member *)(self->members.data + base), count);
+  if (count) qsort(self->members.data + base, count, sizeof(member), compare_members);
   put(self, '{');
   self->depth++;
   for (size_t index = 0; index < count; index++) {
@@ -239,11 +220,12 @@ static bool is_ancestor(const encoder *self, const void *table) {
 static void encode(lua_State *L, encoder *self) {
   luaL_checkstack(L, 8, NULL);
   rb_value value;
+  if (self->misfit) return;
   if (!lua_istable(L, -1)) {
     if (rb_lua_to_value(L, -1, &value))
       encode_scalar(L, self, &value);
     else
-      refuse(L, self, "a function, thread or userdata");
+      refuse(L, self, "a table with a function, thread or userdata in it");
   } else if (is_ancestor(self, lua_topointer(L, -1))) {
     refuse(L, self, "a table that holds itself");
   } else if (self->depth == RB_MAX_JSON_DEPTH) {
@@ -255,53 +237,84 @@ static void encode(lua_State *L, encoder *self) {
 }
 /* NOLINTEND(misc-no-recursion) */
 
-/* Writes the fields of the item on top that the list at `columns` names, in that order. */
-static void encode_columns(lua_State *L, encoder *self, int columns) {
-  if (!lua_istable(L, -1)) refuse(L, self, "the `columns` of an item that is no table");
-  lua_Integer count = (lua_Integer)lua_rawlen(L, columns);
-  bool is_first = true;
-  put(self, '{');
-  self->depth++;
-  for (lua_Integer index = 1; index <= count; index++, lua_pop(L, 1)) {
-    rb_value key;
-    lua_rawgeti(L, columns, index);
-    rb_lua_to_value(L, -1, &key);
-    if (lua_gettable(L, -2) == LUA_TNIL) continue;
-    encode_key(L, self, &key, is_first);
-    encode(L, self);
-    is_first = false;
-  }
-  close_bracket(self, '}', is_first);
+const char *rb_lua_append_json(lua_State *L, rb_buffer *out) {
+  encoder *self = push_encoder(L);
+  lua_pushvalue(L, -2);
+  encode(L, self);
+  rb_buffer_append(out, self->out.data, self->out.length);
+  out->failed = out->failed || self->out.failed;
+  const char *misfit = self->misfit;
+  lua_pop(L, 2);
+  return misfit;
 }
 
-/* encode_json(value [, indent [, lenient]]) -> text. `indent` is a number of spaces, or true. */
+/* encode_json(value [, indent]) -> text, in which what JSON cannot hold has become a string.
+ * `indent` is a number of spaces. */
 static int encode_json(lua_State *L) {
-  lua_settop(L, 3);
+  lua_settop(L, 2);
   encoder *self = push_encoder(L);
-  self->indent = lua_isnumber(L, 2) ? lua_tointeger(L, 2) : (lua_Integer)lua_toboolean(L, 2) * 2;
-  self->lenient = lua_toboolean(L, 3);
+  self->indent = lua_tointeger(L, 2);
+  self->lenient = true;
   lua_pushvalue(L, 1);
   encode(L, self);
   return push_result(L, self);
 }
 
-/* encode_json_lines(items, first, last [, columns]) -> text */
+/* encode_json_lines(rows [, columns]) -> text */
 static int encode_json_lines(lua_State *L) {
-  enum { ITEMS = 1, FIRST, LAST, COLUMNS };
+  enum { ROWS = 1, COLUMNS };
   lua_settop(L, COLUMNS);
-  lua_Integer last = luaL_checkinteger(L, LAST);
-  bool has_columns = lua_istable(L, COLUMNS);
-  encoder *self = push_encoder(L);
-  for (lua_Integer index = luaL_checkinteger(L, FIRST); index <= last; index++, lua_pop(L, 1)) {
-    self->key = NULL;
-    lua_geti(L, ITEMS, index);
-    if (has_columns)
-      encode_columns(L, self, COLUMNS);
-    else
-      encode(L, self);
-    put(self, '\n');
+  bool is_listed = lua_istable(L, COLUMNS);
+  const rb_lua_rows *rows = rb_lua_take_rows(
+      L, ROWS,
+      &(rb_wish){.names = is_listed ? COLUMNS : 0, .only = is_listed, .keeps_lists = !is_listed});
+  rb_picker *columns = is_listed ? rb_lua_push_picker(L, COLUMNS) : NULL;
+  rb_scratch *scratch = rb_lua_push_scratch(L);
+  if (!rb_json_append_lines(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns,
+                            &scratch->error))
+    return rb_lua_raise(L, &scratch->error);
+  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
+  return 1;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than RB_MAX_JSON_DEPTH */
+static bool push_tree(lua_State *L, const rb_json_node *node) {
+  luaL_checkstack(L, 6, NULL);
+  if (node->value.type != RB_NESTED) {
+    node->value.type == RB_NULL ? rb_lua_push_null(L) : rb_lua_push_value(L, &node->value);
+    return node->value.type == RB_DIGITS && !rb_float_holds(&node->value);
   }
-  return push_result(L, self);
+  bool loses_digits = false;
+  lua_createtable(L, node->is_array ? (int)node->count : 0, node->is_array ? 0 : (int)node->count);
+  const rb_json_node *inner = node + 1;
+  for (size_t index = 1; index <= node->count; index++, inner += inner->size) {
+    node->is_array ? lua_pushinteger(L, (lua_Integer)index) : rb_lua_push_value(L, &inner->key);
+    loses_digits = push_tree(L, inner) || loses_digits;
+    lua_rawset(L, -3);
+  }
+  if (node->is_array) luaL_setmetatable(L, RB_ARRAY_TYPE);
+  return loses_digits;
+}
+
+static int release_decoder(lua_State *L) {
+  rb_json_decoder_free(luaL_checkudata(L, 1, DECODER_TYPE));
+  return 0;
+}
+
+bool rb_lua_push_json(lua_State *L, const rb_value *json) {
+  static const char shared_decoder = 0;
+  luaL_checkstack(L, 6, NULL);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &shared_decoder) == LUA_TNIL) {
+    lua_pop(L, 1);
+    rb_lua_new_handle(L, sizeof(rb_json_decoder), DECODER_TYPE, NULL, release_decoder);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &shared_decoder);
+  }
+  rb_json_decoder *decoder = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  rb_error error = {0};
+  if (!rb_json_decode(decoder, json, json->type == RB_JSON, &error)) rb_lua_raise(L, &error);
+  return push_tree(L, decoder->nodes);
 }
 
 void rb_lua_add_json(lua_State *L) {

@@ -11,7 +11,11 @@ int luaopen_rebatch_core(lua_State *L) {
   rb_lua_add_state(L);
   rb_lua_add_database(L);
   rb_lua_add_repository(L);
-  rb_lua_add_table_plan(L);
+  rb_lua_add_decimal(L);
+  rb_lua_add_time(L);
+  rb_lua_add_rows(L);
+  rb_lua_add_page(L);
+  rb_lua_add_sinks(L);
   rb_lua_add_run(L);
   rb_lua_add_system(L);
   rb_lua_add_files(L);

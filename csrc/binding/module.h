@@ -7,7 +7,11 @@
 void rb_lua_add_state(lua_State *L);
 void rb_lua_add_database(lua_State *L);
 void rb_lua_add_repository(lua_State *L);
-void rb_lua_add_table_plan(lua_State *L);
+void rb_lua_add_decimal(lua_State *L);
+void rb_lua_add_time(lua_State *L);
+void rb_lua_add_rows(lua_State *L);
+void rb_lua_add_page(lua_State *L);
+void rb_lua_add_sinks(lua_State *L);
 void rb_lua_add_run(lua_State *L);
 void rb_lua_add_system(lua_State *L);
 

@@ -1,7 +1,7 @@
 /* An open input file, as the handle that every file reader is built on. */
 #include "binding/files.h"
-#include "formats/json/json.h"
-#include "formats/text/table.h"
+#include "binding/items.h"
+#include "formats/format.h"
 
 #include <stdio.h>
 
@@ -9,23 +9,20 @@
 
 /* Its user value is a table that keeps alive the strings which C borrows. */
 typedef struct handle {
-  rb_table table;
-  json_t *json; /* held here while it is copied, since that may raise */
+  rb_file_reader reader;
   rb_error error;
 } handle;
 
 static int release(lua_State *L) {
   handle *self = luaL_checkudata(L, 1, PARSER_TYPE);
-  rb_table_close(&self->table);
+  rb_file_reader_close(&self->reader);
   rb_error_free(&self->error);
-  json_decref(self->json);
-  self->json = NULL;
   return 0;
 }
 
 static handle *check_open(lua_State *L) {
   handle *self = luaL_checkudata(L, 1, PARSER_TYPE);
-  if (!self->table.parser.window.input.path) luaL_error(L, "the reader is not open");
+  if (!self->reader.parser.window.input.path) luaL_error(L, "the reader is not open");
   return self;
 }
 
@@ -37,7 +34,7 @@ static void keep_alive(lua_State *L, int handle_index, int value_index) {
 }
 
 static void push_error(lua_State *L, handle *self) {
-  const rb_parser *parser = &self->table.parser;
+  const rb_parser *parser = &self->reader.parser;
   rb_lua_push_error(L, &self->error);
   rb_error_free(&self->error);
   lua_pushstring(L, parser->window.input.path);
@@ -51,14 +48,14 @@ static int raise_error(lua_State *L, handle *self) {
 }
 
 static int push_raw(lua_State *L, const handle *self) {
-  rb_lua_push_value(L, &self->table.parser.raw);
+  rb_lua_push_value(L, &self->reader.parser.raw);
   return 1;
 }
 
 /* parser:peek_line() -> the line ahead, or nil at the end */
 static int peek_line(lua_State *L) {
   handle *self = check_open(L);
-  if (!rb_parser_peek_line(&self->table.parser, &self->error)) return raise_error(L, self);
+  if (!rb_parser_peek_line(&self->reader.parser, &self->error)) return raise_error(L, self);
   return push_raw(L, self);
 }
 
@@ -71,7 +68,7 @@ static void set_dialect(lua_State *L, rb_dialect *dialect, rb_value delimiter, b
 /* parser:peek_fields(delimiter, trim) -> fields and raw text of the record ahead, or nil and why */
 static int peek_fields(lua_State *L) {
   handle *self = check_open(L);
-  rb_parser *parser = &self->table.parser;
+  rb_parser *parser = &self->reader.parser;
   set_dialect(L, &parser->dialect, rb_text(luaL_checkstring(L, 2)), lua_toboolean(L, 3));
   if (!rb_parser_peek_fields(parser, &self->error) || !rb_parser_check_utf8(parser, &self->error)) {
     if (self->error.fatal && !rb_error_is(&self->error, "parse")) return raise_error(L, self);
@@ -89,139 +86,72 @@ static int peek_fields(lua_State *L) {
 
 /* parser:pass() moves past what was last peeked at */
 static int pass(lua_State *L) {
-  rb_parser *parser = &check_open(L)->table.parser;
+  rb_parser *parser = &check_open(L)->reader.parser;
   rb_parser_pass(parser);
   parser->raw = (rb_value){.type = RB_ABSENT};
   return 0;
 }
 
-static void read_column(lua_State *L, rb_table *table, size_t index) {
-  static const char *const types[] = {"string", "integer", "number", "boolean", "date", NULL};
-  lua_getfield(L, -1, "type");
-  rb_column_type type = (rb_column_type)luaL_checkoption(L, -1, "string", types);
-  lua_pop(L, 1);
-  table->names[index] = rb_field_bytes(L, -1, "name");
-  table->columns[index] = (rb_column){
-      .type = type,
-      .from = (size_t)rb_field_integer(L, -1, "from") - 1,
-      .to = (size_t)rb_field_integer(L, -1, "to"),
-      .format = rb_field_text(L, -1, "format"),
-      .required = rb_field_flag(L, -1, "required"),
-      .empty_is_nil = rb_field_flag(L, -1, "empty_is_nil"),
-  };
+static void read_rule(lua_State *L, rb_cell_rule *rule) {
+  static const char *const types[] = {RB_COLUMN_TYPE_NAMES, NULL};
+  static const char *const roundings[] = {RB_ROUNDING_NAMES, NULL};
+  const char *decimal = rb_field_text(L, -1, "decimal");
+  rule->column.name = rb_field_bytes(L, -1, "name");
+  rule->column.type = (rb_column_type)rb_field_option(L, -1, "type", types, RB_COLUMN_STRING);
+  rule->column.scale = (int)rb_field_integer(L, -1, "scale");
+  rule->from = (size_t)rb_field_integer(L, -1, "from") - 1;
+  rule->to = (size_t)rb_field_integer(L, -1, "to");
+  rule->notation = (rb_notation){*(decimal ? decimal : "."), rb_field_text(L, -1, "thousands")};
+  rule->has_scale = rb_field_flag(L, -1, "scale");
+  rule->rounds = rb_field_flag(L, -1, "round");
+  rule->rounding = (rb_rounding)rb_field_option(L, -1, "round", roundings, RB_HALF_UP);
+  rule->required = rb_field_flag(L, -1, "required");
+  rule->empty_is_nil = rb_field_flag(L, -1, "empty_is_nil");
+  rb_lua_read_time_rule(L, -1, &rule->time);
 }
 
-/* parser:lay_out(layout) says how to make records. Without a delimiter they are of fixed width. */
+/* parser:lay_out(layout) says how to make the records of a format with columns. */
 static int lay_out(lua_State *L) {
   enum { LAYOUT = 2, COLUMNS, NULLS };
   handle *self = check_open(L);
-  rb_table *table = &self->table;
-  luaL_argcheck(L, !table->names, 1, "already laid out");
+  rb_cells *cells = &self->reader.cells;
+  luaL_argcheck(L, !cells->rules, 1, "already laid out");
   lua_settop(L, LAYOUT);
   keep_alive(L, 1, LAYOUT);
   lua_getfield(L, LAYOUT, "columns");
   lua_getfield(L, LAYOUT, "nulls");
-  rb_value delimiter = rb_field_bytes(L, LAYOUT, "delimiter");
-  if (!rb_table_lay_out(table, !delimiter.bytes, lua_rawlen(L, COLUMNS), lua_rawlen(L, NULLS),
-                        &self->error))
+  if (!rb_cells_lay_out(cells, lua_rawlen(L, COLUMNS), lua_rawlen(L, NULLS), &self->error))
     return raise_error(L, self);
-  for (size_t index = 0; index < table->records.width; index++, lua_pop(L, 1)) {
+  for (size_t index = 0; index < cells->width; index++, lua_pop(L, 1)) {
     lua_rawgeti(L, COLUMNS, (lua_Integer)index + 1);
-    read_column(L, table, index);
+    read_rule(L, &cells->rules[index]);
   }
-  for (size_t index = 0; index < table->null_count; index++, lua_pop(L, 1)) {
+  for (size_t index = 0; index < cells->null_count; index++, lua_pop(L, 1)) {
     lua_rawgeti(L, NULLS, (lua_Integer)index + 1);
-    rb_lua_to_value(L, -1, &table->nulls[index]);
+    rb_lua_to_value(L, -1, &cells->nulls[index]);
   }
-  set_dialect(L, &table->parser.dialect, delimiter, rb_field_flag(L, LAYOUT, "trim"));
-  const char *decimal = rb_field_text(L, LAYOUT, "decimal");
-  table->notation.decimal = *(decimal ? decimal : ".");
-  table->notation.thousands = rb_field_text(L, LAYOUT, "thousands");
-  table->header_fields = (size_t)rb_field_integer(L, LAYOUT, "header_fields");
-  table->fewest_fields = (size_t)rb_field_integer(L, LAYOUT, "fewest_fields");
-  table->most_fields = (size_t)rb_field_integer(L, LAYOUT, "most_fields");
-  luaL_argcheck(L, table->header_fields <= RB_MAX_COLUMNS, LAYOUT, "more than 10000 columns");
+  cells->trim = rb_field_flag(L, LAYOUT, "trim");
+  set_dialect(L, &self->reader.parser.dialect, rb_field_bytes(L, LAYOUT, "delimiter"), cells->trim);
+  cells->header_fields = (size_t)rb_field_integer(L, LAYOUT, "header_fields");
+  cells->fewest_fields = (size_t)rb_field_integer(L, LAYOUT, "fewest_fields");
+  cells->most_fields = (size_t)rb_field_integer(L, LAYOUT, "most_fields");
+  luaL_argcheck(L, cells->header_fields <= RB_MAX_COLUMNS, LAYOUT, "more than 10000 columns");
+  self->reader.file.header = rb_field_bytes(L, LAYOUT, "header");
+  self->reader.exactness = RB_EXACT;
   return 0;
 }
 
 /* parser:is_filled(n) -> whether any record so far had a value in the layout's nth column */
 static int is_filled(lua_State *L) {
-  const rb_table *table = &check_open(L)->table;
+  const rb_cells *cells = &check_open(L)->reader.cells;
   size_t index = (size_t)luaL_checkinteger(L, 2) - 1;
-  lua_pushboolean(L, index < table->records.width && table->columns[index].filled);
-  return 1;
-}
-
-/* parser:read_record() -> a table of fields, or nil at the end */
-static int read_record(lua_State *L) {
-  handle *self = check_open(L);
-  rb_records *records = &self->table.records;
-  luaL_argcheck(L, records->names, 1, "not laid out");
-  const rb_value *values = NULL;
-  if (!records->next(records, &values, &self->error)) return raise_error(L, self);
-  if (!values) return push_raw(L, self);
-  lua_createtable(L, 0, (int)records->width);
-  for (size_t index = 0; index < records->width; index++) {
-    if (values[index].type == RB_ABSENT) continue;
-    rb_lua_push_value(L, &values[index]);
-    lua_setfield(L, -2, records->names[index].bytes);
-  }
-  return 1;
-}
-
-/* parser:read_line() -> a line, or nil at the end */
-static int read_line(lua_State *L) {
-  handle *self = check_open(L);
-  if (!rb_parser_next_line(&self->table.parser, true, &self->error)) return raise_error(L, self);
-  return push_raw(L, self);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than RB_MAX_JSON_DEPTH */
-static void push_json(lua_State *L, json_t *json) {
-  luaL_checkstack(L, 3, NULL);
-  if (json_is_object(json)) {
-    lua_createtable(L, 0, (int)json_object_size(json));
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
-      lua_pushstring(L, json_object_iter_key(at));
-      push_json(L, json_object_iter_value(at));
-      lua_rawset(L, -3);
-    }
-  } else if (json_is_array(json)) {
-    lua_createtable(L, (int)json_array_size(json), 0);
-    for (size_t index = 0; index < json_array_size(json); index++) {
-      push_json(L, json_array_get(json, index));
-      lua_rawseti(L, -2, (lua_Integer)index + 1);
-    }
-    luaL_setmetatable(L, RB_ARRAY_TYPE);
-  } else if (json_is_string(json)) {
-    lua_pushlstring(L, json_string_value(json), json_string_length(json));
-  } else if (json_is_integer(json)) {
-    lua_pushinteger(L, json_integer_value(json));
-  } else if (json_is_real(json)) {
-    lua_pushnumber(L, json_real_value(json));
-  } else if (json_is_null(json)) {
-    rb_lua_push_null(L);
-  } else {
-    lua_pushboolean(L, json_is_true(json));
-  }
-}
-
-/* parser:read_json() -> the value on the next line that is not blank, or nil at the end */
-static int read_json(lua_State *L) {
-  handle *self = check_open(L);
-  rb_parser *parser = &self->table.parser;
-  if (!rb_parser_next_line(parser, false, &self->error)) return raise_error(L, self);
-  if (parser->raw.type == RB_ABSENT) return push_raw(L, self);
-  json_decref(self->json);
-  self->json = rb_json_parse(parser, &self->error);
-  if (!self->json) return raise_error(L, self);
-  push_json(L, self->json);
+  lua_pushboolean(L, index < cells->width && cells->rules[index].filled);
   return 1;
 }
 
 /* parser:save(state) stores the position */
 static int save(lua_State *L) {
-  rb_parser *parser = &check_open(L)->table.parser;
+  rb_parser *parser = &check_open(L)->reader.parser;
   rb_position position = rb_window_position(&parser->window);
   rb_lua_set_integer_field(L, 2, "offset", position.offset);
   rb_lua_set_integer_field(L, 2, "line", position.line);
@@ -240,7 +170,7 @@ static int save(lua_State *L) {
 /* parser:resume(state) -> whether the input is unchanged up to the stored position */
 static int resume(lua_State *L) {
   handle *self = check_open(L);
-  rb_parser *parser = &self->table.parser;
+  rb_parser *parser = &self->reader.parser;
   rb_position saved = {.offset = rb_field_integer(L, 2, "offset"),
                        .line = rb_field_integer(L, 2, "line"),
                        .checksum = (uint32_t)rb_field_integer(L, 2, "checksum")};
@@ -258,48 +188,58 @@ static int resume(lua_State *L) {
 /* parser:origin() -> the line and raw text of the last record */
 static int origin(lua_State *L) {
   handle *self = check_open(L);
-  lua_pushinteger(L, self->table.parser.line);
+  lua_pushinteger(L, self->reader.parser.line);
   return 1 + push_raw(L, self);
 }
 
 /* parser:fraction() -> how much is behind, or nil for a pipe */
 static int fraction(lua_State *L) {
-  double part = rb_window_fraction(&check_open(L)->table.parser.window);
+  double part = rb_window_fraction(&check_open(L)->reader.parser.window);
   lua_pushnumber(L, part);
   if (part < 0) lua_pushnil(L);
   return 1;
 }
 
-/* open_parser(path, { encoding, comment, max_record_bytes }) -> parser */
+static void read_origin_fields(lua_State *L, int options, rb_file_reader *reader) {
+  static const char *const parts[] = {"path", "file", "line"};
+  bool is_wanted = lua_getfield(L, options, "source") == LUA_TTABLE;
+  for (rb_origin_part part = 0; is_wanted && part < RB_COUNT(parts); part++) {
+    reader->origin_fields[reader->origin_count].name = rb_field_bytes(L, -1, parts[part]);
+    reader->origin_fields[reader->origin_count].part = part;
+    reader->origin_count += reader->origin_fields[reader->origin_count].name.type == RB_TEXT;
+  }
+  lua_pop(L, 1);
+}
+
+/* open_parser(path, { format, encoding, comment, max_record_bytes, verify, exact, source }) */
 static int open_parser(lua_State *L) {
   enum { PATH = 1, OPTIONS, SELF };
-  static const luaL_Reg methods[] = {{"peek_line", peek_line},
-                                     {"peek_fields", peek_fields},
-                                     {"pass", pass},
-                                     {"lay_out", lay_out},
-                                     {"is_filled", is_filled},
-                                     {"read_record", read_record},
-                                     {"read_line", read_line},
-                                     {"read_json", read_json},
-                                     {"save", save},
-                                     {"resume", resume},
-                                     {"origin", origin},
-                                     {"fraction", fraction},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"peek_line", peek_line}, {"peek_fields", peek_fields}, {"pass", pass}, {"lay_out", lay_out},
+      {"is_filled", is_filled}, {"read", rb_lua_read_source}, {"save", save}, {"resume", resume},
+      {"origin", origin},       {"fraction", fraction},       {NULL, NULL}};
   const char *path = rb_lua_check_path(L, PATH);
   lua_settop(L, OPTIONS);
   handle *self = rb_lua_new_handle(L, sizeof *self, PARSER_TYPE, methods, release);
-  rb_lua_mark_records(L);
+  rb_lua_implement(L, "source");
   lua_newtable(L);
   lua_setiuservalue(L, SELF, 1);
   keep_alive(L, SELF, PATH);
   keep_alive(L, SELF, OPTIONS);
-  rb_parser *parser = &self->table.parser;
+  rb_parser *parser = &self->reader.parser;
   parser->comment = rb_field_bytes(L, OPTIONS, "comment");
   parser->max_record_bytes = (size_t)rb_field_integer(L, OPTIONS, "max_record_bytes");
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
-  if (rb_window_open(&parser->window, path, encoding, true, &self->error)) return 1;
-  rb_table_close(&self->table);
+  const rb_format *format = rb_find_format(rb_field_text(L, OPTIONS, "format"));
+  luaL_argcheck(L, format, OPTIONS, "unknown format");
+  rb_file_reader_begin(&self->reader, format);
+  self->reader.file =
+      (rb_file){.path = rb_text(path), .encoding = rb_field_bytes(L, OPTIONS, "encoding")};
+  self->reader.exactness = rb_lua_read_exactness(L, OPTIONS);
+  read_origin_fields(L, OPTIONS, &self->reader);
+  bool verify = rb_field_flag(L, OPTIONS, "verify");
+  if (rb_window_open(&parser->window, path, encoding, verify, &self->error)) return 1;
+  rb_file_reader_close(&self->reader);
   return rb_lua_raise(L, &self->error);
 }
 

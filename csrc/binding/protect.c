@@ -1,6 +1,12 @@
 /* The one gateway from the engine into Lua. */
 #include "binding/scope.h"
 
+static _Thread_local rb_scope *current_scope;
+
+rb_scope *rb_lua_current_scope(void) {
+  return current_scope;
+}
+
 /* The value and the traceback stay apart, since the value may be anything. */
 static int add_traceback(lua_State *L) {
   lua_createtable(L, 2, 0);
@@ -31,6 +37,8 @@ static int describe(lua_State *L) {
   rb_fail(error, rb_field_text(L, -1, "kind"), "%s", "");
   copy_field(L, "message", &error->message);
   copy_field(L, "traceback", &error->traceback);
+  copy_field(L, "file", &error->file);
+  error->line = rb_field_integer(L, -1, "line");
   error->fatal = rb_field_flag(L, -1, "fatal");
   error->has_retry_after = rb_field_flag(L, -1, "retry_after");
   error->retry_after_seconds = rb_field_number(L, -1, "retry_after");
@@ -47,6 +55,8 @@ static void capture(const rb_host *host, int status, rb_error *error) {
     lua_pushvalue(L, -4);
     status = lua_pcall(L, 3, 0, 0);
   }
+  rb_hide_secrets(host->secrets, &error->message);
+  rb_hide_secrets(host->secrets, &error->traceback);
   if (status == LUA_ERRMEM) {
     rb_fail_memory(error);
   } else if (status != LUA_OK) {
@@ -65,15 +75,24 @@ bool rb_protect(rb_scope *scope, lua_CFunction body, void *data, rb_error *error
   } else {
     lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
   }
+  rb_scope *outer = current_scope;
+  current_scope = scope->reference == LUA_NOREF ? NULL : scope;
   int status = lua_pcall(L, 2, 0, top + 1);
+  current_scope = outer;
   if (status != LUA_OK) capture(scope->host, status, error);
   lua_settop(L, top);
   return status == LUA_OK;
 }
 
+void rb_lua_begin_call(lua_State *L, const char *name) {
+  lua_rawgeti(L, RB_SLOTS, RB_CALLS);
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+  lua_rawgeti(L, RB_SLOTS, RB_SCOPE);
+}
+
 void rb_push_failure(lua_State *L, const rb_error *failure) {
-  lua_getfield(L, RB_SCOPE, "recall");
-  lua_pushvalue(L, RB_SCOPE);
+  rb_lua_begin_call(L, "recall");
   lua_pushinteger(L, failure->value_id);
   rb_lua_push_error(L, failure);
   lua_call(L, 3, 1);

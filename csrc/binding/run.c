@@ -4,12 +4,14 @@
 #include "binding/block_cache.h"
 #include "binding/definition.h"
 #include "binding/module.h"
+#include "binding/rows.h"
 #include "binding/scope.h"
 #include "engine/engine.h"
 
 enum { CONNECTION = 1, DEFINITION, OPTIONS, SESSION };
 
 static _Thread_local rb_run *current_run;
+static _Thread_local bool owns_allocator;
 
 rb_run *rb_lua_current_run(void) {
   return current_run;
@@ -29,6 +31,7 @@ static void read_options(lua_State *L, rb_run *run, task *work) {
                        .next = rb_field_flag(L, OPTIONS, "next"),
                        .accept_changed_input = rb_field_flag(L, OPTIONS, "accept_changed_input"),
                        .catch_signals = rb_field_flag(L, OPTIONS, "signals"),
+                       .strict = rb_field_flag(L, OPTIONS, "strict"),
                        .deadline_seconds = rb_field_number(L, OPTIONS, "deadline"),
                        .instance_id = rb_field_integer(L, OPTIONS, "instance_id")};
   run->execution_id = rb_field_integer(L, OPTIONS, "execution_id");
@@ -43,7 +46,8 @@ static void read_options(lua_State *L, rb_run *run, task *work) {
 /* Nothing in here raises. */
 static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
   rb_block_cache cache;
-  rb_block_cache_install(run->host->L, &cache);
+  bool caches = owns_allocator;
+  if (caches) rb_block_cache_install(run->host->L, &cache);
   current_run = run;
   rb_run_begin(run);
   if (work->dry_run_limit >= 0) {
@@ -54,7 +58,7 @@ static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
     rb_run_job(run, outcome);
   }
   current_run = NULL;
-  rb_block_cache_remove(run->host->L, &cache);
+  if (caches) rb_block_cache_remove(run->host->L, &cache);
 }
 
 /* run(connection, definition, options, session) -> status, execution_id, error, warnings
@@ -66,13 +70,17 @@ static int run_job(lua_State *L) {
   }
   rb_lua_db *connection = rb_lua_check_db(L, CONNECTION);
   rb_job job;
-  rb_host host = {L, SESSION};
+  rb_host host = {.L = L, .session = SESSION};
   rb_host_calls calls = {0};
   rb_add_scope_calls(&calls);
   rb_add_component_calls(&calls);
   rb_run run = {.repository = &connection->repository, .job = &job, .calls = &calls, .host = &host};
   task work;
   read_options(L, &run, &work);
+  lua_getfield(L, OPTIONS, "secrets");
+  const rb_picker *secrets = rb_lua_push_picker(L, lua_gettop(L));
+  run.secrets = (rb_secrets){secrets->names, secrets->count};
+  host.secrets = &run.secrets;
   rb_lua_push_job(L, DEFINITION, &job);
   rb_scratch *result = rb_lua_push_scratch(L);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
@@ -112,8 +120,26 @@ static int warn(lua_State *L) {
   return 0;
 }
 
+/* doubt(step, topic, message) warns, or in a strict run raises */
+static int doubt(lua_State *L) {
+  const char *step = luaL_optstring(L, 1, "");
+  const char *topic = luaL_checkstring(L, 2);
+  const char *message = luaL_checkstring(L, 3);
+  rb_error error = {0};
+  return !current_run || rb_run_doubt(current_run, step, topic, message, &error)
+             ? 0
+             : rb_lua_raise(L, &error);
+}
+
+/* own_allocator() lets runs replace Lua's allocator, which only the program's owner may allow */
+static int own_allocator(lua_State *L) {
+  (void)L;
+  owns_allocator = true;
+  return 0;
+}
+
 void rb_lua_add_run(lua_State *L) {
-  const luaL_Reg functions[] = {
-      {"run", run_job}, {"is_running", is_running}, {"warn", warn}, {NULL, NULL}};
+  const luaL_Reg functions[] = {{"run", run_job}, {"is_running", is_running},       {"warn", warn},
+                                {"doubt", doubt}, {"own_allocator", own_allocator}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

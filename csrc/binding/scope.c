@@ -1,73 +1,53 @@
-/* The host's calls that rebatch/scope.lua answers. */
+/* The host's calls that rebatch/run/calls.lua answers. Each passes and gets named fields. */
 #include "binding/scope.h"
+
+#include "binding/rows.h"
 
 #include <stdlib.h>
 
+static const char *const slot_names[] = {"reader", "processor", "writer", "tasklet", "step", "job"};
+
+/* A call with at most one argument and one scalar result. */
 typedef struct question {
-  const char *method;
-  const rb_error *failure; /* the first argument, if any */
-  const rb_value *arguments;
-  size_t count;
-  rb_rows *answers; /* gets the results as one row of its width; may be NULL */
+  const char *name;
+  rb_value argument;
+  const rb_error *failure; /* a second argument, if any */
+  rb_value answer;
 } question;
 
-static void begin_method(lua_State *L, const char *name) {
-  lua_getfield(L, RB_SCOPE, name);
-  lua_pushvalue(L, RB_SCOPE);
-}
-
-/* Adds the values on top as a row, and pops them. */
-static void add_row(lua_State *L, rb_rows *rows) {
-  rb_error error = {0};
-  int width = (int)rows->width;
-  rb_value *row = rb_rows_add(rows, &error);
-  for (int column = 0; row && column < width; column++) {
-    rb_lua_to_value(L, column - width, &row[column]);
-    if (!rb_rows_own(rows, &row[column], &error)) row = NULL;
-  }
-  if (!row) rb_lua_raise(L, &error);
-  lua_pop(L, width);
-}
-
 static int put_question(lua_State *L) {
-  const question *asked = lua_touserdata(L, RB_DATA);
-  luaL_checkstack(L, (int)asked->count + LUA_MINSTACK, NULL);
-  begin_method(L, asked->method);
-  if (asked->failure) rb_push_failure(L, asked->failure);
-  for (size_t index = 0; index < asked->count; index++)
-    rb_lua_push_value(L, &asked->arguments[index]);
-  lua_call(L, 1 + (asked->failure != NULL) + (int)asked->count,
-           asked->answers ? (int)asked->answers->width : 0);
-  if (asked->answers) add_row(L, asked->answers);
+  question *asked = lua_touserdata(L, RB_DATA);
+  rb_lua_begin_call(L, asked->name);
+  rb_lua_push_value(L, &asked->argument);
+  asked->failure ? rb_push_failure(L, asked->failure) : lua_pushnil(L);
+  lua_call(L, 3, 1);
+  asked->answer =
+      lua_isnumber(L, -1) ? rb_float(lua_tonumber(L, -1)) : rb_boolean(lua_toboolean(L, -1));
   return 0;
 }
 
-static bool ask(rb_scope *scope, const char *method, rb_rows *answers, const rb_value *arguments,
-                size_t count, rb_error *error) {
-  return rb_protect(scope, put_question, &(question){method, NULL, arguments, count, answers},
-                    error);
-}
-
-static bool ask_whether(rb_scope *scope, question *asked, bool *answer, rb_error *error) {
-  rb_rows answers = {.width = 1};
-  asked->answers = &answers;
-  bool ok = rb_protect(scope, put_question, asked, error);
-  asked->answers = NULL;
-  *answer = ok && answers.cells->type == RB_BOOLEAN && answers.cells->integer;
-  rb_rows_free(&answers);
+static bool ask(rb_scope *scope, question asked, bool *answer, rb_error *error) {
+  bool ok = rb_protect(scope, put_question, &asked, error);
+  if (answer) *answer = ok && (asked.answer.type == RB_FLOAT || asked.answer.integer);
   return ok;
-}
-
-static rb_value boolean(bool value) {
-  return (rb_value){.type = RB_BOOLEAN, .integer = value};
 }
 
 /* An upvalue keeps the step's ctx.db, which tells whether the step is still running. */
 static int call_stop(lua_State *L) {
   const rb_lua_db *db = lua_touserdata(L, lua_upvalueindex(1));
   if (!db->transaction) return luaL_error(L, "ctx:stop() was called after its step had ended");
-  *(bool *)lua_touserdata(L, lua_upvalueindex(2)) = true;
+  *(atomic_bool *)lua_touserdata(L, lua_upvalueindex(2)) = true;
   return 0;
+}
+
+/* origin_in_hand() -> the path and line of the record that is being processed */
+static int origin_in_hand(lua_State *L) {
+  const rb_scope *scope = rb_lua_current_scope();
+  const rb_record *record = scope ? scope->record : NULL;
+  if (!record || !record->file) return 0;
+  rb_lua_push_value(L, &record->file->path);
+  record->line ? lua_pushinteger(L, record->line) : lua_pushnil(L);
+  return 2;
 }
 
 typedef struct entry {
@@ -75,25 +55,47 @@ typedef struct entry {
   const rb_scope_setup *setup;
 } entry;
 
-/* Until it has a reference, the session stands where the scope will be. */
-static int make_scope(lua_State *L) {
-  const entry *request = lua_touserdata(L, RB_DATA);
+static void push_setup(lua_State *L, const entry *request) {
   const rb_scope_setup *setup = request->setup;
-  begin_method(L, "enter");
-  rb_lua_db *db = rb_lua_lend_db(L, NULL);
+  lua_newtable(L);
+  request->scope->db = rb_lua_lend_db(L, NULL);
   lua_pushvalue(L, -1);
+  lua_setfield(L, -3, "db");
   lua_pushlightuserdata(L, setup->stop_called);
   lua_pushcclosure(L, call_stop, 2);
-  lua_pushstring(L, setup->step ? setup->step->name : NULL);
-  lua_pushstring(L, setup->part);
-  lua_pushstring(L, setup->part_values);
-  lua_pushstring(L, setup->job_state);
-  lua_pushinteger(L, setup->instance_id);
-  lua_pushinteger(L, setup->execution_id);
-  lua_call(L, 9, 1);
+  lua_setfield(L, -2, "stop");
+  lua_pushcfunction(L, origin_in_hand);
+  lua_setfield(L, -2, "origin_in_hand");
+  rb_set_field(L, "step", rb_text(request->scope->step));
+  rb_set_field(L, "part", rb_text(setup->part));
+  rb_set_field(L, "part_values", rb_text(setup->part_values));
+  rb_set_field(L, "job_state", rb_text(setup->job_state));
+  rb_set_field(L, "instance_id", rb_integer(setup->instance_id));
+  rb_set_field(L, "execution_id", rb_integer(setup->execution_id));
+}
+
+/* Until it has slots, the session stands in their place. */
+static int make_scope(lua_State *L) {
+  enum { SESSION = RB_SLOTS, SLOTS, SCOPE };
+  const entry *request = lua_touserdata(L, RB_DATA);
+  lua_createtable(L, RB_SINKS, 0);
+  lua_getfield(L, SESSION, "enter");
+  lua_pushvalue(L, SESSION);
+  push_setup(L, request);
+  lua_call(L, 2, 1);
+  lua_getfield(L, SESSION, "calls");
+  lua_rawseti(L, SLOTS, RB_CALLS);
+  lua_getfield(L, SCOPE, "ctx");
+  lua_rawseti(L, SLOTS, RB_CTX);
+  for (int role = 0; role < RB_ROLE_COUNT; role++) {
+    lua_getfield(L, SCOPE, slot_names[role]);
+    lua_rawseti(L, SLOTS, role + 1);
+  }
+  lua_rawseti(L, SLOTS, RB_SCOPE);
+  lua_newtable(L);
+  lua_rawseti(L, SLOTS, RB_BLOBS);
   request->scope->reference = luaL_ref(L, LUA_REGISTRYINDEX);
-  request->scope->db = db;
-  db->transaction = setup->transaction;
+  request->scope->db->transaction = request->setup->transaction;
   return 0;
 }
 
@@ -103,7 +105,8 @@ static rb_scope *enter(rb_host *host, const rb_scope_setup *setup, rb_error *err
     rb_fail_memory(error);
     return NULL;
   }
-  *scope = (rb_scope){.host = host, .reference = LUA_NOREF};
+  *scope = (rb_scope){
+      .host = host, .reference = LUA_NOREF, .step = setup->step ? setup->step->name : NULL};
   if (rb_protect(scope, make_scope, &(entry){scope, setup}, error)) return scope;
   free(scope);
   return NULL;
@@ -112,7 +115,7 @@ static rb_scope *enter(rb_host *host, const rb_scope_setup *setup, rb_error *err
 static void leave(rb_scope *scope) {
   rb_error ignored = {0};
   scope->db->transaction = NULL;
-  ask(scope, "leave", NULL, NULL, 0, &ignored);
+  ask(scope, (question){.name = "leave"}, NULL, &ignored);
   rb_error_free(&ignored);
   luaL_unref(scope->host->L, LUA_REGISTRYINDEX, scope->reference);
   free(scope);
@@ -120,7 +123,7 @@ static void leave(rb_scope *scope) {
 
 static int open_database(lua_State *L) {
   rb_db **db = lua_touserdata(L, RB_DATA);
-  begin_method(L, "find_database");
+  rb_lua_begin_call(L, "find_database");
   lua_call(L, 1, 1);
   *db = lua_isnil(L, -1) ? NULL : rb_lua_check_db(L, -1)->own.db;
   return 0;
@@ -130,113 +133,151 @@ static bool find_database(rb_scope *scope, rb_db **db, rb_error *error) {
   return rb_protect(scope, open_database, db, error);
 }
 
-static bool notify(rb_scope *scope, const rb_event *event, rb_error *error) {
-  static const char *const methods[] = {
-      "job_started",  "before_job",  "after_job",      "before_step", "after_step",
-      "before_chunk", "after_chunk", "on_chunk_error", "on_retry",    "on_skip"};
-  const char *method = methods[event->type];
-  if (event->counts)
-    return ask(scope, method, NULL, RB_VALUES(RB_COUNT_VALUES(event->counts)), error);
-  if (event->reject) return ask(scope, method, NULL, event->reject, RB_REJECT_WIDTH, error);
-  const rb_value number = rb_integer(event->error ? event->attempt : event->step_id);
-  return rb_protect(scope, put_question, &(question){method, event->error, &number, 1, NULL},
-                    error);
+static void set_table(lua_State *L, const char *name, const char *const keys[],
+                      const rb_value *values) {
+  lua_newtable(L);
+  for (size_t index = 0; keys[index]; index++) rb_set_field(L, keys[index], values[index]);
+  lua_setfield(L, -2, name);
 }
 
-static bool report_progress(rb_scope *scope, int64_t read, double fraction, rb_error *error) {
-  return ask(scope, "report_progress", NULL,
-             RB_VALUES(rb_integer(read), fraction < 0 ? rb_null() : rb_float(fraction)), error);
+static int tell_event(lua_State *L) {
+  static const char *const names[] = {"before_job",   "after_job",   "before_step",    "after_step",
+                                      "before_chunk", "after_chunk", "on_chunk_error", "on_retry",
+                                      "on_skip",      "job_started", "progress",       "committed",
+                                      "decide",       "conclude",    "sample"};
+  static const char *const counts[] = {"read_count", "written_count", "filtered_count",
+                                       "read_skips", "process_skips", "write_skips",
+                                       "commits",    "rollbacks",     NULL};
+  static const char *const reject[] = {"phase", "kind", "message", "item",     "file",
+                                       "line",  "raw",  "header",  "encoding", NULL};
+  const rb_event *event = lua_touserdata(L, RB_DATA);
+  rb_lua_begin_call(L, "notify");
+  lua_newtable(L);
+  rb_set_field(L, "name", rb_text(names[event->type]));
+  if (event->step_id) rb_set_field(L, "step_id", rb_integer(event->step_id));
+  if (event->attempt) rb_set_field(L, "attempt", rb_integer(event->attempt));
+  if (event->type == RB_PROGRESS && event->fraction >= 0)
+    rb_set_field(L, "fraction", rb_float(event->fraction));
+  if (event->counts)
+    set_table(L, "counts", counts, (const rb_value[]){RB_COUNT_VALUES(event->counts)});
+  if (event->reject) set_table(L, "reject", reject, event->reject);
+  if (event->error) {
+    rb_push_failure(L, event->error);
+    lua_setfield(L, -2, "error");
+  }
+  if (event->batch) {
+    rb_lua_push_batch(L, rb_lua_current_scope(), event->batch, 0, event->batch->count);
+    lua_setfield(L, -2, "rows");
+  }
+  lua_call(L, 2, 0);
+  return 0;
+}
+
+static bool notify(rb_scope *scope, const rb_event *event, rb_error *error) {
+  return rb_protect(scope, tell_event, (void *)event, error);
+}
+
+typedef struct loading {
+  const rb_checkpoint *checkpoint;
+  const char *output_id;
+  rb_traits *traits;
+} loading;
+
+static void read_traits(lua_State *L, rb_scope *scope, rb_traits *traits) {
+  static const char *const resumes[] = {"unknown", "state", "count", "fresh", NULL};
+  *traits = (rb_traits){.resume = (rb_resume)rb_field_option(L, -1, "resume", resumes, 0),
+                        .reads_are_retryable = rb_field_flag(L, -1, "reads_are_retryable"),
+                        .writer_buffers = rb_field_flag(L, -1, "writer_buffers"),
+                        .writer_overlaps = rb_field_flag(L, -1, "writer_overlaps"),
+                        .processor_updates = rb_field_flag(L, -1, "processor_updates"),
+                        .has_chunk_listeners = rb_field_flag(L, -1, "has_chunk_listeners"),
+                        .has_fault_listeners = rb_field_flag(L, -1, "has_fault_listeners"),
+                        .source = &scope->source,
+                        .stage = &scope->stage,
+                        .sink = &scope->sink};
+  for (int role = 0; role < RB_ROLE_COUNT; role++, lua_pop(L, 1))
+    traits->plays[role] = lua_rawgeti(L, RB_SLOTS, role + 1) != LUA_TNIL;
+  rb_lua_adapt_source(L, scope);
+  rb_lua_adapt_stage(L, scope);
+  rb_lua_adapt_sink(L, scope);
+}
+
+static int load_checkpoint(lua_State *L) {
+  const loading *request = lua_touserdata(L, RB_DATA);
+  const rb_checkpoint *checkpoint = request->checkpoint;
+  rb_lua_begin_call(L, "load");
+  lua_newtable(L);
+  rb_set_field(L, "id", rb_text(request->output_id));
+  rb_set_field(L, "token", rb_integer(checkpoint->token));
+  rb_set_field(L, "exhausted", rb_boolean(checkpoint->exhausted));
+  rb_set_field(L, "taken", rb_integer(rb_records_taken(&checkpoint->counts)));
+  rb_set_field(L, "written", rb_integer(checkpoint->counts.written));
+  rb_set_field(L, "exit_code",
+               rb_text(checkpoint->exit_code.length ? checkpoint->exit_code.data : NULL));
+  for (int slot = 0; slot < RB_SLOT_COUNT; slot++)
+    rb_set_field(L, slot_names[slot], rb_text_of(&checkpoint->states[slot]));
+  lua_call(L, 2, 1);
+  read_traits(L, rb_lua_current_scope(), request->traits);
+  return 0;
 }
 
 static bool load(rb_scope *scope, const rb_checkpoint *checkpoint, const char *output_id,
                  rb_traits *traits, rb_error *error) {
-  const rb_buffer *states = checkpoint->states;
-  rb_rows answers = {.width = RB_ROLE_COUNT + 5};
-  bool ok = ask(scope, "load", &answers,
-                RB_VALUES(rb_text(output_id), rb_integer(checkpoint->token),
-                          boolean(checkpoint->exhausted),
-                          rb_integer(rb_records_taken(&checkpoint->counts)),
-                          rb_text(checkpoint->exit_code.data), rb_text_of(&states[0]),
-                          rb_text_of(&states[1]), rb_text_of(&states[2]), rb_text_of(&states[3]),
-                          rb_text_of(&states[4]), rb_text_of(&states[5])),
-                error);
-  if (ok) {
-    const rb_value *cell = answers.cells;
-    for (int role = 0; role < RB_ROLE_COUNT; role++) traits->plays[role] = cell++->integer;
-    const char *resume = rb_cell_text(cell++);
-    traits->resume = strcmp(resume, "count") == 0 ? RB_RESUME_BY_COUNT : RB_RESUME_BY_ITSELF;
-    if (!*resume) traits->resume = RB_RESUME_UNKNOWN;
-    traits->reads_are_retryable = cell++->integer;
-    traits->writer_buffers = cell++->integer;
-    traits->all_built_in = cell++->integer;
-    traits->has_chunk_listeners = cell->integer;
+  return rb_protect(scope, load_checkpoint, &(loading){checkpoint, output_id, traits}, error);
+}
+
+static int save_checkpoint(lua_State *L) {
+  rb_checkpoint *checkpoint = lua_touserdata(L, RB_DATA);
+  rb_lua_begin_call(L, "save");
+  lua_call(L, 1, 1);
+  for (int slot = 0; slot <= RB_SLOT_COUNT; slot++) {
+    rb_buffer *text = slot < RB_SLOT_COUNT ? &checkpoint->states[slot] : &checkpoint->exit_code;
+    rb_error error = {0};
+    rb_buffer_set(text,
+                  rb_field_text(L, -1, slot < RB_SLOT_COUNT ? slot_names[slot] : "exit_code"));
+    if (!rb_check_buffer(text, &error)) return rb_lua_raise(L, &error);
   }
-  rb_rows_free(&answers);
-  return ok;
+  return 0;
 }
 
 static bool save(rb_scope *scope, rb_checkpoint *checkpoint, rb_error *error) {
-  rb_rows answers = {.width = RB_SLOT_COUNT + 1};
-  bool ok = ask(scope, "save", &answers, NULL, 0, error);
-  for (int slot = 0; ok && slot <= RB_SLOT_COUNT; slot++) {
-    rb_buffer *text = slot < RB_SLOT_COUNT ? &checkpoint->states[slot] : &checkpoint->exit_code;
-    rb_buffer_set(text, rb_cell_text(&answers.cells[slot]));
-    ok = rb_check_buffer(text, error);
-  }
-  rb_rows_free(&answers);
-  return ok;
+  return rb_protect(scope, save_checkpoint, checkpoint, error);
 }
 
 static bool take_snapshot(rb_scope *scope, rb_snapshot snapshot, rb_error *error) {
-  return ask(scope, "snapshot", NULL, RB_VALUES(rb_integer(snapshot)), error);
+  return ask(scope, (question){.name = "snapshot", .argument = rb_integer(snapshot)}, NULL, error);
 }
 
 static bool restore_snapshot(rb_scope *scope, rb_snapshot snapshot, rb_error *error) {
-  return ask(scope, "restore", NULL, RB_VALUES(rb_integer(snapshot)), error);
+  return ask(scope, (question){.name = "restore", .argument = rb_integer(snapshot)}, NULL, error);
 }
 
-static bool run_hooks(rb_scope *scope, rb_hook hook, bool *any, rb_error *error) {
-  const rb_value name = rb_text(hook == RB_ON_COMMIT ? "on_commit" : "on_exhausted");
-  return ask_whether(scope, &(question){"run_hooks", NULL, &name, 1, NULL}, any, error);
-}
-
-static bool decide(rb_scope *scope, rb_error *error) {
-  return ask(scope, "decide", NULL, NULL, 0, error);
+static bool finish_writer(rb_scope *scope, bool *any, rb_error *error) {
+  return ask(scope, (question){.name = "finish_writer"}, any, error);
 }
 
 static bool measure(rb_scope *scope, double *fraction, rb_error *error) {
-  rb_rows answers = {.width = 1};
-  bool ok = ask(scope, "measure", &answers, NULL, 0, error);
-  *fraction = ok && answers.cells->type == RB_FLOAT ? answers.cells->number : -1;
-  rb_rows_free(&answers);
+  question asked = {.name = "measure"};
+  bool ok = rb_protect(scope, put_question, &asked, error);
+  *fraction = ok && asked.answer.type == RB_FLOAT ? asked.answer.number : -1;
   return ok;
 }
 
-static bool rule_covers(rb_scope *scope, rb_rule rule, const rb_error *failure, bool *covered,
+static bool rule_covers(rb_scope *scope, const char *rule, const rb_error *failure, bool *covered,
                         rb_error *error) {
-  const rb_value name = rb_text(rule == RB_SKIP_RULE ? "skip_on" : "retry_on");
-  return ask_whether(scope, &(question){"rule_covers", failure, &name, 1, NULL}, covered, error);
-}
-
-static bool origin(rb_scope *scope, rb_rows *origins, rb_error *error) {
-  if (!ask(scope, "origin", origins, NULL, 0, error)) return false;
-  rb_value *cells = rb_rows_at(origins, origins->count - 1);
-  for (int bytes = RB_REJECT_RAW; bytes <= RB_REJECT_HEADER; bytes++) {
-    rb_value *cell = &cells[bytes - RB_REJECT_FILE];
-    if (cell->type == RB_TEXT) cell->type = RB_BLOB;
-  }
-  return cells->type != RB_TEXT ||
-         rb_storable_text(origins, cells->bytes, cells->length, cells, error);
+  return ask(scope,
+             (question){.name = "rule_covers", .argument = rb_text(rule), .failure = failure},
+             covered, error);
 }
 
 static int collect_plan(lua_State *L) {
   rb_rows *plan = lua_touserdata(L, RB_DATA);
-  begin_method(L, "plan");
-  lua_call(L, 1, 2);
-  int names = lua_gettop(L) - 1;
-  for (lua_Integer index = 1; lua_rawgeti(L, names, index) != LUA_TNIL; index++) {
-    lua_rawgeti(L, names + 1, index);
-    add_row(L, plan);
+  rb_lua_begin_call(L, "plan");
+  lua_call(L, 1, 1);
+  for (lua_Integer index = 1; lua_rawgeti(L, -1, index) != LUA_TNIL; index++, lua_pop(L, 1)) {
+    const rb_value part[] = {rb_field_bytes(L, -1, "name"), rb_field_bytes(L, -1, "values")};
+    rb_error error = {0};
+    if (!rb_rows_append(plan, part, &error)) return rb_lua_raise(L, &error);
   }
   return 0;
 }
@@ -245,18 +286,34 @@ static bool plan_parts(rb_scope *scope, rb_rows *plan, rb_error *error) {
   return rb_protect(scope, collect_plan, plan, error);
 }
 
+typedef struct launching {
+  const rb_rows *positions;
+  bool launched;
+} launching;
+
+static int launch_workers(lua_State *L) {
+  launching *request = lua_touserdata(L, RB_DATA);
+  rb_lua_begin_call(L, "launch");
+  lua_createtable(L, (int)request->positions->count, 0);
+  for (size_t index = 0; index < request->positions->count; index++) {
+    rb_lua_push_value(L, rb_rows_at(request->positions, index));
+    lua_rawseti(L, -2, (lua_Integer)index + 1);
+  }
+  lua_call(L, 2, 1);
+  request->launched = lua_toboolean(L, -1);
+  return 0;
+}
+
 static bool launch(rb_scope *scope, const rb_rows *positions, bool *launched, rb_error *error) {
-  return ask_whether(scope, &(question){"launch", NULL, positions->cells, positions->count, NULL},
-                     launched, error);
+  launching request = {positions, false};
+  bool ok = rb_protect(scope, launch_workers, &request, error);
+  *launched = request.launched;
+  return ok;
 }
 
 static bool poll_workers(rb_scope *scope, bool stopping, bool *active, rb_error *error) {
-  const rb_value argument = boolean(stopping);
-  return ask_whether(scope, &(question){"poll_workers", NULL, &argument, 1, NULL}, active, error);
-}
-
-static bool sample(rb_scope *scope, const rb_counts *counts, rb_error *error) {
-  return ask(scope, "sample", NULL, RB_VALUES(RB_COUNT_VALUES(counts)), error);
+  return ask(scope, (question){.name = "poll_workers", .argument = rb_boolean(stopping)}, active,
+             error);
 }
 
 void rb_add_scope_calls(rb_host_calls *calls) {
@@ -264,18 +321,14 @@ void rb_add_scope_calls(rb_host_calls *calls) {
   calls->leave = leave;
   calls->find_database = find_database;
   calls->notify = notify;
-  calls->report_progress = report_progress;
   calls->load = load;
   calls->save = save;
   calls->snapshot = take_snapshot;
   calls->restore = restore_snapshot;
-  calls->run_hooks = run_hooks;
-  calls->decide = decide;
+  calls->finish_writer = finish_writer;
   calls->measure = measure;
   calls->rule_covers = rule_covers;
-  calls->origin = origin;
   calls->plan = plan_parts;
   calls->launch = launch;
   calls->poll_workers = poll_workers;
-  calls->sample = sample;
 }

@@ -1,24 +1,18 @@
 /* State as text, exactly and canonically: equal tables give equal text, which is what makes an
  * instance's parameters its identity. It reads as a Lua table does, and is valid UTF-8:
  *
- *   {1,2.5,name="caf\xE9",["a b"]=true,empty=array{},missing=null,far=-inf}
+ *   {1,2.5,name="caf\xE9",["a b"]=true,empty=array{},missing=null,far=-inf,sum=decimal"1.50"}
  *
  * It is never run as Lua. */
 #include "binding/module.h"
 
 #include "base/number.h"
-#include "base/text.h"
+#include "rows/literal.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
-enum { DEEPEST = 200 };
-
-static size_t word_length(const char *text) {
-  static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-  return *text >= '0' && *text <= '9' ? 0 : strspn(text, letters);
-}
+enum { DEEPEST = 200, MOST_REPEATED_BYTES = 16 << 20 };
 
 /* The way from the root to a value. */
 typedef struct trail {
@@ -32,62 +26,14 @@ typedef struct encoder {
   lua_State *L;
   rb_scratch *scratch;
   const char *root; /* its name; NULL to write what cannot be kept as its type's name */
+  int seen;         /* where the set of the tables that have been written is on the stack */
+  size_t *repeated; /* how many bytes were spent on writing those again */
 } encoder;
-
-static void append_string(rb_buffer *out, const char *bytes, size_t length) {
-  rb_buffer_append_byte(out, '"');
-  size_t plain = 0;
-  for (size_t at = 0; at < length;) {
-    unsigned char byte = (unsigned char)bytes[at];
-    bool special = byte < ' ' || byte == '"' || byte == '\\' || byte == 0x7F;
-    size_t width = special ? 0 : rb_utf8_width(bytes + at, length - at);
-    if (width) {
-      at += width;
-      continue;
-    }
-    rb_buffer_append(out, bytes + plain, at - plain);
-    rb_buffer_format(out, byte == '"' || byte == '\\' ? "\\%c" : "\\x%02X", byte);
-    plain = ++at;
-  }
-  rb_buffer_append(out, bytes + plain, length - plain);
-  rb_buffer_append_byte(out, '"');
-}
-
-static void append_scalar(rb_buffer *out, const rb_value *value) {
-  char number[RB_FLOAT_TEXT_SIZE];
-  switch (value->type) {
-  case RB_TEXT:
-    append_string(out, value->bytes, value->length);
-    break;
-  case RB_INTEGER:
-    rb_buffer_format(out, "%" PRId64, value->integer);
-    break;
-  case RB_FLOAT:
-    rb_buffer_append(out, number, rb_format_float(value->number, number));
-    break;
-  case RB_BOOLEAN:
-    rb_buffer_append_text(out, value->integer ? "true" : "false");
-    break;
-  default:
-    rb_buffer_append_text(out, "null");
-  }
-}
-
-static void append_key(rb_buffer *out, const rb_value *key, const char *before_word) {
-  if (key->type == RB_TEXT && key->length && word_length(key->bytes) == key->length) {
-    rb_buffer_append_text(out, before_word);
-    rb_buffer_append(out, key->bytes, key->length);
-    return;
-  }
-  rb_buffer_append_byte(out, '[');
-  append_scalar(out, key);
-  rb_buffer_append_byte(out, ']');
-}
 
 static void append_trail(rb_buffer *out, const trail *way) {
   if (!way) return;
   append_trail(out, way->parent);
-  append_key(out, &way->key, ".");
+  rb_append_key(out, &way->key, ".");
 }
 
 static void refuse(const encoder *writer, const trail *way, const char *what, const char *type) {
@@ -98,21 +44,16 @@ static void refuse(const encoder *writer, const trail *way, const char *what, co
   }
   rb_buffer_set(&scratch->buffer, writer->root);
   append_trail(&scratch->buffer, way);
-  rb_fail_fatal(&scratch->error, "state",
-                "%.300s %s %s, which cannot be stored; state keeps booleans, numbers, strings and "
-                "plain tables of those",
-                rb_buffer_text(&scratch->buffer), what, type);
+  rb_fail_fatal(
+      &scratch->error, "state",
+      "%.300s %s %s, which cannot be stored; state keeps booleans, numbers, decimals, strings and "
+      "plain tables of those",
+      rb_buffer_text(&scratch->buffer), what, type);
   rb_lua_raise(writer->L, &scratch->error);
 }
 
 static int compare_keys(const void *left, const void *right) {
-  const rb_value *a = left;
-  const rb_value *b = right;
-  if (a->type != b->type) return a->type < b->type ? -1 : 1;
-  if (a->type == RB_FLOAT) return (a->number > b->number) - (a->number < b->number);
-  if (a->type != RB_TEXT) return (a->integer > b->integer) - (a->integer < b->integer);
-  int order = memcmp(a->bytes, b->bytes, a->length < b->length ? a->length : b->length);
-  return order ? order : (a->length > b->length) - (a->length < b->length);
+  return rb_compare_values(left, right);
 }
 
 /* Pushes a userdata with the sorted keys of the table on top, but for 1 to `listed`. */
@@ -157,7 +98,7 @@ static void encode_table(const encoder *writer, const trail *way) {
   for (size_t index = 0; index < count; index++) {
     if (listed || index) rb_buffer_append_byte(out, ',');
     step.key = keys[index];
-    append_key(out, &step.key, "");
+    rb_append_key(out, &step.key, "");
     rb_buffer_append_byte(out, '=');
     rb_lua_push_value(L, &step.key);
     lua_rawget(L, -3);
@@ -173,11 +114,27 @@ static const char *fault_of_table(const encoder *writer, const trail *way, bool 
   for (; way; way = way->parent) {
     if (way->table == lua_topointer(L, -1)) return "table that contains itself";
   }
+  if (*writer->repeated > MOST_REPEATED_BYTES)
+    return "table in so many places that its copies pass 16 MiB";
   if (!lua_getmetatable(L, -1)) return NULL;
   luaL_getmetatable(L, RB_ARRAY_TYPE);
   *is_array = lua_rawequal(L, -1, -2);
   lua_pop(L, 2);
   return *is_array || !writer->root ? NULL : "table with a metatable";
+}
+
+/* A table that is reached by two ways is written twice, which can double at every level. */
+static void encode_counting_repeats(const encoder *writer, const trail *way) {
+  lua_State *L = writer->L;
+  const void *table = lua_topointer(L, -1);
+  bool is_repeat = lua_rawgetp(L, writer->seen, table) != LUA_TNIL;
+  lua_pop(L, 1);
+  lua_pushboolean(L, true);
+  lua_rawsetp(L, writer->seen, table);
+  size_t start = writer->scratch->buffer.length;
+  size_t repeated = *writer->repeated;
+  encode_table(writer, way);
+  if (is_repeat) *writer->repeated = repeated + writer->scratch->buffer.length - start;
 }
 
 /* Pops the value on top. */
@@ -186,7 +143,7 @@ static void encode_value(const encoder *writer, const trail *way) {
   rb_value scalar;
   bool is_array = false;
   if (rb_lua_to_value(L, -1, &scalar)) {
-    append_scalar(&writer->scratch->buffer, &scalar);
+    rb_append_literal(&writer->scratch->buffer, &scalar);
   } else {
     const char *fault =
         lua_istable(L, -1) ? fault_of_table(writer, way, &is_array) : luaL_typename(L, -1);
@@ -194,7 +151,7 @@ static void encode_value(const encoder *writer, const trail *way) {
     if (fault) {
       refuse(writer, way, "is a", fault);
     } else {
-      encode_table(writer, way);
+      encode_counting_repeats(writer, way);
     }
   }
   lua_pop(L, 1);
@@ -202,7 +159,10 @@ static void encode_value(const encoder *writer, const trail *way) {
 
 static int encode(lua_State *L, const char *root) {
   luaL_checkany(L, 1);
-  const encoder writer = {L, rb_lua_push_scratch(L), root};
+  size_t repeated = 0;
+  lua_newtable(L);
+  int seen = lua_gettop(L);
+  const encoder writer = {L, rb_lua_push_scratch(L), root, seen, &repeated};
   lua_pushvalue(L, 1);
   encode_value(&writer, NULL);
   const rb_buffer *text = &writer.scratch->buffer;
@@ -218,7 +178,7 @@ static int encode_state(lua_State *L) {
 }
 
 /* encode_item(value): never refuses. */
-static int encode_item(lua_State *L) {
+int rb_lua_encode_item(lua_State *L) {
   return encode(L, NULL);
 }
 
@@ -294,7 +254,7 @@ static void decode_value(decoder *reader, int depth);
 
 static void decode_key(decoder *reader, lua_Integer *listed) {
   lua_State *L = reader->L;
-  size_t length = word_length(reader->at);
+  size_t length = rb_word_length(reader->at);
   if (length && reader->at[length] == '=') {
     lua_pushlstring(L, reader->at, length);
     reader->at += length + 1;
@@ -331,6 +291,11 @@ static void decode_value(decoder *reader, int depth) {
   } else if (take(reader, "array{")) {
     decode_table(reader, depth + 1);
     luaL_setmetatable(L, RB_ARRAY_TYPE);
+  } else if (take(reader, "decimal\"")) {
+    size_t length = strspn(reader->at, "-.0123456789");
+    if (!rb_lua_push_decimal_text(L, reader->at, length)) fail_to_decode(reader);
+    reader->at += length;
+    expect(reader, "\"");
   } else if (take(reader, "null")) {
     rb_lua_push_null(L);
   } else if (take(reader, "true")) {
@@ -358,7 +323,7 @@ static int decode_state(lua_State *L) {
 
 void rb_lua_add_state(lua_State *L) {
   const luaL_Reg functions[] = {{"encode_state", encode_state},
-                                {"encode_item", encode_item},
+                                {"encode_item", rb_lua_encode_item},
                                 {"decode_state", decode_state},
                                 {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);

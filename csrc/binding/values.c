@@ -1,5 +1,7 @@
 #include "binding/values.h"
 
+#include "rows/decimal.h"
+
 #define NULL_KEY "rebatch.null"
 #define SCRATCH_TYPE "rebatch.scratch"
 
@@ -38,6 +40,32 @@ bool rb_lua_is_null(lua_State *L, int index) {
   return same;
 }
 
+void rb_lua_push_rare_value(lua_State *L, const rb_value *value) {
+  switch (value->type) {
+  case RB_BOOLEAN:
+    lua_pushboolean(L, value->integer != 0);
+    break;
+  case RB_BLOB:
+    lua_pushlstring(L, value->bytes, value->length);
+    break;
+  case RB_DECIMAL:
+    rb_lua_push_decimal(L, value);
+    break;
+  case RB_DIGITS: {
+    rb_value number = rb_decimal_to_number(value);
+    number.type == RB_INTEGER ? lua_pushinteger(L, number.integer)
+                              : lua_pushnumber(L, number.number);
+    break;
+  }
+  case RB_JSON:
+  case RB_NESTED:
+    rb_lua_push_json(L, value);
+    break;
+  default:
+    lua_pushnil(L);
+  }
+}
+
 void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
   lua_createtable(L, (int)rows->count, 0);
   for (size_t index = 0; index < rows->count; index++) {
@@ -45,7 +73,7 @@ void rb_lua_push_rows(lua_State *L, const rb_rows *rows) {
     lua_createtable(L, 0, (int)rows->width);
     for (size_t column = 0; column < rows->width; column++) {
       rb_lua_push_value(L, &row[column]);
-      lua_setfield(L, -2, rows->names[column].bytes);
+      lua_setfield(L, -2, rows->columns[column].name.bytes);
     }
     lua_rawseti(L, -2, (lua_Integer)index + 1);
   }
@@ -83,6 +111,19 @@ bool rb_field_flag(lua_State *L, int index, const char *name) {
   return flag;
 }
 
+int rb_field_option(lua_State *L, int index, const char *name, const char *const words[],
+                    int absent) {
+  int option =
+      lua_getfield(L, index, name) == LUA_TNIL ? absent : luaL_checkoption(L, -1, NULL, words);
+  lua_pop(L, 1);
+  return option;
+}
+
+void rb_set_field(lua_State *L, const char *name, rb_value value) {
+  rb_lua_push_value(L, &value);
+  lua_setfield(L, -2, name);
+}
+
 void rb_lua_push_error(lua_State *L, const rb_error *error) {
   lua_createtable(L, 0, 4);
   lua_pushstring(L, error->kind);
@@ -97,6 +138,8 @@ void rb_lua_push_error(lua_State *L, const rb_error *error) {
     lua_pushboolean(L, true);
     lua_setfield(L, -2, "fatal");
   }
+  if (error->file.length) rb_set_field(L, "file", rb_text_of(&error->file));
+  if (error->line) rb_set_field(L, "line", rb_integer(error->line));
   luaL_setmetatable(L, RB_ERROR_TYPE);
 }
 
@@ -143,16 +186,15 @@ rb_scratch *rb_lua_push_scratch(lua_State *L) {
   return scratch;
 }
 
-void rb_lua_mark_records(lua_State *L) {
+void rb_lua_implement(lua_State *L, const char *interface) {
   lua_getmetatable(L, -1);
-  lua_pushboolean(L, true);
-  lua_setfield(L, -2, "__records");
+  rb_set_field(L, interface, rb_boolean(true));
   lua_pop(L, 1);
 }
 
-rb_records *rb_lua_to_records(lua_State *L, int index) {
+void *rb_lua_to_interface(lua_State *L, int index, const char *interface) {
   if (lua_type(L, index) != LUA_TUSERDATA) return NULL;
-  if (luaL_getmetafield(L, index, "__records") == LUA_TNIL) return NULL;
+  if (luaL_getmetafield(L, index, interface) == LUA_TNIL) return NULL;
   lua_pop(L, 1);
   return lua_touserdata(L, index);
 }

@@ -2,7 +2,6 @@
 #ifndef REBATCH_BINDING_VALUES_H
 #define REBATCH_BINDING_VALUES_H
 
-#include "base/records.h"
 #include "rows/rows.h"
 
 #include <lauxlib.h>
@@ -18,26 +17,32 @@ void rb_lua_add_values(lua_State *L);
 void rb_lua_push_null(lua_State *L);
 bool rb_lua_is_null(lua_State *L, int index);
 
-/* RB_ABSENT and RB_NULL both become nil. */
+/* decimal.c. The first is false, with nothing pushed, for text that is no number. */
+bool rb_lua_push_decimal_text(lua_State *L, const char *text, size_t length);
+void rb_lua_push_decimal(lua_State *L, const rb_value *decimal);
+bool rb_lua_to_decimal(lua_State *L, int index, rb_value *decimal);
+
+/* json.c. The first returns whether a number in it has become a float that cannot hold its digits.
+ * The second encodes the value on top, and leaves it there; it returns NULL, or what it found that
+ * JSON cannot hold. */
+bool rb_lua_push_json(lua_State *L, const rb_value *json);
+const char *rb_lua_append_json(lua_State *L, rb_buffer *out);
+
+/* state.c: encode_item(value) -> text. It never refuses. */
+int rb_lua_encode_item(lua_State *L);
+
+void rb_lua_push_rare_value(lua_State *L, const rb_value *value);
+
+/* RB_NULL becomes nil too. */
 static inline void rb_lua_push_value(lua_State *L, const rb_value *value) {
-  switch (value->type) {
-  case RB_ABSENT:
-  case RB_NULL:
-    lua_pushnil(L);
-    break;
-  case RB_BOOLEAN:
-    lua_pushboolean(L, value->integer != 0);
-    break;
-  case RB_INTEGER:
-    lua_pushinteger(L, value->integer);
-    break;
-  case RB_FLOAT:
-    lua_pushnumber(L, value->number);
-    break;
-  case RB_TEXT:
-  case RB_BLOB:
+  if (value->type == RB_TEXT) {
     lua_pushlstring(L, value->bytes, value->length);
-    break;
+  } else if (value->type == RB_INTEGER) {
+    lua_pushinteger(L, value->integer);
+  } else if (value->type == RB_FLOAT) {
+    lua_pushnumber(L, value->number);
+  } else {
+    rb_lua_push_rare_value(L, value);
   }
 }
 
@@ -61,7 +66,8 @@ static inline bool rb_lua_to_typed_value(lua_State *L, int index, int type, rb_v
     return true;
   default:
     *value = rb_null();
-    return rb_lua_is_null(L, index);
+    return type == LUA_TUSERDATA &&
+           (rb_lua_is_null(L, index) || rb_lua_to_decimal(L, index, value));
   }
 }
 
@@ -79,8 +85,13 @@ const char *rb_field_text(lua_State *L, int index, const char *name);
 int64_t rb_field_integer(lua_State *L, int index, const char *name);
 double rb_field_number(lua_State *L, int index, const char *name);
 bool rb_field_flag(lua_State *L, int index, const char *name);
+/* Which of some words a field is, or `absent` if it is nil. The list ends in NULL. */
+int rb_field_option(lua_State *L, int index, const char *name, const char *const words[],
+                    int absent);
+/* Sets a field of the table on top. */
+void rb_set_field(lua_State *L, const char *name, rb_value value);
 
-/* Pushes an error object: { kind, message, traceback, fatal }. */
+/* Pushes an error object: { kind, message, traceback, fatal, file, line }. */
 void rb_lua_push_error(lua_State *L, const rb_error *error);
 /* Frees the error, and raises it as an error object. */
 int rb_lua_raise(lua_State *L, rb_error *error);
@@ -100,9 +111,10 @@ typedef struct rb_scratch {
 /* Pushes a scratch handle, marked to be closed when the calling function ends. */
 rb_scratch *rb_lua_push_scratch(lua_State *L);
 
-/* Declares that the userdata on top starts with an rb_records. */
-void rb_lua_mark_records(lua_State *L);
-/* NULL unless the value was so marked. */
-rb_records *rb_lua_to_records(lua_State *L, int index);
+/* Declares that userdata of the type of the one on top start with an interface, such as "source".
+ */
+void rb_lua_implement(lua_State *L, const char *interface);
+/* NULL unless the value has that interface. */
+void *rb_lua_to_interface(lua_State *L, int index, const char *interface);
 
 #endif

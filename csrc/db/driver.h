@@ -1,6 +1,9 @@
 /* What a database must do to serve as a repository or a step's target. The engine and the
  * repository reach it through db.h, and know nothing else of it.
  *
+ * A result gives a number that is stored with exact digits as RB_DIGITS. No argument or row holds
+ * an RB_NESTED or an RB_UNFIT.
+ *
  * A connection is used by one thread at a time, though not always the same one.
  *
  * Error kinds: "constraint" for a row that the database refuses for its values, "busy" for a wait
@@ -15,7 +18,14 @@
 
 typedef struct rb_db rb_db;
 
-typedef enum rb_dialect { RB_SQLITE, RB_POSTGRESQL } rb_dialect;
+/* Where a database's SQL departs from the standard's lexical rules. */
+typedef struct rb_syntax {
+  const char *name_quotes;  /* each of these opens a quoted name */
+  const char *comment_ends; /* each of these ends a comment that starts with -- */
+  bool comments_nest;
+  bool has_dollar_quotes;  /* $tag$...$tag$ */
+  bool has_escape_strings; /* E'...' */
+} rb_syntax;
 
 /* A user's statement may never end the transaction, change how it commits, or alter a table whose
  * name starts with rebatch_. */
@@ -30,15 +40,15 @@ typedef struct rb_statement {
   const char *sql; /* `?` takes the next argument; without arguments, it may be a whole script */
   const rb_value *arguments;
   size_t argument_count;
-  rb_rows *result; /* empty on entry; gets the last statement's rows and names; may be NULL */
+  rb_rows *result; /* empty on entry; gets the last statement's rows and columns; may be NULL */
   int64_t changes; /* 0 on entry; gets the number of rows inserted, updated or deleted */
 } rb_statement;
 
 typedef struct rb_insert_column {
   const char *name; /* as the database spells it, unquoted */
-  bool has_default; /* if not, RB_ABSENT and NULL insert the same */
+  bool has_default; /* if not, nil and NULL insert the same */
   bool is_key;
-  bool always_replaced; /* an upsert gives it its default, not its old value, for RB_ABSENT */
+  bool always_replaced; /* an upsert takes RB_ABSENT for RB_BLANK: the default, not the old value */
 } rb_insert_column;
 
 typedef struct rb_insert {
@@ -61,15 +71,15 @@ typedef struct rb_lock {
 } rb_lock;
 
 typedef struct rb_driver {
-  rb_dialect dialect;
+  const char *name; /* of its Lua half, in rebatch/db */
+  const rb_syntax *syntax;
   const char *serial_key; /* the column type of an id that is never given out twice */
   const char *blob_type;
   const char *death_proof; /* for the audit: what a free lock proves */
 
   bool (*run)(rb_db *db, rb_statement *statement, rb_error *error);
-  /* Lists the writable columns of a table, given quoted, as (name, has_default: integer). A table
-   * that does not exist gives no rows and no error. */
-  bool (*describe)(rb_db *db, const char *table, rb_rows *columns, rb_error *error);
+  /* Whether the table rebatch_meta exists. */
+  bool (*has_engine_tables)(rb_db *db, bool *found, rb_error *error);
   /* Inserts rows in order, under the same guards as RB_BY_WRITER. */
   bool (*insert)(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
 
@@ -127,7 +137,7 @@ typedef rb_db *(*rb_connect)(const char *location, const rb_db_options *options,
 
 /* What `require "rebatch.postgres"` points to. It is built apart from the core, which refuses
  * another interface version: raise it with any change to this file or to what it includes. */
-enum { RB_DRIVER_INTERFACE = 1 };
+enum { RB_DRIVER_INTERFACE = 2 };
 
 typedef struct rb_driver_module {
   int interface;

@@ -1,11 +1,6 @@
 #include "db/sql_text.h"
 
-#include "base/number.h"
-#include "base/text.h"
-
-#include <inttypes.h>
-
-enum { VALUE_SHOWN_BYTES = 40, COLUMNS_SHOWN = 8 };
+enum { COLUMNS_SHOWN = 8 };
 
 static bool starts_word(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char)c >= 0x80;
@@ -63,25 +58,24 @@ static rb_token token(rb_token kind, const char *start, const char *end, size_t 
   return kind;
 }
 
-rb_token rb_sql_token(rb_dialect dialect, const char *sql, size_t *length) {
-  bool postgresql = dialect == RB_POSTGRESQL;
+rb_token rb_sql_token(const rb_syntax *syntax, const char *sql, size_t *length) {
   char c = sql[0];
   if (!c) return token(RB_TOKEN_END, sql, sql, length);
   size_t spaces = strspn(sql, " \t\r\n\f");
   if (spaces) return token(RB_TOKEN_SPACE, sql, sql + spaces, length);
   if (c == '-' && sql[1] == '-') {
-    return token(RB_TOKEN_SPACE, sql, sql + strcspn(sql, postgresql ? "\r\n" : "\n"), length);
+    return token(RB_TOKEN_SPACE, sql, sql + strcspn(sql, syntax->comment_ends), length);
   }
   if (c == '/' && sql[1] == '*') {
-    return token(RB_TOKEN_SPACE, sql, after_comment(sql, postgresql), length);
+    return token(RB_TOKEN_SPACE, sql, after_comment(sql, syntax->comments_nest), length);
   }
   if (c == '\'') return token(RB_TOKEN_STRING, sql, after_quoted(sql, c, false), length);
-  if (postgresql && (c == 'E' || c == 'e') && sql[1] == '\'') {
+  if (syntax->has_escape_strings && (c == 'E' || c == 'e') && sql[1] == '\'') {
     return token(RB_TOKEN_STRING, sql, after_quoted(sql + 1, '\'', true), length);
   }
-  const char *dollar_end = postgresql && c == '$' ? after_dollar_quoted(sql) : NULL;
+  const char *dollar_end = syntax->has_dollar_quotes && c == '$' ? after_dollar_quoted(sql) : NULL;
   if (dollar_end) return token(RB_TOKEN_STRING, sql, dollar_end, length);
-  if (c == '"' || (!postgresql && (c == '`' || c == '['))) {
+  if (strchr(syntax->name_quotes, c)) {
     const char *end = c == '[' ? after_quoted(sql, ']', false) : after_quoted(sql, c, false);
     return token(RB_TOKEN_QUOTED_NAME, sql, end, length);
   }
@@ -108,8 +102,14 @@ static bool absence_matters(const rb_insert *insert, size_t index) {
   return column->has_default || (insert->upsert && !column->always_replaced);
 }
 
+static bool keeps_old_value(const rb_insert *insert, const rb_value *row, size_t column) {
+  return row[column].type == RB_ABSENT && insert->upsert &&
+         !insert->columns[column].always_replaced;
+}
+
 bool rb_insert_omits(const rb_insert *insert, const rb_value *row, size_t column) {
-  return row[column].type == RB_ABSENT && absence_matters(insert, column);
+  return (rb_is_nil(&row[column]) && insert->columns[column].has_default) ||
+         keeps_old_value(insert, row, column);
 }
 
 size_t rb_insert_run_length(const rb_insert *insert, const rb_rows *rows, size_t first) {
@@ -121,8 +121,10 @@ size_t rb_insert_run_length(const rb_insert *insert, const rb_rows *rows, size_t
   for (size_t index = first + 1; any_matters && index < rows->count; index++) {
     const rb_value *row = rb_rows_at(rows, index);
     for (size_t column = 0; column < insert->width; column++) {
-      bool differs = (row[column].type == RB_ABSENT) != (model[column].type == RB_ABSENT);
-      if (differs && absence_matters(insert, column)) return index - first;
+      if (rb_insert_omits(insert, row, column) != rb_insert_omits(insert, model, column) ||
+          keeps_old_value(insert, row, column) != keeps_old_value(insert, model, column)) {
+        return index - first;
+      }
     }
   }
   return rows->count - first;
@@ -139,7 +141,7 @@ void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_valu
   bool replaces_any = false;
   for (size_t index = 0; index < insert->width; index++) {
     const rb_insert_column *column = &insert->columns[index];
-    if (column->is_key || (!column->always_replaced && row[index].type == RB_ABSENT)) continue;
+    if (column->is_key || keeps_old_value(insert, row, index)) continue;
     rb_buffer_append_text(sql, replaces_any ? ", " : ") DO UPDATE SET ");
     rb_sql_append_name(sql, column->name);
     rb_buffer_append_text(sql, " = excluded.");
@@ -149,26 +151,11 @@ void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_valu
   if (!replaces_any) rb_buffer_append_text(sql, ") DO NOTHING");
 }
 
-static void append_value(rb_buffer *out, const rb_value *value) {
-  char number[RB_FLOAT_TEXT_SIZE];
-  if (value->type == RB_TEXT || value->type == RB_BLOB) {
-    rb_buffer_append_byte(out, '"');
-    rb_append_printable(out, value->bytes, value->length, VALUE_SHOWN_BYTES);
-    rb_buffer_append_byte(out, '"');
-  } else if (value->type == RB_FLOAT) {
-    rb_buffer_append(out, number, rb_format_float(value->number, number));
-  } else if (value->type == RB_INTEGER || value->type == RB_BOOLEAN) {
-    rb_buffer_format(out, "%" PRId64, value->integer);
-  } else {
-    rb_buffer_append_text(out, "NULL");
-  }
-}
-
 void rb_insert_name_row(const rb_insert *insert, const rb_value *row, rb_buffer *message) {
   for (size_t column = 0; column < insert->width && column < COLUMNS_SHOWN; column++) {
     rb_buffer_format(message, "%s%s = ", column ? ", " : ", for the row ",
                      insert->columns[column].name);
-    append_value(message, &row[column]);
+    rb_append_shown(message, &row[column]);
   }
   if (insert->width > COLUMNS_SHOWN) rb_buffer_append_text(message, ", ...");
 }

@@ -16,7 +16,7 @@ typedef enum rb_token {
 } rb_token;
 
 /* The kind and length of the token that `sql` starts with. */
-rb_token rb_sql_token(rb_dialect dialect, const char *sql, size_t *length);
+rb_token rb_sql_token(const rb_syntax *syntax, const char *sql, size_t *length);
 void rb_sql_append_name(rb_buffer *sql, const char *name);
 /* Appends " ON CONFLICT ..." for an upsert of rows that lack the same fields as `row`. */
 void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_value *row);

@@ -20,7 +20,7 @@ void rb_attempt_init(rb_attempt *attempt, rb_run *run, const rb_assignment *work
                           .commit = {.fraction = -1}};
   attempt->chunk = attempt->chunks;
   for (size_t index = 0; index < RB_COUNT(attempt->chunks); index++) {
-    attempt->chunks[index].origins.width = RB_ORIGIN_WIDTH;
+    rb_chunk_clear(&attempt->chunks[index]);
     attempt->chunks[index].rejects.width = RB_REJECT_WIDTH;
   }
 }
@@ -31,18 +31,17 @@ void rb_attempt_free(rb_attempt *attempt) {
   if (attempt->scope) attempt->calls->leave(attempt->scope);
   rb_checkpoint_free(&attempt->checkpoint);
   rb_error_free(&attempt->commit.error);
+  rb_buffer_free(&attempt->commit.warnings);
   for (size_t index = 0; index < RB_COUNT(attempt->chunks); index++) {
-    rb_rows_free(&attempt->chunks[index].rows);
-    rb_rows_free(&attempt->chunks[index].origins);
+    rb_batch_free(&attempt->chunks[index].batch);
     rb_rows_free(&attempt->chunks[index].rejects);
   }
 }
 
 void rb_chunk_clear(rb_chunk *chunk) {
-  rb_rows_clear(&chunk->rows);
-  rb_rows_clear(&chunk->origins);
+  rb_batch_clear(&chunk->batch);
   rb_rows_clear(&chunk->rejects);
-  *chunk = (rb_chunk){.rows = chunk->rows, .origins = chunk->origins, .rejects = chunk->rejects};
+  *chunk = (rb_chunk){.batch = chunk->batch, .rejects = chunk->rejects};
 }
 
 static bool name_output(rb_attempt *attempt, rb_error *error) {
@@ -80,6 +79,7 @@ bool rb_attempt_notify(rb_attempt *attempt, rb_event_type type, rb_error *error)
 
 bool rb_attempt_blame(rb_attempt *attempt, const char *doing, rb_error *error) {
   if (error->place.length || !error->kind[0]) return false;
+  rb_hide_secrets(&attempt->run->secrets, &error->message);
   const char *part = attempt->work.part;
   rb_buffer_format(&error->place, "step \"%s%s%s\"", attempt->step->name, *part ? ":" : "", part);
   if (doing) rb_buffer_format(&error->place, ", %s", doing);
@@ -88,7 +88,9 @@ bool rb_attempt_blame(rb_attempt *attempt, const char *doing, rb_error *error) {
 
 void rb_attempt_report(rb_attempt *attempt, int64_t read, double fraction) {
   rb_error failure = {0};
-  if (!attempt->calls->report_progress(attempt->scope, read, fraction, &failure)) {
+  const rb_event event = {
+      .type = RB_PROGRESS, .counts = &(rb_counts){.read = read}, .fraction = fraction};
+  if (!attempt->calls->notify(attempt->scope, &event, &failure)) {
     rb_run_warn(attempt->run, "the progress callback", &failure);
   }
 }
@@ -97,6 +99,12 @@ bool rb_attempt_stop(rb_attempt *attempt, rb_error *error) {
   attempt->stopped = true;
   rb_error_free(error);
   return false;
+}
+
+bool rb_attempt_load(rb_attempt *attempt, rb_error *error) {
+  attempt->settled_skips = rb_count_skips(&attempt->checkpoint.counts);
+  return attempt->calls->load(attempt->scope, &attempt->checkpoint, attempt->output_id,
+                              &attempt->traits, error);
 }
 
 static void grant(rb_attempt *attempt, rb_slot role) {
@@ -116,7 +124,7 @@ bool rb_attempt_open(rb_attempt *attempt, rb_error *error) {
   for (rb_slot role = 0; role < RB_ROLE_COUNT; role++) {
     if (!attempt->traits.plays[role]) continue;
     grant(attempt, role);
-    attempt->opened[role] = attempt->calls->open(attempt->scope, role, error);
+    attempt->opened[role] = attempt->calls->call(attempt->scope, role, RB_OPEN, error);
     if (!after_method(attempt, attempt->opened[role], role, "open", error)) return false;
   }
   return true;
@@ -126,7 +134,7 @@ bool rb_attempt_update(rb_attempt *attempt, rb_error *error) {
   for (rb_slot role = 0; role < RB_ROLE_COUNT; role++) {
     if (!attempt->traits.plays[role]) continue;
     grant(attempt, role);
-    bool updated = attempt->calls->update(attempt->scope, role, false, error);
+    bool updated = attempt->calls->call(attempt->scope, role, RB_UPDATE, error);
     if (!after_method(attempt, updated, role, "update", error)) return false;
   }
   return true;
@@ -138,7 +146,8 @@ bool rb_attempt_close(rb_attempt *attempt, bool completed, rb_error *error) {
     attempt->opened[role] = false;
     rb_error failure = {0};
     grant(attempt, role);
-    bool closed = attempt->calls->close(attempt->scope, role, completed, &failure);
+    bool closed = attempt->calls->call(attempt->scope, role,
+                                       completed ? RB_CLOSE_COMPLETED : RB_CLOSE, &failure);
     if (after_method(attempt, closed, role, "close", &failure)) continue;
     if (error->kind[0]) {
       rb_run_warn(attempt->run, rb_buffer_text(&failure.place), &failure);

@@ -20,20 +20,21 @@ typedef struct rb_assignment {
 /* What one commit adds. */
 typedef struct rb_chunk {
   rb_counts counts;
-  size_t kept;             /* items for the writer */
-  bool last;               /* the input is exhausted */
-  const rb_insert *insert; /* if set, the items are in `rows` */
-  rb_rows rows;
-  rb_rows origins; /* of the kept items, if the step skips */
+  rb_batch batch;
   rb_rows rejects;
+  bool last;           /* the input is exhausted */
+  bool read_by_lua;    /* some record came from a reader's own `read` */
+  bool left_to_commit; /* the thread that commits is to write the batch first */
   bool written; /* the writer holds work of this chunk, which a failure must tell it to drop */
 } rb_chunk;
 
 /* A commit's order and its result. The helper thread owns it while it is in flight, along with the
- * connections, and may read the attempt's checkpoint, key and counts. */
+ * connections, the attempt's counts and those of its checkpoint. */
 typedef struct rb_commit {
   rb_chunk *chunk;
   double fraction;
+  rb_buffer warnings; /* which are stored no later than the rows that gave rise to them */
+  bool failed_to_write;
   bool in_flight;
   bool ok;
   bool in_doubt; /* it failed, but may have been stored */
@@ -57,17 +58,19 @@ typedef struct rb_attempt {
   bool locks_target; /* it holds the checkpoint's lock in the step's own database */
   bool opened[RB_ROLE_COUNT];
 
-  rb_checkpoint checkpoint; /* these two include the commit in flight */
-  rb_counts counts;         /* of this attempt alone */
+  rb_checkpoint checkpoint;
+  rb_counts counts; /* of this attempt alone */
   rb_snapshot committed_state;
   rb_chunk chunks[2]; /* one fills while the other commits */
   rb_chunk *chunk;
   rb_commit commit;
   rb_helper *helper;
+  int64_t settled_skips;   /* of the commits that have ended */
+  int64_t unsettled_skips; /* the most that the one in flight can add */
   int64_t fruitless_reads; /* skipped in a row, while the reader's state stood still */
 
-  bool stopped;    /* it gave up on a request to stop */
-  bool unroutable; /* it failed as a crash would */
+  atomic_bool stopped; /* it gave up on a request to stop */
+  bool unroutable;     /* it failed as a crash would */
 } rb_attempt;
 
 /* attempt.c */
@@ -81,6 +84,7 @@ bool rb_attempt_blame(rb_attempt *attempt, const char *doing, rb_error *error);
 void rb_attempt_report(rb_attempt *attempt, int64_t read, double fraction);
 /* Gives up at a request to stop. Returns false, with no error. */
 bool rb_attempt_stop(rb_attempt *attempt, rb_error *error);
+bool rb_attempt_load(rb_attempt *attempt, rb_error *error);
 bool rb_attempt_open(rb_attempt *attempt, rb_error *error);
 bool rb_attempt_update(rb_attempt *attempt, rb_error *error);
 /* Closes what is open, whatever fails. An `error` that is set already stays. */
@@ -95,11 +99,10 @@ void rb_unclaim(rb_attempt *attempt);
 /* commit.c */
 /* Commits the chunk in hand, which may be empty, with all state; then takes the other in hand. */
 bool rb_commit_now(rb_attempt *attempt, rb_error *error);
-/* The same, but with a helper thread it returns at once. */
+/* The same on a helper thread. It returns at once. */
 bool rb_commit_soon(rb_attempt *attempt, rb_error *error);
 /* Waits for the commit in flight, and does what follows it. Its error replaces any other. */
 bool rb_commit_settle(rb_attempt *attempt, rb_error *error);
-bool rb_commit_start_helper(rb_attempt *attempt, rb_error *error);
 /* Drops all that has not been committed. Returns how many rollbacks no commit has counted. */
 int64_t rb_commit_abandon(rb_attempt *attempt);
 
@@ -108,24 +111,30 @@ bool rb_run_chunks(rb_attempt *attempt, rb_error *error);
 bool rb_run_tasklet(rb_attempt *attempt, rb_error *error);
 
 /* read.c */
-/* Reads and processes until the chunk in hand has taken `size` records, or the input ends. */
+/* Reads and processes until the chunk in hand has taken `size` records, or the input ends. A size
+ * of 0 goes by time and memory. */
 bool rb_fill_chunk(rb_attempt *attempt, int64_t size, rb_error *error);
 bool rb_check_resumable(rb_attempt *attempt, rb_error *error);
 /* Brings a reader that resumes by count to where the checkpoint is. */
 bool rb_catch_up_reader(rb_attempt *attempt, rb_error *error);
 
 /* write.c */
-bool rb_write_chunk(rb_attempt *attempt, rb_error *error);
+/* Writes the chunk in hand. If `may_leave`, it leaves that to the commit where no Lua is needed. */
+bool rb_write_chunk(rb_attempt *attempt, bool may_leave, rb_error *error);
+/* For the thread that commits. */
+bool rb_write_left_chunk(rb_attempt *attempt, rb_chunk *chunk, rb_error *error);
 
-/* fault.c */
+/* fault.c. For a chunk that is left to the commit, these ask nothing of the host. */
 typedef enum rb_phase { RB_READING, RB_PROCESSING, RB_WRITING } rb_phase;
 typedef enum rb_remedy { RB_GIVE_UP, RB_RETRY, RB_SKIP } rb_remedy;
 /* What the step's rules make of the `calls`th failure in a row. If a rule fails, so does `failure`.
  */
 rb_remedy rb_choose_remedy(rb_attempt *attempt, rb_phase phase, int64_t calls, rb_error *failure);
 double rb_retry_delay(const rb_attempt *attempt, int64_t calls, const rb_error *failure);
-/* These two clear `failure` if the step can go on. `item` is the index of a kept item. */
+/* These clear `failure` if the step can go on. */
 bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure);
-bool rb_skip(rb_attempt *attempt, rb_phase phase, size_t item, rb_error *failure);
+bool rb_skip_record(rb_attempt *attempt, rb_phase phase, const rb_record *record,
+                    rb_error *failure);
+bool rb_skip_item(rb_attempt *attempt, rb_chunk *chunk, size_t index, rb_error *failure);
 
 #endif

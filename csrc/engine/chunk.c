@@ -7,6 +7,7 @@
 static bool announce_skips(rb_attempt *attempt, rb_error *error) {
   const rb_rows *rejects = &attempt->chunk->rejects;
   bool ok = true;
+  if (!attempt->traits.has_fault_listeners) return true;
   attempt->transaction.writable = true;
   for (size_t index = 0; ok && index < rejects->count; index++) {
     const rb_event event = {.type = RB_ON_SKIP, .reject = rb_rows_at(rejects, index)};
@@ -16,19 +17,30 @@ static bool announce_skips(rb_attempt *attempt, rb_error *error) {
   return ok || rb_attempt_blame(attempt, "on_skip listener", error);
 }
 
+/* Listeners and pauses need each commit to have ended before the next chunk begins. */
+static bool overlaps(const rb_attempt *attempt) {
+  const rb_step *step = attempt->step;
+  if (attempt->traits.has_chunk_listeners || step->pause_seconds > 0) return false;
+  if (step->overlap != RB_OVERLAP_IF_UNSEEN) return step->overlap == RB_OVERLAP_ASKED;
+  return attempt->traits.writer_overlaps && !attempt->chunk->read_by_lua;
+}
+
 static bool run_chunk(rb_attempt *attempt, rb_error *error) {
   rb_chunk *chunk = attempt->chunk;
+  rb_sink *sink = attempt->traits.sink;
   /* No write lock is held while reading and processing, but the last commit may be in flight. */
   if (!rb_attempt_notify(attempt, RB_BEFORE_CHUNK, error) ||
       !rb_fill_chunk(attempt, attempt->step->chunk_size, error) ||
+      !(sink->take(sink, &chunk->batch, error) || rb_attempt_blame(attempt, "write", error)) ||
       !rb_commit_settle(attempt, error)) {
     return false;
   }
-  chunk->counts.commits = rb_records_taken(&chunk->counts) > 0;
-  return rb_write_chunk(attempt, error) && announce_skips(attempt, error) &&
+  chunk->counts.commits = rb_records_taken(&chunk->counts) > 0 || chunk->batch.count > 0;
+  bool overlapped = overlaps(attempt);
+  return rb_write_chunk(attempt, overlapped, error) && announce_skips(attempt, error) &&
          rb_attempt_update(attempt, error) &&
          attempt->calls->measure(attempt->scope, &attempt->commit.fraction, error) &&
-         rb_commit_soon(attempt, error);
+         (overlapped ? rb_commit_soon : rb_commit_now)(attempt, error);
 }
 
 static bool execute_once(rb_attempt *attempt, rb_error *error) {
@@ -76,18 +88,8 @@ static bool repeat(rb_attempt *attempt, bool (*round)(rb_attempt *, rb_error *),
   return rb_commit_settle(attempt, error) || fail_chunk(attempt, error);
 }
 
-/* Listeners and pauses need each commit to have ended before the next chunk begins. */
-static bool overlaps(const rb_attempt *attempt) {
-  const rb_step *step = attempt->step;
-  if (attempt->traits.has_chunk_listeners || step->pause_seconds > 0) return false;
-  if (step->overlap != RB_OVERLAP_IF_UNSEEN) return step->overlap == RB_OVERLAP_ASKED;
-  return attempt->traits.all_built_in && !step->skips && !step->retry.attempts;
-}
-
 bool rb_run_chunks(rb_attempt *attempt, rb_error *error) {
-  return rb_catch_up_reader(attempt, error) &&
-         (!overlaps(attempt) || rb_commit_start_helper(attempt, error)) &&
-         repeat(attempt, run_chunk, error);
+  return rb_catch_up_reader(attempt, error) && repeat(attempt, run_chunk, error);
 }
 
 bool rb_run_tasklet(rb_attempt *attempt, rb_error *error) {

@@ -8,15 +8,16 @@ static bool sample_chunks(rb_attempt *attempt, int64_t *budget, rb_error *error)
   while (!chunk->last && *budget > 0) {
     if (rb_run_should_stop(attempt->run)) return rb_attempt_stop(attempt, error);
     rb_chunk_clear(chunk);
-    int64_t size = *budget < attempt->step->chunk_size ? *budget : attempt->step->chunk_size;
+    int64_t size = attempt->step->chunk_size;
+    if (!size || size > *budget) size = *budget;
     bool filled = rb_fill_chunk(attempt, size, error);
     *budget -= rb_records_taken(&chunk->counts);
     rb_counts_add(&attempt->checkpoint.counts, &chunk->counts, 1);
+    attempt->settled_skips += rb_count_skips(&chunk->counts);
     rb_error unsampled = {0};
-    if (!attempt->calls->sample(attempt->scope, &attempt->checkpoint.counts,
-                                filled ? error : &unsampled)) {
-      filled = false;
-    }
+    const rb_event event = {
+        .type = RB_SAMPLE, .counts = &attempt->checkpoint.counts, .batch = &chunk->batch};
+    filled = attempt->calls->notify(attempt->scope, &event, filled ? error : &unsampled) && filled;
     rb_error_free(&unsampled);
     if (!filled) return false;
   }
@@ -29,8 +30,7 @@ static bool try_components(rb_run *run, const rb_assignment *work, int64_t *budg
   rb_attempt_init(&attempt, run, work);
   rb_checkpoint *checkpoint = &attempt.checkpoint;
   rb_buffer_set(&checkpoint->states[RB_JOB_STATE], rb_buffer_text(&run->job_state));
-  bool ok = rb_attempt_enter(&attempt, error) &&
-            run->calls->load(attempt.scope, checkpoint, attempt.output_id, &attempt.traits, error);
+  bool ok = rb_attempt_enter(&attempt, error) && rb_attempt_load(&attempt, error);
   attempt.traits.plays[RB_WRITER] = false;
   ok = ok && rb_attempt_open(&attempt, error) && sample_chunks(&attempt, budget, error) &&
        run->calls->save(attempt.scope, checkpoint, error);

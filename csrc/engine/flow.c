@@ -95,15 +95,16 @@ static void note_handled_failure(const walk *at, const char *cause) {
   rb_run_store_warnings(at->run);
 }
 
-static void doubt_unmatched_failure(const walk *at) {
+static bool doubt_unmatched_failure(const walk *at, rb_error *error) {
   rb_buffer text = {0};
-  rb_buffer_format(&text,
-                   "the step \"%s\" gave the exit code FAILED, which no transition matches, and so "
-                   "counts as a success; "
-                   "to fail the job, give it on = { FAILED = rebatch.flow.fail() }",
-                   at->name.step);
-  rb_run_note(at->run, NULL, text.data, text.length);
+  rb_buffer_format(
+      &text,
+      "no transition matches the exit code FAILED of \"%s\", so it counts as a success; "
+      "to fail the job, give the step on = { FAILED = rebatch.flow.fail() }",
+      at->name.step);
+  bool ok = rb_run_doubt(at->run, at->name.step, "FAILED", rb_buffer_text(&text), error);
   rb_buffer_free(&text);
+  return ok;
 }
 
 /* Passes over a visit whose route is settled. The step runs only if it asks to on every execution,
@@ -143,8 +144,12 @@ static bool run_and_route(walk *at, rb_route *route) {
   if (!outcome->routable) return false;
   const rb_route *match = rb_match_route(step, rb_outcome_exit_code(outcome));
   if (!match && outcome->status != RB_COMPLETED) return false;
-  if (!match && strcmp(rb_outcome_exit_code(outcome), "FAILED") == 0) doubt_unmatched_failure(at);
   *route = match ? *match : (rb_route){RB_GO_ON, ""};
+  if (!match && strcmp(rb_outcome_exit_code(outcome), "FAILED") == 0 &&
+      !doubt_unmatched_failure(at, &outcome->error)) {
+    outcome->status = RB_FAILED;
+    route->action = RB_FAIL;
+  }
 
   rb_db *db = run->repository->db;
   rb_error error = {0};

@@ -6,8 +6,10 @@
 #define REBATCH_ENGINE_HOST_H
 
 #include "engine/job.h"
-#include "engine/transaction.h"
+#include "engine/path.h"
 #include "repository/checkpoints.h"
+
+#include <stdatomic.h>
 
 typedef struct rb_host rb_host;
 typedef struct rb_scope rb_scope;
@@ -20,22 +22,31 @@ typedef struct rb_scope_setup {
   int64_t instance_id;
   int64_t execution_id;
   rb_transaction *transaction; /* behind ctx.db, until the scope is left */
-  bool *stop_called;           /* set by ctx:stop() */
+  atomic_bool *stop_called;    /* set by ctx:stop() */
 } rb_scope_setup;
 
-typedef enum rb_resume { RB_RESUME_UNKNOWN, RB_RESUME_BY_ITSELF, RB_RESUME_BY_COUNT } rb_resume;
+typedef enum rb_resume {
+  RB_RESUME_UNKNOWN,
+  RB_RESUME_BY_STATE,
+  RB_RESUME_BY_COUNT,
+  RB_RESUME_FRESH
+} rb_resume;
 
 typedef struct rb_traits {
   bool plays[RB_ROLE_COUNT];
   rb_resume resume;
   bool reads_are_retryable;
   bool writer_buffers; /* it has both `rollback` and `update` */
-  bool all_built_in;   /* reader and writer could not tell an overlapped commit from a plain one */
+  bool writer_overlaps;
+  bool processor_updates;
   bool has_chunk_listeners;
+  bool has_fault_listeners; /* of skips or retries */
+  rb_source *source;        /* these three last as long as the scope */
+  rb_stage *stage;
+  rb_sink *sink;
 } rb_traits;
 
 typedef enum rb_event_type {
-  RB_JOB_STARTED, /* for the caller of `run`, not for listeners */
   RB_BEFORE_JOB,
   RB_AFTER_JOB,
   RB_BEFORE_STEP,
@@ -45,19 +56,35 @@ typedef enum rb_event_type {
   RB_ON_CHUNK_ERROR,
   RB_ON_RETRY,
   RB_ON_SKIP,
+  /* The rest are not for listeners. */
+  RB_JOB_STARTED,
+  RB_PROGRESS,  /* the first only marks where the rate is measured from */
+  RB_COMMITTED, /* before any later write */
+  RB_DECIDE,    /* the decision leaves its answer as the exit code */
+  RB_CONCLUDE,  /* the step is done, and may choose its exit code from its counts */
+  RB_SAMPLE,    /* a dry run hands over a batch */
 } rb_event_type;
 
 typedef struct rb_event {
   rb_event_type type;
   int64_t step_id;         /* after a step */
-  const rb_counts *counts; /* after a chunk */
+  const rb_counts *counts; /* after a chunk, of progress, and with a sample */
+  double fraction;         /* of progress; negative if it is not known */
+  rb_batch *batch;         /* the sample */
   const rb_error *error;   /* on a chunk error or a retry */
   int64_t attempt;         /* on a retry */
   const rb_value *reject;  /* on a skip */
 } rb_event;
 
-typedef enum rb_hook { RB_ON_COMMIT, RB_ON_EXHAUSTED } rb_hook;
-typedef enum rb_rule { RB_SKIP_RULE, RB_RETRY_RULE } rb_rule;
+/* The optional methods of components. */
+typedef enum rb_method {
+  RB_OPEN,
+  RB_UPDATE,
+  RB_FLUSH, /* an `update` between the single writes after a skip, which no commit follows */
+  RB_ROLLBACK,
+  RB_CLOSE,
+  RB_CLOSE_COMPLETED,
+} rb_method;
 
 /* Copies of the state tables, to undo to. Two take turns at being the last commit's. */
 typedef enum rb_snapshot {
@@ -67,21 +94,12 @@ typedef enum rb_snapshot {
   RB_BEFORE_ITEM,
 } rb_snapshot;
 
-/* Some of the kept items of the chunk in hand. */
-typedef struct rb_write {
-  size_t first;
-  size_t count;
-  const char *key; /* says where they stand in the instance's work, for ctx.write_key */
-} rb_write;
-
 typedef struct rb_host_calls {
   rb_scope *(*enter)(rb_host *host, const rb_scope_setup *setup, rb_error *error);
   void (*leave)(rb_scope *scope);
   /* The step's own database, which stays open until the scope is left; NULL if it has none. */
   bool (*find_database)(rb_scope *scope, rb_db **db, rb_error *error);
   bool (*notify)(rb_scope *scope, const rb_event *event, rb_error *error);
-  /* The first report only marks where the rate is measured from. */
-  bool (*report_progress)(rb_scope *scope, int64_t read, double fraction, rb_error *error);
 
   /* State. `save` sets the checkpoint's states and exit code. */
   bool (*load)(rb_scope *scope, const rb_checkpoint *checkpoint, const char *output_id,
@@ -90,31 +108,17 @@ typedef struct rb_host_calls {
   bool (*snapshot)(rb_scope *scope, rb_snapshot snapshot, rb_error *error);
   bool (*restore)(rb_scope *scope, rb_snapshot snapshot, rb_error *error);
 
-  /* The optional methods of components. */
-  bool (*open)(rb_scope *scope, rb_slot role, rb_error *error);
-  bool (*update)(rb_scope *scope, rb_slot role, bool isolating, rb_error *error);
-  bool (*rollback)(rb_scope *scope, rb_error *error);
-  bool (*close)(rb_scope *scope, rb_slot role, bool completed, rb_error *error);
-  bool (*run_hooks)(rb_scope *scope, rb_hook hook, bool *any, rb_error *error);
-
-  /* Drops the items of the last chunk. Given `rows`, a built-in table writer may ask for its items
-   * there instead, by setting `insert`; the engine then inserts them itself. */
-  bool (*begin_chunk)(rb_scope *scope, rb_rows *rows, const rb_insert **insert, rb_error *error);
-  bool (*read)(rb_scope *scope, bool *found, rb_error *error);
-  /* Processes the item last read, and keeps the result for the writer. */
-  bool (*process)(rb_scope *scope, bool *kept, rb_error *error);
-  bool (*write)(rb_scope *scope, const rb_write *write, rb_error *error);
+  bool (*call)(rb_scope *scope, rb_slot role, rb_method method, rb_error *error);
+  /* Tells the writer that all input is committed. `any` says whether it had use for that. */
+  bool (*finish_writer)(rb_scope *scope, bool *any, rb_error *error);
   bool (*execute)(rb_scope *scope, const char *key, bool *again, rb_error *error);
-  /* Leaves its answer as the exit code. */
-  bool (*decide)(rb_scope *scope, rb_error *error);
   /* How much of the input is behind; negative if that is not known. */
   bool (*measure)(rb_scope *scope, double *fraction, rb_error *error);
 
-  /* For skip and retry. `origin` adds a row of RB_ORIGIN_WIDTH cells for the record last read.
-   * `encode_item` takes the index of a kept item, or -1 for the item last read. */
-  bool (*rule_covers)(rb_scope *scope, rb_rule rule, const rb_error *failure, bool *covered,
+  /* For skip and retry. `rule` is one of those two words. `encode_item` takes an index into the
+   * batch in hand, or -1 for the record last read. */
+  bool (*rule_covers)(rb_scope *scope, const char *rule, const rb_error *failure, bool *covered,
                       rb_error *error);
-  bool (*origin)(rb_scope *scope, rb_rows *origins, rb_error *error);
   bool (*encode_item)(rb_scope *scope, int64_t index, rb_buffer *text, rb_error *error);
 
   /* For partitions. `plan` gives rows of (name, encoded values). `launch` takes rows of one plan
@@ -122,9 +126,6 @@ typedef struct rb_host_calls {
   bool (*plan)(rb_scope *scope, rb_rows *plan, rb_error *error);
   bool (*launch)(rb_scope *scope, const rb_rows *positions, bool *launched, rb_error *error);
   bool (*poll_workers)(rb_scope *scope, bool stopping, bool *active, rb_error *error);
-
-  /* For a dry run: hands over the kept items of the chunk in hand. */
-  bool (*sample)(rb_scope *scope, const rb_counts *counts, rb_error *error);
 } rb_host_calls;
 
 #endif

@@ -29,11 +29,18 @@ typedef struct rb_transition {
   rb_route route;
 } rb_transition;
 
+/* Which errors a skip or retry rule covers. */
+typedef struct rb_rule {
+  const char **kinds; /* NULL if the host must be asked */
+  size_t count;
+} rb_rule;
+
 typedef struct rb_retry {
   int64_t attempts; /* 0 if there is no rule */
   double delay_seconds;
   double multiplier;
   double max_delay_seconds;
+  rb_rule on;
 } rb_retry;
 
 typedef enum rb_overlap { RB_OVERLAP_IF_UNSEEN, RB_OVERLAP_NEVER, RB_OVERLAP_ASKED } rb_overlap;
@@ -51,11 +58,12 @@ typedef struct rb_step {
   rb_transition *transitions;
   size_t transition_count;
 
-  int64_t chunk_size;
+  int64_t chunk_size; /* 0 to go by time and memory */
   double pause_seconds;
   rb_overlap overlap;
   bool skips;
   int64_t skip_limit;
+  rb_rule skip_on;
   rb_retry retry;
 
   rb_flow *branches;

@@ -176,7 +176,7 @@ bool rb_launch(rb_run *run, rb_error *error) {
     return rb_fail(error, "db", "%s holds no repository; open it without create = false",
                    rb_buffer_text(&db->location));
   }
-  if (!judge(run, &worker, &result, error)) return false;
+  if (!judge(run, &worker, &result, error) || !rb_prepare_target(db, error)) return false;
 
   rb_lock lock = {.space = RB_LOCK_EXECUTION};
   bool locked = false;

@@ -1,73 +1,87 @@
 /* Reading and processing a chunk, item by item. */
 #include "engine/attempt.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 
-typedef bool (*item_call)(rb_scope *scope, bool *answer, rb_error *error);
+/* The bounds of a chunk that has no size of its own. */
+enum { AUTO_BYTES = 8 << 20, RECORDS_BETWEEN_LOOKS = 32 };
+static const double AUTO_SECONDS = 0.25;
 
-/* Calls until the call succeeds or the rules run out, and says whether a failure may be skipped. */
-static bool call_with_retries(rb_attempt *attempt, rb_phase phase, bool *answer, bool *skippable,
-                              rb_error *error) {
-  item_call call = phase == RB_READING ? attempt->calls->read : attempt->calls->process;
-  for (int64_t calls = 1; !call(attempt->scope, answer, error); calls++) {
-    rb_remedy remedy = rb_choose_remedy(attempt, phase, calls, error);
-    *skippable = remedy == RB_SKIP;
-    if (remedy != RB_RETRY || !rb_await_retry(attempt, calls, error)) return false;
-  }
-  return true;
+/* Whether to call again. If not, `skippable` says whether the failure may be skipped. */
+static bool retries(rb_attempt *attempt, rb_phase phase, int64_t calls, bool *skippable,
+                    rb_error *error) {
+  rb_remedy remedy = rb_choose_remedy(attempt, phase, calls, error);
+  *skippable = remedy == RB_SKIP;
+  return remedy == RB_RETRY && rb_await_retry(attempt, calls, error);
 }
 
-static bool blame_record(rb_attempt *attempt, rb_error *error) {
-  if (error->place.length || attempt->stopped) return false;
-  rb_attempt_blame(attempt, "process", error);
-  rb_rows origin = {.width = RB_ORIGIN_WIDTH};
-  rb_error unknown = {0};
-  if (attempt->calls->origin(attempt->scope, &origin, &unknown) &&
-      origin.cells[0].type == RB_TEXT) {
-    rb_buffer_format(&error->place, ", %s line %" PRId64, origin.cells[0].bytes,
-                     rb_cell_integer(&origin.cells[1]));
-  } else {
+static bool read_record(rb_attempt *attempt, rb_record *record, bool *found, bool *skippable,
+                        rb_error *error) {
+  rb_source *source = attempt->traits.source;
+  for (int64_t calls = 1;; calls++) {
+    *record = (rb_record){0};
+    if (source->next(source, &attempt->chunk->batch, record, found, error)) return true;
+    rb_place_error(error, record);
+    if (!retries(attempt, RB_READING, calls, skippable, error)) return false;
+  }
+}
+
+static bool blame_record(rb_attempt *attempt, const rb_record *record, rb_error *error) {
+  /* The counts are the commit's until it has ended. */
+  if (error->place.length || attempt->stopped || !rb_commit_settle(attempt, error)) return false;
+  rb_attempt_blame(attempt, record ? "process" : "processor's finish", error);
+  if (record && !rb_append_origin(&error->place, record)) {
     rb_buffer_format(&error->place, ", item %" PRId64,
                      attempt->checkpoint.counts.read + attempt->chunk->counts.read);
   }
-  rb_error_free(&unknown);
-  rb_rows_free(&origin);
   return false;
 }
 
-static bool process_item(rb_attempt *attempt, rb_error *error) {
+/* With no record, the input has ended. */
+static bool process(rb_attempt *attempt, const rb_record *record, rb_error *error) {
   rb_chunk *chunk = attempt->chunk;
-  bool kept = false;
-  bool skippable = false;
-  if (!call_with_retries(attempt, RB_PROCESSING, &kept, &skippable, error)) {
-    return (skippable && rb_skip(attempt, RB_PROCESSING, 0, error)) || blame_record(attempt, error);
+  rb_stage *stage = attempt->traits.stage;
+  size_t before = chunk->batch.count;
+  for (int64_t calls = 1; !stage->run(stage, &chunk->batch, record, error); calls++) {
+    bool skippable = false;
+    chunk->batch.count = before;
+    if (record) rb_place_error(error, record);
+    if (retries(attempt, RB_PROCESSING, calls, &skippable, error)) continue;
+    return (skippable && record && rb_skip_record(attempt, RB_PROCESSING, record, error)) ||
+           blame_record(attempt, record, error);
   }
-  chunk->kept += kept;
-  chunk->counts.filtered += !kept;
-  /* By the time its write fails, the reader will have forgotten where an item came from. */
-  return !kept || !attempt->step->skips ||
-         attempt->calls->origin(attempt->scope, &chunk->origins, error);
+  chunk->counts.filtered += record && chunk->batch.count == before;
+  return true;
+}
+
+static bool is_full(const rb_attempt *attempt, int64_t size, double began) {
+  const rb_chunk *chunk = attempt->chunk;
+  int64_t taken = rb_records_taken(&chunk->counts);
+  if (size || !taken) return taken && taken >= size;
+  if (chunk->batch.arena.used >= AUTO_BYTES) return true;
+  if (taken > RECORDS_BETWEEN_LOOKS && taken % RECORDS_BETWEEN_LOOKS) return false;
+  rb_stage *stage = attempt->traits.stage;
+  return chunk->batch.arena.used + stage->bytes_held(stage) >= AUTO_BYTES ||
+         rb_monotonic_seconds() - began >= AUTO_SECONDS;
 }
 
 bool rb_fill_chunk(rb_attempt *attempt, int64_t size, rb_error *error) {
   rb_chunk *chunk = attempt->chunk;
-  /* A write that may be tried again needs its items as they were. */
-  bool one_try = !attempt->step->skips && !attempt->step->retry.attempts;
-  if (!attempt->calls->begin_chunk(attempt->scope, one_try ? &chunk->rows : NULL, &chunk->insert,
-                                   error)) {
-    return false;
-  }
-  while (rb_records_taken(&chunk->counts) < size) {
+  for (double began = rb_monotonic_seconds(); !is_full(attempt, size, began);) {
+    rb_record *record = rb_batch_take(&chunk->batch, sizeof *record, error);
     bool found = false;
     bool skippable = false;
-    if (!call_with_retries(attempt, RB_READING, &found, &skippable, error)) {
-      if (skippable && rb_skip(attempt, RB_READING, 0, error)) continue;
+    if (!record || !read_record(attempt, record, &found, &skippable, error)) {
+      if (skippable && rb_skip_record(attempt, RB_READING, record, error)) continue;
       return rb_attempt_blame(attempt, "read", error);
     }
     chunk->last = !found;
-    if (chunk->last) break;
+    if (chunk->last) return process(attempt, NULL, error);
     chunk->counts.read++;
-    if (!process_item(attempt, error)) return false;
+    chunk->read_by_lua = chunk->read_by_lua || record->is_held;
+    if (!process(attempt, record, error)) return false;
   }
   return true;
 }
@@ -93,9 +107,12 @@ bool rb_catch_up_reader(rb_attempt *attempt, rb_error *error) {
     if (dropped % RECORDS_BETWEEN_STOP_CHECKS == 0 && rb_run_should_stop(attempt->run)) {
       return rb_attempt_stop(attempt, error);
     }
+    rb_record record;
     bool found = false;
     bool skippable = false;
-    if (!call_with_retries(attempt, RB_READING, &found, &skippable, error)) {
+    bool ok = read_record(attempt, &record, &found, &skippable, error);
+    rb_chunk_clear(attempt->chunk);
+    if (!ok) {
       if (!skippable) return rb_attempt_blame(attempt, "read", error);
       rb_error_free(error);
     } else if (!found) {

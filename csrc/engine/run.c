@@ -20,13 +20,15 @@ void rb_run_free(rb_run *run) {
   rb_instance_free(&run->instance);
   rb_buffer_free(&run->job_state);
   rb_buffer_free(&run->warnings);
+  rb_buffer_free(&run->doubts);
 }
 
 bool rb_run_should_stop(rb_run *run) {
   rb_db *db = run->repository->db;
-  run->stopping = run->stopping || run->stop_called || rb_signalled() ||
-                  rb_monotonic_seconds() >= run->deadline ||
-                  (db->driver->stop_flag && db->driver->stop_flag(db, run->execution_id));
+  if (run->stop_called || rb_signalled() || rb_monotonic_seconds() >= run->deadline ||
+      (db->driver->stop_flag && db->driver->stop_flag(db, run->execution_id))) {
+    run->stopping = true;
+  }
   return run->stopping;
 }
 
@@ -37,7 +39,7 @@ static void look_for_stop_status(rb_run *run) {
   rb_execution execution;
   if (run->execution_id && rb_db_settle(db, &ignored) &&
       rb_execution_load(db, run->execution_id, &execution, &ignored)) {
-    run->stopping = run->stopping || execution.status != RB_STARTED;
+    if (execution.status != RB_STARTED) run->stopping = true;
   }
   rb_error_free(&ignored);
 }
@@ -58,19 +60,43 @@ bool rb_run_hold(rb_run *run, rb_error *error) {
   return rb_db_begin(db, true, error) && rb_execution_hold(db, run->execution_id, error);
 }
 
-void rb_run_note(rb_run *run, const char *failed, const char *text, size_t length) {
+static void add_warning(rb_run *run, rb_buffer *text) {
   rb_buffer *lines = &run->warnings;
-  if (++run->warning_count <= MOST_WARNINGS) {
-    size_t start = lines->length;
-    if (failed) rb_buffer_format(lines, "%s failed: ", failed);
-    rb_append_printable(lines, text, length, WARNING_BYTES);
-    for (size_t at = start; at < lines->length; at++) {
-      if (lines->data[at] == '\n') lines->data[at] = ' ';
-    }
-    rb_buffer_append_byte(lines, '\n');
-  } else if (run->warning_count == MOST_WARNINGS + 1) {
-    rb_buffer_append_text(lines, "further warnings are left out\n");
+  size_t start = lines->length;
+  rb_hide_secrets(&run->secrets, text);
+  rb_append_printable(lines, rb_buffer_text(text), text->length, WARNING_BYTES);
+  for (size_t at = start; at < lines->length; at++) {
+    if (lines->data[at] == '\n') lines->data[at] = ' ';
   }
+  rb_buffer_append_byte(lines, '\n');
+  rb_buffer_free(text);
+}
+
+void rb_run_note(rb_run *run, const char *failed, const char *text, size_t length) {
+  if (++run->warning_count <= MOST_WARNINGS) {
+    rb_buffer warning = {0};
+    if (failed) rb_buffer_format(&warning, "%s failed: ", failed);
+    rb_buffer_append(&warning, text, length);
+    add_warning(run, &warning);
+  } else if (run->warning_count == MOST_WARNINGS + 1) {
+    rb_buffer_append_text(&run->warnings, "further warnings are left out\n");
+  }
+}
+
+/* There are only so many steps and topics, so no other warnings may crowd these out. */
+bool rb_run_doubt(rb_run *run, const char *step, const char *topic, const char *message,
+                  rb_error *error) {
+  if (run->options.strict) return rb_fail_fatal(error, "doubt", "%s", message);
+  rb_buffer text = {0};
+  rb_buffer_format(&text, "\t%s\t%s\n", step, topic);
+  if (!strstr(rb_buffer_text(&run->doubts), rb_buffer_text(&text))) {
+    rb_buffer_append(&run->doubts, text.data, text.length);
+    rb_buffer_clear(&text);
+    rb_buffer_format(&text, "step \"%s\": %s", step, message);
+    add_warning(run, &text);
+  }
+  rb_buffer_free(&text);
+  return true;
 }
 
 void rb_run_warn(rb_run *run, const char *what, rb_error *error) {

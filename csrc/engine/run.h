@@ -3,12 +3,14 @@
 #define REBATCH_ENGINE_RUN_H
 
 #include "engine/host.h"
+#include "engine/secrets.h"
 
 typedef struct rb_run_options {
   bool recover;
   bool next;
   bool accept_changed_input;
   bool catch_signals;
+  bool strict;             /* a doubt is an error */
   double deadline_seconds; /* infinite for none */
   int64_t instance_id;     /* to restart; 0 to find it by the parameters */
 } rb_run_options;
@@ -20,18 +22,20 @@ typedef struct rb_run {
   const rb_host_calls *calls;
   rb_host *host;
   rb_run_options options;
+  rb_secrets secrets;
 
   rb_instance instance;
   int64_t execution_id; /* after a refusal, that of the execution in the way */
   int64_t first_token;  /* lower tokens belong to earlier executions */
   double deadline;
-  bool stop_called; /* by a callback */
-  bool stopping;
+  atomic_bool stop_called; /* by a callback */
+  atomic_bool stopping;
   rb_buffer job_state; /* encoded */
   int64_t job_state_version;
   bool job_state_is_unsaved; /* a before_job listener has changed it */
   rb_buffer warnings;        /* not yet stored */
   int warning_count;
+  rb_buffer doubts; /* a line for each step and topic that has had its warning */
 } rb_run;
 
 /* Brackets the work, for the deadline and the signals. */
@@ -49,6 +53,10 @@ bool rb_run_hold(rb_run *run, rb_error *error);
 void rb_run_note(rb_run *run, const char *failed, const char *text, size_t length);
 /* Notes an error that comes too late to fail anything, and frees it. */
 void rb_run_warn(rb_run *run, const char *what, rb_error *error);
+/* Says that a reading was picked which may be wrong. That is one warning for each step and topic,
+ * or in a strict run a failure. */
+bool rb_run_doubt(rb_run *run, const char *step, const char *topic, const char *message,
+                  rb_error *error);
 void rb_run_store_warnings(rb_run *run);
 
 #endif

@@ -66,10 +66,13 @@ static bool announce_position(rb_attempt *attempt, rb_error *error) {
 }
 
 /* File writers seal their output here, and publish it in `close` once that is committed. */
-static bool seal_output(rb_attempt *attempt, rb_error *error) {
+static bool finish_writer(rb_attempt *attempt, rb_error *error) {
   bool any = false;
-  return attempt->calls->run_hooks(attempt->scope, RB_ON_EXHAUSTED, &any, error) &&
-         (!any || rb_commit_now(attempt, error));
+  attempt->transaction.writable = true;
+  bool ok = attempt->calls->finish_writer(attempt->scope, &any, error);
+  attempt->transaction.writable = false;
+  if (!ok) return rb_attempt_blame(attempt, "writer's finish", error);
+  return !any || rb_commit_now(attempt, error);
 }
 
 static bool run_components(rb_attempt *attempt, rb_error *error) {
@@ -83,7 +86,7 @@ static bool run_body(rb_attempt *attempt, rb_error *error) {
   bool is_part = *attempt->work.part;
   switch (attempt->step->kind) {
   case RB_DECISION:
-    return attempt->calls->decide(attempt->scope, error);
+    return attempt->calls->notify(attempt->scope, &(rb_event){.type = RB_DECIDE}, error);
   case RB_PARTITIONED_STEP:
     return is_part ? run_components(attempt, error) : rb_manage_parts(attempt, error);
   case RB_SPLIT:
@@ -108,13 +111,14 @@ static void record_failure(rb_attempt *attempt, int64_t rollbacks, rb_outcome *o
 static void run_started(rb_attempt *attempt, rb_outcome *outcome) {
   rb_error *error = &outcome->error;
   rb_checkpoint *checkpoint = &attempt->checkpoint;
-  bool loaded = choose_starting_point(attempt, error) &&
-                attempt->calls->load(attempt->scope, checkpoint, attempt->output_id,
-                                     &attempt->traits, error) &&
+  bool loaded = choose_starting_point(attempt, error) && rb_attempt_load(attempt, error) &&
                 attempt->calls->snapshot(attempt->scope, attempt->committed_state, error);
   bool exhausted =
       loaded && rb_attempt_notify(attempt, RB_BEFORE_STEP, error) && run_body(attempt, error);
-  bool ok = exhausted && seal_output(attempt, error);
+  const rb_event conclusion = {.type = RB_CONCLUDE, .counts = &checkpoint->counts};
+  bool ok = exhausted && finish_writer(attempt, error) &&
+            (attempt->calls->notify(attempt->scope, &conclusion, error) ||
+             rb_attempt_blame(attempt, "exit_code", error));
   int64_t rollbacks = ok || !loaded ? 0 : rb_commit_abandon(attempt);
   /* A writer told that all is done would publish what it failed to seal. */
   if (rb_attempt_close(attempt, ok, error) && ok) {

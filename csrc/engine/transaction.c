@@ -2,8 +2,8 @@
 
 bool rb_transaction_use(rb_transaction *transaction, rb_author *author, rb_error *error) {
   rb_db *db = transaction->db;
-  *author = transaction->writable ? RB_BY_WRITER : RB_BY_READER;
   if (!rb_db_settle(db, error)) return false;
+  *author = transaction->writable ? RB_BY_WRITER : RB_BY_READER;
   if (!transaction->writable) return true;
   if (transaction->trial != RB_TRIAL_UNUSED) return rb_db_begin(db, false, error);
   bool marks = db->in_transaction;

@@ -20,7 +20,8 @@ static bool join_execution(rb_run *run, bool *locked, rb_error *error) {
   if (!manager.alive) return rb_refuse_running(&manager, error);
   run->stopping = manager.execution.status == RB_STOPPING;
   run->first_token = 0; /* only the manager knows which work came before this execution */
-  return db->driver->lock(db, (rb_lock){RB_LOCK_EXECUTION, run->execution_id}, locked, error) &&
+  return rb_prepare_target(db, error) &&
+         db->driver->lock(db, (rb_lock){RB_LOCK_EXECUTION, run->execution_id}, locked, error) &&
          rb_instance_load(db, manager.execution.instance_id, &run->instance, error) &&
          rb_job_state_load(db, run->instance.key.data, &run->job_state, &run->job_state_version,
                            error);

@@ -166,3 +166,22 @@ bool rb_rejects_copy(rb_db *from, rb_db *to, const rb_checkpoint_key *key, int64
   rb_rows_free(&rows);
   return ok;
 }
+
+bool rb_entry_store(rb_db *db, const char *owner, const char *name, const char *value,
+                    rb_error *error) {
+  return rb_db_exec(db, "DELETE FROM rebatch_entry WHERE owner = ? AND name = ?",
+                    RB_VALUES(rb_text(owner), rb_text(name)), error) &&
+         (!value ||
+          rb_db_exec(db, "INSERT INTO rebatch_entry (owner, name, value) VALUES (?, ?, ?)",
+                     RB_VALUES(rb_text(owner), rb_text(name), rb_text(value)), error));
+}
+
+bool rb_entry_load(rb_db *db, const char *owner, const char *name, rb_buffer *value,
+                   rb_error *error) {
+  rb_rows rows = {0};
+  bool ok = rb_db_query(db, &rows, "SELECT value FROM rebatch_entry WHERE owner = ? AND name = ?",
+                        RB_VALUES(rb_text(owner), rb_text(name)), error) &&
+            (!rows.count || copy_text(value, rows.cells, error));
+  rb_rows_free(&rows);
+  return ok;
+}

@@ -49,7 +49,6 @@ enum {
   RB_REJECT_HEADER,
   RB_REJECT_ENCODING,
   RB_REJECT_WIDTH,
-  RB_ORIGIN_WIDTH = RB_REJECT_WIDTH - RB_REJECT_FILE,
 };
 
 /* A checkpoint that does not exist loads as zeroes. */
@@ -88,5 +87,12 @@ bool rb_rejects_store(rb_db *db, const rb_checkpoint_key *key, int64_t sequence,
 /* Copies the rejects that were committed after a sequence number. */
 bool rb_rejects_copy(rb_db *from, rb_db *to, const rb_checkpoint_key *key, int64_t after,
                      rb_error *error);
+
+/* An entry is a value that a step keeps beside its checkpoint, so that it is not written again with
+ * each commit. `value` is NULL to drop it, and loads as empty where there is none. */
+bool rb_entry_store(rb_db *db, const char *owner, const char *name, const char *value,
+                    rb_error *error);
+bool rb_entry_load(rb_db *db, const char *owner, const char *name, rb_buffer *value,
+                   rb_error *error);
 
 #endif

@@ -42,6 +42,10 @@ static inline int64_t rb_records_taken(const rb_counts *counts) {
   return counts->read + counts->read_skips;
 }
 
+static inline int64_t rb_count_skips(const rb_counts *counts) {
+  return counts->read_skips + counts->process_skips + counts->write_skips;
+}
+
 #define RB_COUNT_COLUMNS                                                                           \
   "read_count, written_count, filtered_count, read_skips, process_skips, write_skips, commits, "   \
   "rollbacks"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#define FORMAT "1"
+#define FORMAT "2"
 
 #define COUNTS                                                                                     \
   "read_count BIGINT NOT NULL DEFAULT 0, written_count BIGINT NOT NULL DEFAULT 0, "                \
@@ -35,7 +35,16 @@ static const char *const target_tables[] = {
     "message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw #, header #, encoding TEXT, "
     "PRIMARY KEY (instance_key, step, part, sequence, number))",
 
-    "INSERT INTO rebatch_meta (name, value) VALUES ('format', '" FORMAT "')",
+    "INSERT INTO rebatch_meta (name, value) VALUES ('format', '1')",
+    NULL,
+};
+
+/* From format 1, which is what those make. It alters no table that a running worker of that format
+ * uses, and what only reads can do without it. */
+static const char *const to_format_2[] = {
+    "CREATE TABLE rebatch_entry (owner TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
+    "PRIMARY KEY (owner, name))",
+    "UPDATE rebatch_meta SET value = '" FORMAT "' WHERE name = 'format'",
     NULL,
 };
 
@@ -89,17 +98,21 @@ static bool create_tables(rb_db *db, const char *const *statements, rb_error *er
   return ok;
 }
 
-static bool read_meta(rb_repository *found, bool *has_tables, rb_error *error) {
+typedef enum layout { NO_TABLES, FORMAT_1, CURRENT } layout;
+
+static bool read_meta(rb_repository *found, layout *tables, rb_error *error) {
   rb_db *db = found->db;
   rb_rows rows = {0};
-  bool ok = db->driver->describe(db, "\"rebatch_meta\"", &rows, error);
-  *has_tables = rows.count > 0;
-  if (ok && *has_tables) {
+  bool has_tables = false;
+  bool ok = db->driver->has_engine_tables(db, &has_tables, error);
+  *tables = NO_TABLES;
+  if (ok && has_tables) {
     ok = rb_db_query(db, &rows,
                      "SELECT (SELECT value FROM rebatch_meta WHERE name = 'format'), "
                      "(SELECT value FROM rebatch_meta WHERE name = 'repository_id')",
                      NULL, 0, error);
-    if (ok && strcmp(rb_cell_text(&rows.cells[0]), FORMAT) != 0) {
+    *tables = ok && strcmp(rb_cell_text(&rows.cells[0]), "1") == 0 ? FORMAT_1 : CURRENT;
+    if (ok && *tables == CURRENT && strcmp(rb_cell_text(&rows.cells[0]), FORMAT) != 0) {
       ok = rb_fail_fatal(error, "db",
                          "%s holds rebatch tables of format %.20s, which is newer than this "
                          "release's format " FORMAT "; upgrade rebatch",
@@ -124,9 +137,10 @@ static bool create_repository(rb_repository *repository, rb_error *error) {
 
 /* Looks again inside the transaction, since another process may have been quicker. */
 static bool create_missing(rb_repository *found, bool whole, rb_error *error) {
-  bool has_tables = false;
-  bool ok = rb_db_begin(found->db, true, error) && read_meta(found, &has_tables, error) &&
-            (has_tables || create_tables(found->db, target_tables, error)) &&
+  layout tables = NO_TABLES;
+  bool ok = rb_db_begin(found->db, true, error) && read_meta(found, &tables, error) &&
+            (tables != NO_TABLES || create_tables(found->db, target_tables, error)) &&
+            (tables == CURRENT || create_tables(found->db, to_format_2, error)) &&
             (!whole || found->id[0] || create_repository(found, error));
   if (rb_db_end(found->db, ok, error)) return true;
   found->id[0] = '\0';
@@ -134,14 +148,14 @@ static bool create_missing(rb_repository *found, bool whole, rb_error *error) {
 }
 
 bool rb_repository_load(rb_repository *repository, bool create, rb_error *error) {
-  bool has_tables = false;
-  return read_meta(repository, &has_tables, error) &&
+  layout tables = NO_TABLES;
+  return read_meta(repository, &tables, error) &&
          (repository->id[0] || !create || create_missing(repository, true, error));
 }
 
 bool rb_prepare_target(rb_db *db, rb_error *error) {
   rb_repository found = {.db = db};
-  bool has_tables = false;
-  return read_meta(&found, &has_tables, error) &&
-         (has_tables || create_missing(&found, false, error));
+  layout tables = NO_TABLES;
+  return read_meta(&found, &tables, error) &&
+         (tables == CURRENT || create_missing(&found, false, error));
 }

@@ -6,8 +6,9 @@
 #include <math.h>
 
 enum {
-  SAFE_DIGITS = 18,  /* this many always fit an int64_t */
-  EXACT_DIGITS = 15, /* and this many a double */
+  SAFE_DIGITS = 18,   /* this many always fit an int64_t */
+  EXACT_DIGITS = 15,  /* and this many a double */
+  MOST_ZEROS = 20000, /* that an exponent may add to a decimal */
 };
 
 static const int64_t HUGE_EXPONENT = INT64_C(1) << 40;
@@ -172,4 +173,31 @@ const char *rb_read_float(const char *text, size_t length, const rb_notation *no
   if (scratch->failed) return "is too long";
   *number = rb_parse_float(scratch->data, NULL);
   return isinf(*number) ? "is too large for a number; declare the column as a string" : NULL;
+}
+
+static void append_zeros(rb_buffer *out, int64_t count) {
+  for (; count > 0; count--) rb_buffer_append_byte(out, '0');
+}
+
+const char *rb_read_decimal(const char *text, size_t length, const rb_notation *notation,
+                            rb_buffer *out) {
+  numeral found;
+  if (!scan(text, text + length, notation, &found)) return explain_malformed(text, length);
+  while (found.first < found.last && (*found.first == '0' || !is_digit(*found.first)))
+    found.first++;
+  int64_t count = 0;
+  for (const char *at = found.first; at < found.last; at++) count += is_digit(*at);
+  int64_t whole = count + found.exponent; /* digits before the point */
+  if (found.exponent > MOST_ZEROS || whole < -MOST_ZEROS)
+    return "has too large an exponent to be a decimal; declare the column as a string";
+  if (found.negative && count) rb_buffer_append_byte(out, '-');
+  if (whole <= 0 || count == 0) rb_buffer_append_text(out, found.exponent < 0 ? "0." : "0");
+  append_zeros(out, -whole);
+  for (const char *at = found.first; at < found.last; at++) {
+    if (!is_digit(*at)) continue;
+    rb_buffer_append_byte(out, *at);
+    if (--whole == 0 && found.exponent < 0) rb_buffer_append_byte(out, '.');
+  }
+  if (count) append_zeros(out, found.exponent);
+  return NULL;
 }

@@ -2,39 +2,6 @@
 
 #include <stdlib.h>
 
-enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 1 << 20 };
-
-/* Text lives in blocks that never move, newest first. */
-typedef struct rb_block {
-  struct rb_block *older;
-  size_t used;
-  size_t size;
-  char bytes[];
-} rb_block;
-
-static char *allocate(rb_rows *rows, size_t length) {
-  rb_block *block = rows->blocks;
-  if (!block || block->size - block->used < length) {
-    size_t size = block ? block->size * 2 : FIRST_BLOCK_SIZE;
-    if (size > LARGEST_BLOCK_SIZE) size = LARGEST_BLOCK_SIZE;
-    if (size < length) size = length;
-    block = malloc(sizeof *block + size);
-    if (!block) return NULL;
-    *block = (rb_block){.older = rows->blocks, .size = size};
-    rows->blocks = block;
-  }
-  block->used += length;
-  return block->bytes + block->used - length;
-}
-
-static void free_blocks(rb_block *block) {
-  while (block) {
-    rb_block *older = block->older;
-    free(block);
-    block = older;
-  }
-}
-
 rb_value *rb_rows_add(rb_rows *rows, rb_error *error) {
   size_t needed = (rows->count + 1) * rows->width;
   if (needed >= rows->cell_capacity) {
@@ -48,15 +15,6 @@ rb_value *rb_rows_add(rb_rows *rows, rb_error *error) {
     rows->cell_capacity = capacity;
   }
   return rb_rows_at(rows, rows->count++);
-}
-
-bool rb_rows_own_bytes(rb_rows *rows, rb_value *value, rb_error *error) {
-  char *copy = allocate(rows, value->length + 1);
-  if (!copy) return rb_fail_memory(error);
-  if (value->length) memcpy(copy, value->bytes, value->length);
-  copy[value->length] = '\0';
-  value->bytes = copy;
-  return true;
 }
 
 bool rb_rows_append(rb_rows *rows, const rb_value *values, rb_error *error) {
@@ -73,25 +31,22 @@ bool rb_rows_append(rb_rows *rows, const rb_value *values, rb_error *error) {
 }
 
 bool rb_rows_name_column(rb_rows *rows, size_t column, const char *name, rb_error *error) {
-  if (!rows->names) rows->names = calloc(rows->width, sizeof *rows->names);
-  if (!rows->names) return rb_fail_memory(error);
-  rows->names[column] = rb_text(name);
-  return rb_rows_own(rows, &rows->names[column], error);
+  if (!rows->columns) rows->columns = calloc(rows->width, sizeof *rows->columns);
+  if (!rows->columns) return rb_fail_memory(error);
+  rows->columns[column].name = rb_text(name);
+  return rb_rows_own(rows, &rows->columns[column].name, error);
 }
 
 void rb_rows_clear(rb_rows *rows) {
-  free(rows->names);
-  rows->names = NULL;
+  free(rows->columns);
+  rows->columns = NULL;
   rows->count = 0;
-  if (!rows->blocks) return;
-  free_blocks(rows->blocks->older);
-  rows->blocks->older = NULL;
-  rows->blocks->used = 0;
+  rb_arena_clear(&rows->arena);
 }
 
 void rb_rows_free(rb_rows *rows) {
-  free_blocks(rows->blocks);
-  free(rows->names);
+  rb_arena_free(&rows->arena);
+  free(rows->columns);
   free(rows->cells);
   *rows = (rb_rows){0};
 }

@@ -2,6 +2,21 @@
 
 local core = require "rebatch.core"
 local job = require "rebatch.define.job"
+local protocol = require "rebatch.component.protocol"
+
+---Immutable. Lua makes `d == 0` false, since the types differ: use `d:sign() == 0`.
+---@class rebatch.Decimal
+---@field round fun(self: rebatch.Decimal, scale: integer, mode: rebatch.Rounding?): rebatch.Decimal
+---@field div fun(self: rebatch.Decimal, by: any, scale: integer, mode: rebatch.Rounding?): rebatch.Decimal
+---@field sign fun(self: rebatch.Decimal): -1|0|1
+---@field tonumber fun(self: rebatch.Decimal): number
+---@operator add(any): rebatch.Decimal
+---@operator sub(any): rebatch.Decimal
+---@operator mul(any): rebatch.Decimal
+---@operator unm: rebatch.Decimal
+---@operator concat(any): string
+
+---@alias rebatch.Rounding "half_up"|"half_even"|"down"
 
 local rebatch = {
   version = "1.0.0",
@@ -11,6 +26,12 @@ local rebatch = {
   open = require("rebatch.history.repository").open,
   preview = require "rebatch.run.preview",
   raise = require("rebatch.errors").raise,
+  component = protocol.mark,
+  wrap = require "rebatch.component.wrap",
+  attempt = protocol.attempt,
+  ---An exact decimal, from text such as "12.50" or from a number.
+  ---@type fun(value: string|number|rebatch.Decimal): rebatch.Decimal
+  decimal = core.decimal,
   flow = require("rebatch.define.flow").endings,
   partitions = require "rebatch.define.partitions",
   ---What a tasklet returns to commit and be called again.

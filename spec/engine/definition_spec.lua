@@ -15,7 +15,7 @@ describe("a job's definition", function()
     { { name = "s", writer = noop }, '"reader" is missing' },
     { { name = "s", reader = noop, writer = noop }, "readers.generator" },
     { { name = "s", reader = reader, writer = {} }, "method write" },
-    { { name = "s", reader = reader, writer = noop, chunk = 0 }, '"chunk" must be a whole number, 1 or more, not 0' },
+    { { name = "s", reader = reader, writer = noop, chunk = 0 }, '"chunk" must be a whole number, 1 or more or "auto", not 0' },
     { { name = "s", reader = reader, writer = noop, tasklet = noop }, 'either "reader" or "tasklet"' },
     { { name = "s", reader = reader, writer = noop, skip = { on = "parse" } }, 'skip: "on" must be a list' },
     { { name = "s", reader = reader, writer = noop, retry = { on = {}, attemps = 2 } }, 'did you mean "attempts"?' },

@@ -93,7 +93,7 @@ databases.each("flows", function(world)
       return rebatch.job { name = name, steps = { { name = "check", decide = function() return "FAILED" end, on = on },
         logged(log, "publish") } }
     end
-    assert.matches('"check" gave the exit code FAILED', assert(world.repo:run(decision "unmatched")).warnings[1])
+    assert.matches('exit code FAILED of "check"', assert(world.repo:run(decision "unmatched")).warnings[1])
     assert.same({}, assert(world.repo:run(decision("matched", { FAILED = "publish" }))).warnings)
   end)
 

@@ -113,9 +113,9 @@ describe("opening a repository", function()
 
   it("refuses a newer format, untouched", function()
     assert(rebatch.open "shop.db"):close()
-    sqlite "UPDATE rebatch_meta SET value = '2' WHERE name = 'format'"
+    sqlite "UPDATE rebatch_meta SET value = '3' WHERE name = 'format'"
     local before = support.read "shop.db"
-    assert.matches("format 2.*upgrade", jobs.refused("bad_repository", rebatch.open "shop.db").message)
+    assert.matches("format 3.*upgrade", jobs.refused("bad_repository", rebatch.open "shop.db").message)
     assert.equal(before, support.read "shop.db")
   end)
 

@@ -26,7 +26,7 @@ end
 local function model(plan)
   local expected = {
     rows = {}, rejects = {}, state = {},
-    totals = { read = 0, written = 0, filtered = 0, read_skips = 0, process_skips = 0, write_skips = 0 },
+    totals = { read = 0, added = 0, written = 0, filtered = 0, read_skips = 0, process_skips = 0, write_skips = 0 },
   }
   local function add(map, key, amount) map[key] = (map[key] or 0) + amount end
   for n, item in ipairs(plan.items) do

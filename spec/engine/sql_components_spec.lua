@@ -81,7 +81,7 @@ databases.each("SQL components", function(world)
       local items = { { id = 1 }, { id = 2 }, { id = 3 }, { id = 4, flag = "big" } }
       local writer = writers.table { name = "made", create = true }
       local job = jobs.copy { reader = readers.list(items), writer = writer, chunk = 2 }
-      assert.matches('the field "flag", which is no column', jobs.failure(world.repo:run(job)).message)
+      assert.matches('the field "flag" is no column', jobs.failure(world.repo:run(job)).message)
       world.exec "ALTER TABLE made ADD COLUMN flag TEXT"
       assert(world.repo:run(job))
       assert.same(items, rows "SELECT * FROM made ORDER BY id")

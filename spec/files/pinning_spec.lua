@@ -70,7 +70,7 @@ describe("pinned input", function()
       reader:update(state)
       support.write("in", after)
       local ok, err = pcall(reader.open, reader, state, {})
-      return ok and reader:read() .. select(2, reader:_origin()) or err.kind
+      return ok and reader:read() .. reader:origin().line or err.kind
     end
     assert.equal("b2", resume("a", "a\r\nb\n"))
     assert.equal("b2", resume("a\r", "a\r\nb\n"))
@@ -103,7 +103,7 @@ describe("pinned input", function()
     reader:update(state)
     local before = bytes_read()
     reader:open(state, {})
-    assert.same({ "end", 2001 }, { reader:read(), (select(2, reader:_origin())) })
+    assert.same({ "end", 2001 }, { reader:read(), reader:origin().line })
     assert.is_true(bytes_read() - before < 200000)
   end)
 

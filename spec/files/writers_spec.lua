@@ -83,7 +83,7 @@ describe("writers.jsonl and writers.lines", function()
     for _, value in ipairs { 0 / 0, math.huge, "\xFF", print, { 1, nil, 3 }, { 1, x = 2 }, loop } do
       files.reset()
       files.fails(step_of({ { v = value } }, writers.jsonl { path = "out" }), "encoding", 'field "v"')
-      assert.equal(1, #files.read("jsonl", core.encode_json({ v = value }, 0, true)))
+      assert.equal(1, #files.read("jsonl", core.encode_json { v = value }))
     end
   end)
 
@@ -197,11 +197,11 @@ describe("a file writer", function()
       footer = function(part) return part.totals end })
     step.chunk, step.skip = 5, { on = { "encoding" }, limit = 2 }
     assert(files.run(step))
-    local function part(total, ...)
-      return core.encode_json_lines({ ... }, 1, select("#", ...)) .. ('{"id":%d}\n'):format(total)
-    end
-    assert.same({ p1 = part(3, items[1], items[2]), p2 = part(10, items[4], items[6]), p3 = part(7, items[7]) },
-      files.contents ".")
+    assert.same({
+      p1 = '{"id":1,"name":"né1"}\n{"id":2,"name":"né2"}\n{"id":3}\n',
+      p2 = '{"id":4,"name":"né4"}\n{"id":6,"name":"né6"}\n{"id":10}\n',
+      p3 = '{"id":7,"name":"né7"}\n{"id":7}\n',
+    }, files.contents ".")
   end)
 
   it("refuses an item that it cannot add to its totals", function()
@@ -227,7 +227,7 @@ describe("a file writer", function()
   it("does not begin a file in the middle of a step, in another writer's place", function()
     local writer = writers.lines { path = "out" }
     files.fails(step_of(LETTERS, writer, files.fail_at(3)), "planted")
-    files.fails(step_of(LETTERS, writers.all { writer }), "output_changed", "would lack the 2 records")
+    files.fails(step_of(LETTERS, writers.all { writer }), "output_changed", "no longer where it was")
     assert(files.run(step_of(LETTERS, writer)))
     assert.equal(table.concat(LETTERS, "\n") .. "\n", support.read "out")
   end)

@@ -22,7 +22,7 @@ local function read_all(reader, path, state)
     if item == nil or not ok and is_fatal(item, path) then
       break
     end
-    outcomes[#outcomes + 1] = select(2, reader:_origin()) .. (ok and core.encode_json(item) or item.message)
+    outcomes[#outcomes + 1] = reader:origin().line .. (ok and core.encode_json(item) or item.message)
     if not saved then
       saved = {}
       reader:update(saved)

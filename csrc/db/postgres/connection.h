@@ -20,10 +20,15 @@ enum {
   RB_PG_INT4 = 23,
   RB_PG_TEXT = 25,
   RB_PG_OID = 26,
+  RB_PG_JSON = 114,
   RB_PG_FLOAT4 = 700,
   RB_PG_FLOAT8 = 701,
   RB_PG_VARCHAR = 1043,
+  RB_PG_DATE = 1082,
+  RB_PG_TIMESTAMP = 1114,
+  RB_PG_TIMESTAMPTZ = 1184,
   RB_PG_NUMERIC = 1700,
+  RB_PG_JSONB = 3802,
 };
 
 typedef enum rb_pg_effect {
@@ -60,6 +65,8 @@ typedef struct rb_pg {
   uint64_t uses;
   rb_pg_prepared cache[RB_PG_CACHE_SIZE];
 } rb_pg;
+
+extern const rb_syntax rb_pg_syntax;
 
 /* url.c: appends the URL less its passwords. Refuses one in which a password could pass for
  * something else, and so be shown. */
@@ -104,12 +111,9 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
                 rb_error *error);
 bool rb_pg_read_rows(const PGresult *result, rb_rows *rows, rb_error *error);
 
-static inline bool rb_pg_is_null(const rb_value *value) {
-  return value->type == RB_NULL || value->type == RB_ABSENT;
-}
-
+/* Whether the value goes as the bytes that it is, and not as a number. */
 static inline bool rb_pg_has_bytes(const rb_value *value) {
-  return value->type == RB_TEXT || value->type == RB_BLOB;
+  return rb_has_bytes(value) && !rb_has_digits(value);
 }
 
 /* copy_format.c */
@@ -127,7 +131,6 @@ void rb_pg_forget_statements(rb_pg *pg);
 
 /* statement.c and insert.c */
 bool rb_pg_run(rb_db *db, rb_statement *statement, rb_error *error);
-bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error);
 bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
 
 /* transaction.c */

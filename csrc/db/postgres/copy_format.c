@@ -2,16 +2,9 @@
  * are of their column's type already. The text one takes any. */
 #include "db/postgres/connection.h"
 
-#include <endian.h>
+#include "rows/blob.h"
 
-static void append_hex(rb_buffer *out, const rb_value *value) {
-  static const char digits[] = "0123456789abcdef";
-  rb_buffer_append_text(out, "\\\\x");
-  for (size_t index = 0; index < value->length; index++) {
-    unsigned char byte = (unsigned char)value->bytes[index];
-    rb_buffer_append(out, (char[]){digits[byte >> 4], digits[byte & 0xF]}, 2);
-  }
-}
+#include <endian.h>
 
 static void append_escaped(rb_buffer *out, const rb_value *value) {
   size_t plain = 0;
@@ -27,12 +20,13 @@ static void append_escaped(rb_buffer *out, const rb_value *value) {
 
 void rb_pg_append_text_row(rb_buffer *out, const rb_value *row, const Oid *types, size_t width) {
   for (size_t at = 0; at < width; at++) {
-    if (rb_pg_is_null(&row[at])) {
+    if (rb_is_nothing(&row[at])) {
       rb_buffer_append_text(out, "\\N");
     } else if (!rb_pg_has_bytes(&row[at])) {
       rb_pg_append_scalar(out, &row[at], types[at]);
     } else if (types[at] == RB_PG_BYTEA) {
-      append_hex(out, &row[at]);
+      rb_buffer_append_text(out, "\\\\x");
+      rb_append_hex(out, &row[at]);
     } else {
       append_escaped(out, &row[at]);
     }
@@ -45,7 +39,7 @@ static bool is_integer_within(const rb_value *value, int64_t least, int64_t most
 }
 
 bool rb_pg_fits_binary(const rb_value *value, Oid type) {
-  bool null = rb_pg_is_null(value);
+  bool null = rb_is_nothing(value);
   switch (type) {
   case RB_PG_BOOL:
     return null || value->type == RB_BOOLEAN;
@@ -73,7 +67,7 @@ static void append_bits(rb_buffer *out, uint64_t bits, size_t size) {
 }
 
 static void append_binary_field(rb_buffer *out, const rb_value *value, Oid type) {
-  if (rb_pg_is_null(value)) {
+  if (rb_is_nothing(value)) {
     append_bits(out, UINT32_MAX, 4);
   } else if (rb_pg_has_bytes(value)) {
     append_bits(out, value->length, 4);

@@ -17,7 +17,7 @@ typedef struct word {
 
 static word word_at(const char *sql) {
   word found = {rb_pg_skip_space(sql), 0};
-  rb_sql_token(RB_POSTGRESQL, found.text, &found.length);
+  rb_sql_token(&rb_pg_syntax, found.text, &found.length);
   return found;
 }
 

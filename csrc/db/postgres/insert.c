@@ -8,27 +8,6 @@
 
 enum { FEWEST_ROWS_TO_COPY = 8, COPY_PIECE_BYTES = 8192, ROWS_PER_SYNC = 1000 };
 
-bool rb_pg_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error) {
-  static const char sql[] =
-      "SELECT attname, (atthasdef OR attidentity <> '' OR typdefault IS NOT NULL"
-      "   OR relkind = 'v')::integer" /* a view passes on its table's defaults */
-      " FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid"
-      " JOIN pg_catalog.pg_class c ON c.oid = attrelid"
-      " WHERE attrelid = pg_catalog.to_regclass($1) AND attnum > 0 AND attgenerated = ''"
-      " ORDER BY attnum";
-  rb_pg *pg = (rb_pg *)db;
-  rb_buffer name = {0};
-  if (rb_pg_is_reserved(table) && !strchr(table, '.'))
-    rb_buffer_format(&name, "%s.", pg->schema.data);
-  rb_buffer_append_text(&name, table);
-  bool ok = rb_check_buffer(&name, error) && rb_pg_transaction_stands(pg, error);
-  PGresult *result = ok ? rb_pg_ask(pg, sql, name.data, error) : NULL;
-  ok = result && rb_pg_read_rows(result, columns, error);
-  PQclear(result);
-  rb_buffer_free(&name);
-  return ok;
-}
-
 /* Rows that lack the same fields as the first, and so can share a statement. */
 typedef struct run {
   rb_pg *pg;

@@ -21,14 +21,14 @@ bool rb_pg_is_reserved(const char *token) {
 
 const char *rb_pg_skip_space(const char *sql) {
   size_t length = 0;
-  while (rb_sql_token(RB_POSTGRESQL, sql, &length) == RB_TOKEN_SPACE) sql += length;
+  while (rb_sql_token(&rb_pg_syntax, sql, &length) == RB_TOKEN_SPACE) sql += length;
   return sql;
 }
 
 static bool starts_with(const char *sql, const char *word) {
   size_t length = 0;
   sql = rb_pg_skip_space(sql);
-  rb_sql_token(RB_POSTGRESQL, sql, &length);
+  rb_sql_token(&rb_pg_syntax, sql, &length);
   return is_word(sql, length, word);
 }
 
@@ -37,7 +37,7 @@ const char *rb_pg_statement_end(const char *sql) {
   int parentheses = 0;
   int blocks = 0;
   size_t length = 0;
-  for (; rb_sql_token(RB_POSTGRESQL, sql, &length) != RB_TOKEN_END; sql += length) {
+  for (; rb_sql_token(&rb_pg_syntax, sql, &length) != RB_TOKEN_END; sql += length) {
     if (*sql == ';' && parentheses <= 0 && blocks == 0) break;
     parentheses += (*sql == '(') - (*sql == ')');
     if (blocks) {
@@ -55,7 +55,7 @@ static rb_pg_effect effect_of(const char *start, const char *end) {
   static const char *const storing[] = {"insert", "update", "merge", NULL};
   size_t length = 0;
   for (const char *at = start; at < end; at += length) {
-    rb_sql_token(RB_POSTGRESQL, at, &length);
+    rb_sql_token(&rb_pg_syntax, at, &length);
     if (at == start && !rb_pg_is_among(at, length, on_rows)) return RB_PG_DEFINES;
     if (rb_pg_is_among(at, length, storing)) return RB_PG_STORES;
   }
@@ -71,7 +71,7 @@ void rb_pg_translate(const rb_pg *pg, const rb_statement *statement, const char 
   out->effect = effect_of(start, end);
   size_t length = 0;
   for (const char *at = start; at < end; at += length) {
-    rb_token token = rb_sql_token(RB_POSTGRESQL, at, &length);
+    rb_token token = rb_sql_token(&rb_pg_syntax, at, &length);
     out->placeholders += token == RB_TOKEN_POSITIONAL;
     /* With no arguments to take, it can only be one of jsonb's operators. */
     if (token == RB_TOKEN_POSITIONAL && statement->argument_count) {

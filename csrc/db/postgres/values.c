@@ -2,8 +2,8 @@
 #include "db/postgres/connection.h"
 
 #include "base/number.h"
+#include "rows/decimal.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,6 +15,9 @@ Oid rb_pg_natural_type(const rb_value *value) {
     return RB_PG_INT8;
   case RB_FLOAT:
     return RB_PG_FLOAT8;
+  case RB_DECIMAL:
+  case RB_DIGITS:
+    return RB_PG_NUMERIC;
   case RB_BLOB:
     return RB_PG_BYTEA;
   default:
@@ -30,23 +33,20 @@ static bool is_float_type(Oid type) {
   return type == RB_PG_FLOAT8 || type == RB_PG_FLOAT4;
 }
 
-static void append_integer(rb_buffer *out, int64_t integer) {
-  char text[RB_INTEGER_TEXT_SIZE];
-  rb_buffer_append(out, text, rb_format_integer(integer, text));
-}
-
 void rb_pg_append_scalar(rb_buffer *out, const rb_value *value, Oid type) {
   bool numeric = is_integer_type(type) || is_float_type(type) || type == RB_PG_NUMERIC;
   if (value->type == RB_BOOLEAN && !numeric) {
     rb_buffer_append_text(out, value->integer ? "true" : "false");
+  } else if (rb_has_digits(value)) {
+    size_t length = is_integer_type(type) ? rb_decimal_trim(value).length : value->length;
+    rb_buffer_append(out, value->bytes, length);
   } else if (value->type != RB_FLOAT) {
-    append_integer(out, value->integer);
+    rb_append_integer(out, value->integer);
   } else if (is_integer_type(type) && value->number >= -0x1p63 && value->number < 0x1p63 &&
              value->number == trunc(value->number)) {
-    append_integer(out, (int64_t)value->number);
+    rb_append_integer(out, (int64_t)value->number);
   } else {
-    char text[RB_FLOAT_TEXT_SIZE];
-    rb_buffer_append(out, text, rb_format_float(value->number, text));
+    rb_append_float(out, value->number);
   }
 }
 
@@ -68,7 +68,7 @@ static bool encode(const rb_pg_prepared *prepared, const rb_value *arguments, rb
                        index + 1);
       }
       rb_buffer_append(bytes, value->bytes, value->length);
-    } else if (!rb_pg_is_null(value)) {
+    } else if (!rb_is_nothing(value)) {
       rb_pg_append_scalar(bytes, value, prepared->types[index]);
     }
     lengths[index] = (int)(bytes->length - start);
@@ -87,7 +87,7 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
   rb_buffer bytes = {0};
   bool ok = encode(prepared, arguments, &bytes, lengths, error);
   for (size_t index = 0, offset = 0; ok && index < width; offset += (size_t)lengths[index++] + 1) {
-    starts[index] = rb_pg_is_null(&arguments[index]) ? NULL : bytes.data + offset;
+    starts[index] = rb_is_nothing(&arguments[index]) ? NULL : bytes.data + offset;
     binary[index] = prepared->types[index] == RB_PG_BYTEA;
   }
   ok = ok &&
@@ -98,12 +98,25 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
   return ok;
 }
 
-static rb_value read_numeric(const char *text) {
-  char *end = NULL;
-  errno = 0;
-  int64_t whole = strtoll(text, &end, 10);
-  if (*end == '.') end += 1 + strspn(end + 1, "0");
-  return errno == 0 && *end == '\0' ? rb_integer(whole) : rb_float(rb_parse_float(text, NULL));
+static void read_type(Oid type, int modifier, rb_column *column) {
+  enum { MODIFIER_OFFSET = 4 };
+  if (is_integer_type(type)) column->type = RB_COLUMN_INTEGER;
+  if (is_float_type(type)) column->type = RB_COLUMN_NUMBER;
+  if (type == RB_PG_TEXT || type == RB_PG_VARCHAR) column->type = RB_COLUMN_STRING;
+  if (type == RB_PG_BOOL) column->type = RB_COLUMN_BOOLEAN;
+  if (type == RB_PG_BYTEA) column->type = RB_COLUMN_BLOB;
+  if (type == RB_PG_DATE) column->type = RB_COLUMN_DATE;
+  if (type == RB_PG_JSON || type == RB_PG_JSONB) column->type = RB_COLUMN_JSON;
+  if (type == RB_PG_TIMESTAMP || type == RB_PG_TIMESTAMPTZ) column->type = RB_COLUMN_TIMESTAMP;
+  column->verbatim = type == RB_PG_JSON;
+  column->zoned = type == RB_PG_TIMESTAMPTZ;
+  if (type != RB_PG_NUMERIC) return;
+  column->type = RB_COLUMN_DECIMAL;
+  /* A negative scale shows as a large one here, and then the bounds are left unsaid. */
+  int size = modifier - MODIFIER_OFFSET;
+  if (size < 0 || (size & 0xFFFF) > size >> 16) return;
+  column->precision = size >> 16;
+  column->scale = size & 0xFFFF;
 }
 
 static bool read_cell(const PGresult *result, int row, int column, rb_rows *rows, rb_value *cell,
@@ -113,9 +126,11 @@ static bool read_cell(const PGresult *result, int row, int column, rb_rows *rows
   unsigned char *bytes = NULL;
   if (PQgetisnull(result, row, column)) {
     *cell = rb_null();
-  } else if (is_integer_type(type) || type == RB_PG_NUMERIC) {
-    *cell = read_numeric(text);
-  } else if (is_float_type(type)) {
+  } else if (is_integer_type(type)) {
+    *cell = rb_integer(strtoll(text, NULL, 10));
+  } else if (type == RB_PG_NUMERIC && !strpbrk(text, "NI")) { /* neither NaN nor Infinity */
+    *cell = rb_bytes(RB_DIGITS, text, strlen(text));
+  } else if (is_float_type(type) || type == RB_PG_NUMERIC) {
     *cell = rb_float(rb_parse_float(text, NULL));
   } else if (type == RB_PG_BOOL) {
     *cell = (rb_value){.type = RB_BOOLEAN, .integer = *text == 't'};
@@ -138,6 +153,7 @@ bool rb_pg_read_rows(const PGresult *result, rb_rows *rows, rb_error *error) {
   rows->width = (size_t)width;
   for (int column = 0; column < width; column++) {
     if (!rb_rows_name_column(rows, (size_t)column, PQfname(result, column), error)) return false;
+    read_type(PQftype(result, column), PQfmod(result, column), &rows->columns[column]);
   }
   for (int row = 0; row < PQntuples(result); row++) {
     rb_value *cells = rb_rows_add(rows, error);

@@ -72,13 +72,25 @@ static void close_connection(rb_db *db) {
   free(sqlite);
 }
 
+static bool has_engine_tables(rb_db *db, bool *found, rb_error *error) {
+  rb_rows columns = {0};
+  rb_statement statement = {.sql = "PRAGMA table_info(rebatch_meta)", .result = &columns};
+  bool ok = rb_sqlite_run(db, &statement, error);
+  *found = columns.count > 0;
+  rb_rows_free(&columns);
+  return ok;
+}
+
+const rb_syntax rb_sqlite_syntax = {.name_quotes = "\"`[", .comment_ends = "\n"};
+
 static const rb_driver driver = {
-    .dialect = RB_SQLITE,
+    .name = "sqlite",
+    .syntax = &rb_sqlite_syntax,
     .serial_key = "INTEGER PRIMARY KEY AUTOINCREMENT",
     .blob_type = "BLOB",
     .death_proof = "no process holds its lock, which the kernel drops when a worker dies",
     .run = rb_sqlite_run,
-    .describe = rb_sqlite_describe,
+    .has_engine_tables = has_engine_tables,
     .insert = rb_sqlite_insert,
     .begin = rb_sqlite_begin,
     .check = rb_sqlite_check,

@@ -32,6 +32,8 @@ typedef struct rb_sqlite {
   int locks_held;
 } rb_sqlite;
 
+extern const rb_syntax rb_sqlite_syntax;
+
 /* statement.c */
 bool rb_sqlite_run(rb_db *db, rb_statement *statement, rb_error *error);
 /* A cached statement, valid until the next call. `sql` must hold exactly one. */
@@ -47,7 +49,6 @@ void rb_sqlite_install_guards(rb_sqlite *sqlite);
 bool rb_sqlite_transaction_stands(rb_sqlite *sqlite, rb_error *error);
 
 /* insert.c */
-bool rb_sqlite_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error);
 bool rb_sqlite_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
 
 /* lock_file.c */

@@ -5,26 +5,6 @@
 
 enum { ROWS_PER_STATEMENT = 32 };
 
-bool rb_sqlite_describe(rb_db *db, const char *table, rb_rows *columns, rb_error *error) {
-  size_t first_length = 0;
-  rb_sql_token(RB_SQLITE, table, &first_length);
-  size_t schema_length = table[first_length] == '.' ? first_length + 1 : 0;
-  rb_buffer sql = {0};
-  rb_buffer_format(&sql, "PRAGMA %.*stable_info(%s)", (int)schema_length, table,
-                   table + schema_length);
-  rb_rows info = {0};
-  rb_statement statement = {.author = RB_BY_ENGINE, .sql = rb_buffer_text(&sql), .result = &info};
-  bool ok = rb_check_buffer(&sql, error) && rb_sqlite_run(db, &statement, error);
-  columns->width = 2;
-  for (size_t index = 0; ok && index < info.count; index++) {
-    const rb_value *row = rb_rows_at(&info, index); /* cid, name, type, notnull, default, pk */
-    ok = rb_rows_append(columns, (rb_value[]){row[1], rb_integer(row[4].type != RB_NULL)}, error);
-  }
-  rb_rows_free(&info);
-  rb_buffer_free(&sql);
-  return ok;
-}
-
 /* Rows that lack the same fields as `model`, and so can share statements. */
 typedef struct run {
   rb_sqlite *sqlite;

@@ -5,8 +5,9 @@
 #include "db/sql_text.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
-enum { SQL_SHOWN_BYTES = 200 };
+enum { SQL_SHOWN_BYTES = 200, MOST_DECLARED_DIGITS = 1000 };
 
 static const char *advice_for(int code) {
   switch (code) {
@@ -65,7 +66,8 @@ void rb_sqlite_forget_statements(rb_sqlite *sqlite) {
 
 static const char *skip_blanks(const char *sql) {
   size_t length = 0;
-  while (rb_sql_token(RB_SQLITE, sql, &length) == RB_TOKEN_SPACE || *sql == ';') sql += length;
+  while (rb_sql_token(&rb_sqlite_syntax, sql, &length) == RB_TOKEN_SPACE || *sql == ';')
+    sql += length;
   return sql;
 }
 
@@ -108,6 +110,9 @@ sqlite3_stmt *rb_sqlite_prepare(rb_sqlite *sqlite, const char *sql, rb_error *er
 int rb_sqlite_bind(sqlite3_stmt *prepared, int position, const rb_value *value) {
   switch (value->type) {
   case RB_TEXT:
+  case RB_DECIMAL: /* only text keeps its digits; a column of numbers converts it */
+  case RB_DIGITS:
+  case RB_JSON:
     return sqlite3_bind_text64(prepared, position, value->bytes, value->length, SQLITE_STATIC,
                                SQLITE_UTF8);
   case RB_BLOB:
@@ -134,6 +139,28 @@ static rb_value column_value(sqlite3_stmt *prepared, int column) {
   return value;
 }
 
+/* SQLite has no such types, but a column may be declared by their names. */
+static void read_declared_type(const char *declared, rb_column *column) {
+  static const struct {
+    const char *start;
+    rb_column_type type;
+  } known[] = {{"DECIMAL", RB_COLUMN_DECIMAL},    {"NUMERIC", RB_COLUMN_DECIMAL},
+               {"DATETIME", RB_COLUMN_TIMESTAMP}, {"TIMESTAMP", RB_COLUMN_TIMESTAMP},
+               {"DATE", RB_COLUMN_DATE},          {"JSON", RB_COLUMN_JSON},
+               {"BLOB", RB_COLUMN_BLOB},          {"TEXT", RB_COLUMN_STRING}};
+  for (size_t index = 0; declared && !column->type && index < RB_COUNT(known); index++) {
+    const char *start = known[index].start;
+    if (strncasecmp(declared, start, strlen(start)) == 0) column->type = known[index].type;
+  }
+  const char *size = column->type == RB_COLUMN_DECIMAL ? strchr(declared, '(') : NULL;
+  char *end = NULL;
+  long precision = size ? strtol(size + 1, &end, 10) : 0;
+  long scale = size && *end == ',' ? strtol(end + 1, NULL, 10) : 0;
+  if (scale < 0 || scale > precision || precision > MOST_DECLARED_DIGITS) return;
+  column->precision = (int)precision;
+  column->scale = (int)scale;
+}
+
 static bool name_columns(sqlite3_stmt *prepared, rb_rows *result, rb_error *error) {
   rb_rows_clear(result);
   result->width = (size_t)sqlite3_column_count(prepared);
@@ -141,6 +168,7 @@ static bool name_columns(sqlite3_stmt *prepared, rb_rows *result, rb_error *erro
     const char *name = sqlite3_column_name(prepared, (int)column);
     if (!name) return rb_fail_memory(error);
     if (!rb_rows_name_column(result, column, name, error)) return false;
+    read_declared_type(sqlite3_column_decltype(prepared, (int)column), &result->columns[column]);
   }
   return true;
 }

@@ -1,6 +1,7 @@
 -- The `rebatch` command: finds the command, runs it, and turns its outcome into an exit status.
 
 local argparse = require "argparse"
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local output = require "rebatch.cli.output"
 
@@ -106,6 +107,7 @@ end
 ---@param argv string[] The words after the program's name.
 ---@return integer status
 function cli.main(argv)
+  core.own_allocator()
   local args = {}
   local done, err = xpcall(function()
     args = new_parser():parse(#argv > 0 and argv or { "--help" })

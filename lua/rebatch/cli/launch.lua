@@ -11,6 +11,7 @@ local launch = {}
 function launch.declare(command)
   command:flag("--recover", "If the last worker died, prove it, recover its execution and resume.")
   command:flag("--accept-changed-input", "Resume by record count although the input changed. Audited.")
+  command:flag("--strict", "Make each doubt an error, not a warning.")
   command:flag("--dry-run", "Read and process a sample; write and store nothing.")
   command:option("--limit", "Items a step in a dry run (100)."):argname "N"
     :convert(arguments.whole_number("--limit", 1))
@@ -32,6 +33,7 @@ local function run_options(args, meter)
     recover = args.recover,
     next = args.next,
     accept_changed_input = args.accept_changed_input,
+    strict = args.strict,
     dry_run = args.dry_run,
     limit = args.limit,
     deadline = args.deadline,

@@ -7,7 +7,7 @@ local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 
 local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
-local COUNTS = { "read", "written", "filtered", "read_skips", "process_skips", "write_skips" }
+local COUNTS = { "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips" }
 
 -- All are gauges, since a purge can lower any of them.
 local FAMILIES = {

@@ -8,6 +8,7 @@ local rebatch = require "rebatch"
 
 return rebatch.job {
   name = "$NAME",
+  strict = true, -- what may be a wrong reading is an error, not a warning
 
   -- The name and the parameters make an instance, which completes once.
   params = {

@@ -87,7 +87,7 @@ end
 
 ---@param value any
 function output.json(value)
-  output.write(text.escape_unicode_controls(core.encode_json(value, 2, true)) .. "\n")
+  output.write(text.escape_unicode_controls(core.encode_json(value, 2)) .. "\n")
 end
 
 ---@param message string

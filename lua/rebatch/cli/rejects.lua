@@ -30,7 +30,7 @@ local function print_csv(rejects)
   for _, reject in ipairs(rejects) do
     rows[#rows + 1] = core.encode_csv_row({
       reject.step, reject.phase, reject.kind, reject.message, reject.file or "", reject.line or "",
-      reject.raw or "", reject.item == nil and "" or core.encode_json(reject.item, nil, true),
+      reject.raw or "", reject.item == nil and "" or core.encode_json(reject.item),
     }, { spreadsheet = true })
   end
   output.records(table.concat(rows))

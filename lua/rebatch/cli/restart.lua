@@ -35,7 +35,7 @@ local function return_to_job(args, id)
   elseif not core.file_type(job_file) then
     arguments.refuse("execution %d was run from %s, which is gone; %s", id, job_file, name_it)
   elseif folder and folder ~= core.absolute_path "." then
-    if not database.is_postgresql(repo.location) then
+    if not database.scheme(repo.location) then
       args.repo = repo.location -- which is absolute
     end
     local entered, reason = core.change_folder(folder)

@@ -14,6 +14,7 @@ return {
       command:option("--index", "The part's place in the plan, from 1."):argname "N"
       :convert(arguments.whole_number("--index", 1)))
     command:flag("--accept-changed-input", "Resume by record count although the input changed.")
+    command:flag("--strict", "Make each doubt an error, not a warning.")
   end,
 
   run = function(args)
@@ -23,6 +24,6 @@ return {
     local job = arguments.job(args.job_file)
     local repo <close> = arguments.repository(args)
     assert(repo:work(job, args.execution, args.step, args.part or args.index,
-      { accept_changed_input = args.accept_changed_input }))
+      { accept_changed_input = args.accept_changed_input, strict = args.strict }))
   end,
 }

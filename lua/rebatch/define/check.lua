@@ -1,5 +1,7 @@
 -- Checks on definitions. A mistake raises text that names the place and the likely fix.
 
+local core = require "rebatch.core"
+
 local check = {}
 
 ---@param where string
@@ -95,7 +97,7 @@ function check.show(value)
   if type(value) == "string" then
     return ('"%s"'):format(value)
   end
-  local plain = value == nil or type(value) == "number" or type(value) == "boolean"
+  local plain = value == nil or type(value) == "number" or type(value) == "boolean" or core.is_decimal(value)
   return plain and tostring(value) or "a " .. type(value)
 end
 
@@ -110,6 +112,7 @@ end
 local SHAPES = {
   any = { text = "anything", test = function() return true end },
   boolean = { text = "true or false", test = function(v) return type(v) == "boolean" end },
+  auto = { text = '"auto"', test = function(v) return v == "auto" end },
   list = { text = "a list", test = check.is_list },
   integer = { text = "a whole number", test = is_whole },
   count = { text = "a whole number, 0 or more", test = function(v) return is_whole(v) and v >= 0 end },
@@ -142,6 +145,21 @@ function check.value(where, key, value, shape)
     check.fail(where, '"%s" is missing; give %s', key, table.concat(wanted, " or "))
   end
   check.fail(where, '"%s" must be %s, not %s', key, table.concat(wanted, " or "), check.show(value))
+end
+
+---Checks that a value is nil, or one of some words.
+---@param where string
+---@param key string
+---@param value any
+---@param words string[]
+function check.choice(where, key, value, words)
+  for _, word in ipairs(words) do
+    if value == nil or value == word then
+      return
+    end
+  end
+  check.fail(where, '"%s" must be "%s" or "%s", not %s', key, table.concat(words, '", "', 1, #words - 1), words[#words],
+    check.show(value))
 end
 
 ---Checks a table of options against the shape of each, and refuses any other key.

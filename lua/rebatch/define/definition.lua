@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local flow = require "rebatch.define.flow"
 local listeners = require "rebatch.define.listeners"
 local params = require "rebatch.define.params"
+local protocol = require "rebatch.component.protocol"
 local shared_outputs = require "rebatch.define.shared_outputs"
 
 ---@class rebatch.StepDefinition
@@ -33,13 +34,13 @@ local DEFAULT_CHUNK, DEFAULT_SKIP_LIMIT, DEFAULT_ATTEMPTS = 1000, 10, 3
 
 local JOB = {
   name = "name", params = "table?", steps = "list", restartable = "boolean?", database = "string|function?",
-  version = "name|number?", listeners = "list?",
+  version = "name|number?", listeners = "list?", strict = "boolean?",
 }
 local STEP = {
   name = "name", allow_start_if_complete = "boolean?", start_limit = "positive?", database = "string|function?",
-  on = "table?", listeners = "list?",
-  reader = "any?", processor = "any?", writer = "any?", chunk = "positive?", skip = "table?", retry = "table?",
-  overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "positive?",
+  on = "table?", listeners = "list?", exit_code = "function?", fields = "list?",
+  reader = "any?", processor = "any?", writer = "any?", chunk = "positive|auto?", skip = "table?",
+  retry = "table?", overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "positive?",
   tasklet = "any?", decide = "function?", split = "list?",
 }
 local SKIP = { on = "list|function", limit = "seconds?" }
@@ -53,6 +54,7 @@ local KINDS = { "reader", "tasklet", "decide", "split" }
 local BELONGS_WITH = {
   processor = { reader = true }, writer = { reader = true }, chunk = { reader = true },
   skip = { reader = true }, retry = { reader = true }, overlap = { reader = true },
+  fields = { reader = true }, exit_code = { reader = true, tasklet = true, split = true },
   partition = { reader = true, tasklet = true }, pause = { reader = true, tasklet = true },
   workers = { reader = true, tasklet = true, split = true },
 }
@@ -82,17 +84,15 @@ end
 
 ---@param where string
 ---@param on string[]|function
----@return fun(err: rebatch.Error): any
+---@return string[]|function # A list is a copy, since the engine borrows from it.
 local function rule_test(where, on)
   if type(on) == "function" then
     return on
   end
-  local kinds = {}
   for index, kind in ipairs(on) do
     check.value(where, ("on[%d]"):format(index), kind, "name")
-    kinds[kind] = true
   end
-  return function(err) return kinds[err.kind] end
+  return table.move(on, 1, #on, 1, {})
 end
 
 ---@param step rebatch.Step
@@ -127,9 +127,26 @@ local function check_components(where, step)
       component.check(where, role, step[role])
     end
   end
-  if step.workers and not step.partition and not step.split then
+  if step.chunk == "auto" and not protocol.field(step.writer, "overlaps") then
+    check.fail(where, 'chunk = "auto" cuts the chunks elsewhere on each attempt, so a writer of your own would get'
+      .. " another ctx.write_key for the same items; give it a number")
+  elseif step.fields and not step.processor then
+    check.fail(where, '"fields" names what the processor gets, but there is none')
+  elseif step.workers and not step.partition and not step.split then
     check.fail(where, '"workers" needs a "partition" to share out')
   end
+end
+
+---@param where string
+---@param names? string[]
+---@return table<string, true>?
+local function set_of_fields(where, names)
+  local set = names and {}
+  for index, name in ipairs(names or {}) do
+    check.value(where, ("fields[%d]"):format(index), name, "string")
+    set[name] = true
+  end
+  return set
 end
 
 local define_steps
@@ -153,7 +170,8 @@ local function define_step(where, step, job, database)
     name = step.name, where = place, source = step,
     kind = step.partition and "partition" or key == "reader" and "chunk" or key,
     allow_start_if_complete = step.allow_start_if_complete, start_limit = step.start_limit,
-    chunk = step.chunk or DEFAULT_CHUNK, pause = step.pause, database = step.database or database,
+    chunk = step.chunk == "auto" and 0 or step.chunk or DEFAULT_CHUNK, fields = set_of_fields(place, step.fields),
+    pause = step.pause, database = step.database or database, unheard = listeners.find_unheard(step, job.listeners),
     overlap = step.overlap == nil and "if unseen" or step.overlap and "asked" or "never",
     transitions = flow.transitions(place, step.on or {}), branches = {},
     listeners = table.move(own_listeners, 1, #own_listeners, #job.listeners + 1, { table.unpack(job.listeners) }),
@@ -195,7 +213,7 @@ return function(spec)
   local job = {
     name = spec.name, version = tostring(spec.version or ""), restartable = spec.restartable ~= false,
     declared = params.declare(spec.params or {}), listeners = listeners.check("rebatch.job", spec.listeners),
-    steps = {}, all_steps = {}, by_name = {},
+    strict = spec.strict, steps = {}, all_steps = {}, by_name = {},
   }
   job.steps = define_steps("steps", spec.steps, job, spec.database)
   return job

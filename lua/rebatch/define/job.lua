@@ -26,7 +26,9 @@ local describe = require "rebatch.history.describe"
 ---@field reader? rebatch.Reader
 ---@field processor? rebatch.Processor|fun(item: any, ctx: rebatch.Context): any
 ---@field writer? rebatch.Writer|fun(items: any[], ctx: rebatch.Context)
----@field chunk? integer Items to a commit; 1000.
+---@field chunk? integer|"auto" Records to a commit; 1000.
+---@field fields? string[] The only fields that the processor gets.
+---@field exit_code? fun(step: rebatch.StepExecution, ctx: rebatch.Context): string? Chooses it once the step is done.
 ---@field skip? rebatch.SkipRule
 ---@field retry? rebatch.RetryRule
 ---@field overlap? boolean Whether to commit one chunk while reading the next.
@@ -42,6 +44,7 @@ local describe = require "rebatch.history.describe"
 ---@field steps rebatch.Step[]
 ---@field params? table<string, rebatch.ParamType|rebatch.Param>
 ---@field restartable? boolean
+---@field strict? boolean Makes each doubt an error.
 ---@field database? string|fun(ctx: rebatch.Context): string The default for its steps.
 ---@field version? string|number An unfinished instance resumes only under the version it began with.
 ---@field listeners? rebatch.Listener[]

@@ -53,6 +53,33 @@ function listeners.check(where, list)
   return list or {}
 end
 
+---@param step rebatch.Step
+---@param of_job rebatch.Listener[]
+---@return string? doubt About a method that is named for an event which will never reach it.
+function listeners.find_unheard(step, of_job)
+  local hears_job, hears_step = {}, {}
+  for _, listener in ipairs(of_job) do
+    hears_job[listener], hears_step[listener] = true, true
+  end
+  for _, listener in ipairs(step.listeners or {}) do
+    hears_step[listener] = true
+    local event = listener.before_job and "before_job" or listener.after_job and "after_job"
+    if event and not hears_job[listener] then
+      return ("a listener of the step has `%s`, which only the job's listeners hear; move it there, or remove it")
+        :format(event)
+    end
+  end
+  for _, role in ipairs(component.ROLES) do
+    local own = step[role]
+    for _, event in ipairs(type(own) == "table" and not hears_step[own] and check.sorted_keys(EVENTS) or {}) do
+      if type(own[event]) == "function" then
+        return ("the %s has `%s`, which only a listener hears; list it in `listeners` too, or remove it")
+          :format(role, event)
+      end
+    end
+  end
+end
+
 ---@param list rebatch.Listener[]
 ---@param event string
 ---@return boolean

@@ -1,8 +1,9 @@
 -- Declaring parameters, and turning what a caller gives into their values.
 
 local check = require "rebatch.define.check"
+local core = require "rebatch.core"
 
----@alias rebatch.ParamType "string"|"integer"|"number"|"boolean"|"date"
+---@alias rebatch.ParamType "string"|"integer"|"number"|"boolean"|"date"|"decimal"|"timestamp"
 
 ---@class rebatch.Param
 ---@field type rebatch.ParamType
@@ -19,19 +20,13 @@ local BOOLEANS = { ["true"] = true, yes = true, ["1"] = true, ["false"] = false,
 
 ---@param value any
 ---@return number?
-local function decimal(value)
+local function finite(value)
   if type(value) == "string" then
     value = value:find "^[%d.eE+-]+$" and tonumber(value)
+  elseif core.is_decimal(value) then
+    value = value:tonumber()
   end
   return type(value) == "number" and math.abs(value) < math.huge and value or nil
-end
-
----@param year number?
----@param month number?
----@return integer?
-local function days_in(year, month)
-  local is_leap = year % 4 == 0 and (year % 100 ~= 0 or year % 400 == 0)
-  return ({ 31, is_leap and 29 or 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 })[month]
 end
 
 -- Each gives the one form that equal values share, or nil.
@@ -40,13 +35,13 @@ local TYPES = {
   string = {
     example = "text",
     convert = function(value)
-      return (type(value) == "string" or type(value) == "number") and tostring(value) or nil
+      return (type(value) == "string" or type(value) == "number" or core.is_decimal(value)) and tostring(value) or nil
     end,
   },
   integer = {
     example = "a whole number, such as 42",
     convert = function(value)
-      local number = decimal(value)
+      local number = finite(value)
       local is_exact = number and (math.type(number) == "integer" or math.abs(number) < EXACT_FLOATS)
       return is_exact and math.tointeger(number) or nil
     end,
@@ -54,7 +49,7 @@ local TYPES = {
   number = {
     example = "a number, such as 1.5",
     convert = function(value)
-      local number = decimal(value)
+      local number = finite(value)
       return number and number + 0.0
     end,
   },
@@ -64,11 +59,17 @@ local TYPES = {
   },
   date = {
     example = "a date, such as 2026-06-30",
+    convert = function(value) return core.read_time(tostring(value), false, "%Y-%m-%d") end,
+  },
+  timestamp = {
+    example = "a timestamp, such as 2026-06-30T18:00:00Z",
+    convert = function(value) return core.read_time(tostring(value), true) end,
+  },
+  decimal = {
+    example = "a decimal, such as 12.50",
     convert = function(value)
-      local year, month, day = tostring(value):match "^(%d%d%d%d)%-(%d%d?)%-(%d%d?)$"
-      local last_day = year and days_in(tonumber(year), tonumber(month))
-      return last_day and tonumber(day) >= 1 and tonumber(day) <= last_day
-        and ("%s-%02d-%02d"):format(year, month, day) or nil
+      local ok, exact = pcall(core.decimal, value)
+      return ok and exact or nil
     end,
   },
 }
@@ -142,6 +143,14 @@ local function resolve_one(name, param, given)
     param.secret and "" or ", not " .. check.show(given)) or nil
 end
 
+---12.5 and 12.50 name the same instance.
+---@param value any
+---@return any
+local function identity_of(value)
+  local text = core.is_decimal(value) and tostring(value)
+  return text and text:find "%." and core.decimal((text:gsub("%.?0*$", "", 1))) or value
+end
+
 ---@class rebatch.ParamValues
 ---@field all table<string, any>
 ---@field stored table<string, any> All but the secrets.
@@ -168,12 +177,12 @@ function params.resolve(declared, given, only_identifying)
     end
     values.all[name] = value
     if param.secret then
-      values.secrets[#values.secrets + 1] = param.type == "string" and value or nil
+      values.secrets[#values.secrets + 1] = param.type == "string" and value ~= "" and value or nil
     else
       values.stored[name] = value
     end
     if param.identifying then
-      values.identifying[name] = value
+      values.identifying[name] = identity_of(value)
     end
   end
   return values

@@ -3,14 +3,14 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local protocol = require "rebatch.component.protocol"
 
 local shared_outputs = {}
 
 ---@param step rebatch.StepDefinition
 ---@return (string|function)[]
 local function path_options(step)
-  local writer = step.source.writer
-  return type(writer) == "table" and component.call(writer, "_outputs") or {}
+  return protocol.call(step.source.writer, "outputs") or {}
 end
 
 ---A path that cannot be worked out before its part has started is given the benefit of the doubt.

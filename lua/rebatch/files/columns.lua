@@ -2,13 +2,21 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 
----@alias rebatch.ColumnType "string"|"integer"|"number"|"boolean"|"date"
+---@alias rebatch.ColumnType "string"|"integer"|"number"|"boolean"|"date"|"decimal"|"timestamp"|"blob"|"json"
 
 ---@class rebatch.ColumnOptions
 ---@field name? string Needed where the columns are a list.
 ---@field type? rebatch.ColumnType "string" by default.
----@field format? string A date's form, such as "%d/%m/%Y".
+---@field format? string The form of a date or timestamp, such as "%d/%m/%Y"; "hex" or "base64" for a blob.
+---@field first_year? integer The first that %y can stand for; 1969.
+---@field zone? string Of a timestamp that has no offset, such as "Europe/Berlin".
+---@field ambiguous? "earlier"|"later" Which to take of a local time that occurs twice.
+---@field scale? integer A decimal's places.
+---@field round? "half_up"|"half_even"|"down" What to do with more.
+---@field decimal? "."|","
+---@field thousands? string
 ---@field required? boolean An empty cell is an error.
 
 ---@class rebatch.CellOptions: rebatch.InputOptions
@@ -21,25 +29,52 @@ local columns = {}
 
 columns.SHAPES = { decimal = "name?", thousands = "name?", null = "string|list?", trim = "boolean?" }
 
-local COLUMN_SHAPES = { name = "string", type = "string?", format = "name?", required = "boolean?" }
-local TYPES = { string = true, integer = true, number = true, boolean = true, date = true }
+local COLUMN_SHAPES = {
+  name = "string", type = "string?", format = "name?", required = "boolean?", first_year = "positive?",
+  zone = "name?", ambiguous = "string?", scale = "count?", round = "string?", decimal = "name?", thousands = "name?",
+}
+-- Each type, and the keys that are for it alone.
+local TYPES = {
+  string = {}, boolean = {}, json = {}, blob = { format = true },
+  integer = { decimal = true, thousands = true }, number = { decimal = true, thousands = true },
+  decimal = { decimal = true, thousands = true, scale = true, round = true },
+  date = { format = true, first_year = true },
+  timestamp = { format = true, first_year = true, zone = true, ambiguous = true },
+}
+local MOST_PLACES = 1000
 local DATE_WORDS =
   { YYYY = "%Y", YY = "%y", MMMM = "%B", MMM = "%b", MM = "%m", M = "%m", DD = "%d", D = "%d" }
 
 ---@param where string
----@param format string In the style of strptime, or of "DD/MM/YYYY".
----@return string
-local function date_format(where, format)
-  local parts = format
-  if not format:find "%%" then
-    parts = format:upper():gsub("Y+", DATE_WORDS):gsub("M+", DATE_WORDS):gsub("D+", DATE_WORDS)
+---@param column table
+---@return string # Its format in the style of strptime. A date's may be given as "DD/MM/YYYY".
+local function time_format(where, column)
+  local parts = column.format
+  if not parts:find "%%" and column.type == "date" then
+    parts = parts:upper():gsub("Y+", DATE_WORDS):gsub("M+", DATE_WORDS):gsub("D+", DATE_WORDS)
   end
   local is_whole = parts:find "%%[Yy]" and parts:find "%%[mbB]" and parts:find "%%d"
-  if not is_whole or parts:gsub("%%[YymbBdHMS]", ""):find "%%" then
+  if not is_whole or parts:gsub("%%[YymbBdHIpMSfz]", ""):find "%%" then
     check.fail(where, '"format" must give a year, month and day with %%Y %%y %%m %%b %%B %%d, and may have'
-      .. ' %%H %%M %%S; "%s" does not', format)
+      .. ' %%H %%I %%p %%M %%S %%f %%z; "%s" does not', column.format)
+  elseif (parts:find "%%I" ~= nil) ~= (parts:find "%%p" ~= nil) then
+    check.fail(where, '"format" needs both %%I and %%p for a clock of twelve hours, or else %%H')
   end
   return parts
+end
+
+---@param where string
+---@param column table
+local function check_keys_fit_type(where, column)
+  for _, key in ipairs(check.sorted_keys(column)) do
+    local owners = {}
+    for _, name in ipairs(check.sorted_keys(TYPES)) do
+      owners[#owners + 1] = TYPES[name][key] and name or nil
+    end
+    if owners[1] and not TYPES[column.type][key] then
+      check.fail(where, '"%s" is for a column of type "%s"', key, table.concat(owners, '" or "'))
+    end
+  end
 end
 
 ---@param where string
@@ -50,11 +85,39 @@ local function check_column(where, column, more_shapes)
   column.type = column.type or "string"
   if not TYPES[column.type] then
     check.fail(where, 'unknown type "%s"; %s', column.type, check.suggest(column.type, TYPES))
-  elseif column.format and column.type ~= "date" then
-    check.fail(where, '"format" is for a column of type "date"; numbers take `decimal` and `thousands`')
   end
-  column.format = column.format and date_format(where, column.format)
+  check_keys_fit_type(where, column)
+  check.choice(where, "round", column.round, { "half_up", "half_even", "down" })
+  check.choice(where, "ambiguous", column.ambiguous, { "earlier", "later" })
+  if column.zone and not core.is_zone(column.zone) then
+    check.fail(where, 'unknown zone "%s"; give one of tzdata\'s, such as "Europe/Berlin" or "UTC"', column.zone)
+  elseif column.ambiguous and not column.zone or column.round and not column.scale then
+    check.fail(where, column.round and '"round" needs a "scale" to round to' or '"ambiguous" needs a "zone"')
+  elseif (column.scale or 0) > MOST_PLACES or (column.first_year or 1) > 9900 then
+    check.fail(where, column.scale and '"scale" can be at most 1000' or '"first_year" can be at most 9900')
+  elseif column.type == "blob" then
+    check.choice(where, "format", column.format, { "hex", "base64" })
+  elseif column.format then
+    column.format = time_format(where, column)
+  end
   column.empty_is_nil = true
+end
+
+---The decimal and thousands marks of a column: its own, or else the reader's.
+---@param where string
+---@param column table
+---@param options table
+---@return string decimal
+---@return string? thousands
+function columns.marks(where, column, options)
+  local thousands = column.thousands or options.thousands ~= column.decimal and options.thousands or nil
+  local decimal = column.decimal or options.decimal ~= thousands and options.decimal or thousands == "." and "," or "."
+  if decimal ~= "." and decimal ~= "," then
+    check.fail(where, '"decimal" must be "." or ",", not "%s"', decimal)
+  elseif thousands and (thousands == decimal or thousands:find "[%w+-]") then
+    check.fail(where, '"thousands" must be a mark other than the decimal one, not "%s"', thousands)
+  end
+  return decimal, thousands
 end
 
 ---Checks the `columns` option, a map by name or a list, and copies it into a list.
@@ -62,9 +125,10 @@ end
 ---@param declared table
 ---@param shapes table<string, string> A column's keys beyond rebatch.ColumnOptions.
 ---@param positional string[] The keys that a column's first unnamed entries stand for.
+---@param options table The reader's.
 ---@return table[] list
 ---@return boolean is_ordered Whether it was a list already.
-function columns.declare(where, declared, shapes, positional)
+function columns.declare(where, declared, shapes, positional, options)
   local is_list, list, seen = check.is_list(declared), {}, {}
   for index, sorted_key in ipairs(check.sorted_keys(declared)) do
     local key = is_list and index or sorted_key
@@ -77,6 +141,7 @@ function columns.declare(where, declared, shapes, positional)
       column[positional[field] or field] = value
     end
     check_column(place, column, shapes)
+    columns.marks(place, column, options)
     if seen[column.name] then
       check.fail(place, 'the name "%s" is taken by another column', column.name)
     end
@@ -99,30 +164,26 @@ end
 ---@param options table rebatch.CellOptions, with `columns` or without.
 ---@return table
 function columns.layout(where, options)
-  local thousands, null = options.thousands, options.null
-  local decimal = options.decimal or thousands == "." and "," or "."
-  if decimal ~= "." and decimal ~= "," then
-    check.fail(where, '"decimal" must be "." or ",", not "%s"', decimal)
-  elseif thousands and (thousands == decimal or thousands:find "[%w+-]") then
-    check.fail(where, '"thousands" must be a mark other than the decimal one, not "%s"', thousands)
-  end
+  local null = options.null
+  columns.marks(where, options, {})
   local nulls = type(null) == "table" and table.move(null, 1, #null, 1, {}) or { null }
   for index, spelling in ipairs(nulls) do
     check.value(where, ("null[%d]"):format(index), spelling, "string")
   end
   local trim = options.trim or options.trim == nil and options.columns ~= nil
-  return { decimal = decimal, thousands = thousands, nulls = nulls, trim = trim }
+  return { nulls = nulls, trim = trim }
 end
 
----A reader's `_columns` method.
----@param reader table
+---A column that a trailing separator may have made counts only once it has had a value.
+---@param layout table
+---@param parser any
 ---@return rebatch.Column[]
-function columns.describe(reader)
+function columns.describe(layout, parser)
   local list = {}
-  for index, column in ipairs(reader._layout and reader._layout.columns or {}) do
-    local filled = reader._parser and reader._parser:is_filled(index)
-    if filled or not column.is_spare then
-      list[#list + 1] = { name = column.name, type = column.type, filled = filled }
+  for index, column in ipairs(layout.columns) do
+    if not column.is_spare or parser:is_filled(index) then
+      local zoned = column.zone ~= nil or (column.format or ""):find "%%z" ~= nil
+      list[#list + 1] = { name = column.name, type = column.type, zoned = zoned and column.type == "timestamp" or nil }
     end
   end
   return list

@@ -67,9 +67,6 @@ function Search:split(delimiter)
   local fields, raw = self.parser:peek_fields(delimiter, self.trim)
   if not fields then
     return nil, raw.kind == "parse" and raw or error(raw, 0)
-  elseif raw:find "^\0?[^\0]\0[^\0]\0" then
-    paths.fail("encoding", self.path, " has NULs between its letters; set `encoding` to the one it was"
-      .. ' saved in, such as "utf-16le"')
   end
   return { delimiter = delimiter, fields = fields, raw = raw }
 end

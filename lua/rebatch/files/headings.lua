@@ -17,7 +17,7 @@ function headings.list(texts)
     if (utf8.len(text) or 0) > MAX_SHOWN_LETTERS then
       text = text:sub(1, utf8.offset(text, MAX_SHOWN_LETTERS + 1) - 1) .. "..."
     end
-    quoted[index] = core.encode_json(text, 0, true)
+    quoted[index] = core.encode_json(text)
   end
   return table.concat(quoted, ", ") .. (#texts > MAX_LISTED and ", ..." or "")
 end

@@ -1,10 +1,12 @@
 -- What every reader of one file shares: opening it, saving the position, and resuming there.
 
 local check = require "rebatch.define.check"
+local columns = require "rebatch.files.columns"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.InputOptions
 ---@field path string|fun(ctx: rebatch.Context): string The file, which may be gzipped, or a pipe.
@@ -12,6 +14,8 @@ local paths = require "rebatch.files.paths"
 ---@field skip_lines? integer Lines to pass over at the top.
 ---@field comment? string What starts a line that is no record.
 ---@field max_record_bytes? integer 16 MiB by default.
+---@field verify? boolean Whether a packed file is read to its end before its first record; true.
+---@field source? { path: string?, file: string?, line: string? } Fields to add, with where a record came from.
 
 local input = {}
 
@@ -23,6 +27,8 @@ local SHAPES = {
   skip_lines = "count?",
   comment = "name?",
   max_record_bytes = "positive?",
+  verify = "boolean?",
+  source = "table?",
 }
 
 ---@class rebatch.FileReader
@@ -35,7 +41,8 @@ function Reader:_start()
   local is_utf8 = (options.encoding or "utf-8"):lower():find "^utf%-?8$"
   self._encoding = not is_utf8 and options.encoding or nil
   self._parser = core.open_parser(self._path, {
-    encoding = self._encoding,
+    format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
+    verify = options.verify ~= false and not self._is_preview,
     comment = options.comment,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
   })
@@ -55,7 +62,7 @@ end
 ---@param count integer Bad records count too, since they were skipped.
 function Reader:_drop_records(count)
   for dropped = 0, count - 1 do
-    local ok, result = pcall(self._read, self)
+    local ok, result = pcall(self._parser.read, self._parser)
     if ok and result == nil then
       paths.fail("input_changed", self._path, " has only %d records, but %d were already read from it;"
         .. " put the whole file back, or abandon the execution", dropped, count)
@@ -95,18 +102,28 @@ end
 ---@param ctx rebatch.Context
 function Reader:open(state, ctx)
   self:close()
-  component.require_position(self, ctx, state.records)
-  local engine = ctx._engine or {}
-  if engine.exhausted then
+  self._last_schema = nil
+  local attempt, options = protocol.attempt(ctx), self._options
+  if (state.records or 1) == 0 then
+    state.made_by = nil -- nothing is pinned yet
+  end
+  -- These say where the records begin, and which lines are none.
+  component.claim_position(state, ctx, state.records, {
+    kind = self._where, skip_lines = options.skip_lines ~= 0 and options.skip_lines or nil,
+    header = options.header ~= nil and options.header ~= true and "none" or nil,
+  })
+  self._is_open, self._is_preview = true, attempt.is_preview
+  if attempt.exhausted then
     return
   end
-  self._path = paths.resolve(self._options.path, ctx)
+  self._path = paths.resolve(options.path, ctx)
+  paths.use(attempt, self._path, "input")
   if core.is_open_database(self._path) then
     paths.fail("io", self._path, " is a database that this process has open; use readers.sql to read it")
   end
   -- Until a record is committed nothing is pinned, so that a wrong header can be mended.
   local begin = (state.records or 0) > 0 and self._resume or self._start
-  local ok, err = pcall(begin, self, state, engine.accept_changed_input)
+  local ok, err = pcall(begin, self, state, attempt.accept_changed_input)
   if not ok then
     self:close()
     error(err, 0)
@@ -119,47 +136,94 @@ function Reader:update(state)
   if self._parser then
     state.path = self._path
     self._parser:save(state)
+  elseif self._end then
+    state.path, state.stamp, state.verified = self._path, nil, nil
+    component.merge(state, self._end)
   end
+end
+
+---@return userdata?
+function Reader:source()
+  if not self._is_open then
+    protocol.refuse_unopened(self._where)
+  end
+  return self._parser
+end
+
+---The file has ended, and its descriptor may be needed for the next.
+function Reader:advance()
+  self._last_schema, self._end = self:schema(), {}
+  self._parser:save(self._end)
+  self._parser:close()
+  self._parser = nil
 end
 
 function Reader:close()
   if self._parser then
+    self._last_schema = self:schema()
     self._parser:close()
   end
-  self._parser, self._records = nil, nil
+  self._parser, self._end, self._is_open = nil, nil, false
+end
+
+---@return rebatch.Column[]?
+function Reader:schema()
+  if not self._parser or not self._layout then
+    return self._last_schema
+  end
+  local schema = columns.describe(self._layout, self._parser)
+  for _, part in ipairs { "path", "file", "line" } do
+    local name = (self._options.source or {})[part]
+    schema[#schema + 1] = name and { name = name, type = part == "line" and "integer" or "string" }
+  end
+  return schema
+end
+
+---Hands the parser its columns.
+---@param layout table
+function Reader:_lay_out(layout)
+  for _, column in ipairs(layout.columns) do
+    for _, name in pairs(self._options.source or {}) do
+      if name == column.name then
+        paths.fail("parse", self._path, ' has a column "%s" of its own; choose another name in `source`', name)
+      end
+    end
+    column.decimal, column.thousands = columns.marks(self._where, column, self._options)
+  end
+  self._layout = layout
+  self._parser:lay_out(layout)
 end
 
 ---@return number?
-function Reader:_fraction()
+function Reader:progress()
   return not self._parser and 1 or self._parser:fraction()
 end
 
----@return string? file
----@return integer? line
----@return string? raw
----@return string? header
----@return string? encoding
-function Reader:_origin()
+---@return rebatch.Origin?
+function Reader:origin()
   if self._parser then
     local line, raw = self._parser:origin()
-    return self._path, line, raw, self._header, self._encoding
+    local header = self._layout and self._layout.header
+    return { path = self._path, line = line, raw = raw, header = header, encoding = self._encoding }
   end
 end
 
 ---A class of file readers. It may override `_prepare`, which reads what precedes the records.
----@param name string Such as "readers.csv".
----@param method string The parser's method that reads an item.
+---@param format string Its name in csrc/formats.
 ---@return table
-function input.class(name, method)
-  local class = component.merge(component.class(name), Reader)
-  ---@param self rebatch.FileReader
-  ---@return any item
-  function class.read(self)
-    local parser = self._parser
-    return parser and parser[method](parser)
+function input.class(format)
+  local name = "readers." .. format
+  return component.merge(component.class(name), Reader, { _where = name, _format = format })
+end
+
+---@param where string
+---@param source table
+local function check_source(where, source)
+  check.options(where .. ": source", source, { path = "name?", file = "name?", line = "name?" })
+  local path, file, line = source.path or 1, source.file or 2, source.line or 3
+  if path == file or path == line or file == line then
+    check.fail(where, '"source" gives one name to two fields')
   end
-  class._read, class._where, class._overlaps = class.read, name, true
-  return class
 end
 
 ---Checks the options and makes a reader.
@@ -169,8 +233,8 @@ end
 ---@return table reader
 function input.new(class, options, ...)
   check.options(class._where, options, component.merge({}, SHAPES, ...))
-  local label = type(options.path) == "string" and options.path or nil
-  return setmetatable({ _options = options, _label = label }, class)
+  check_source(class._where, options.source or {})
+  return component.new(class, type(options.path) == "string" and options.path or nil, options)
 end
 
 return input

@@ -3,15 +3,15 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
-local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
-local spelling = require "rebatch.spelling"
+local protocol = require "rebatch.component.protocol"
+local spelling = require "rebatch.component.spelling"
 local staging = require "rebatch.files.staging"
 
 ---@class rebatch.Part
 ---@field number integer From 1.
 ---@field count integer Items written to it.
----@field totals table<string, number> The sum of each field in `totals`.
+---@field totals table<string, any> The sum of each field in `totals`.
 
 ---@alias rebatch.Margin string|table|fun(part: rebatch.Part, ctx: rebatch.Context): string|table|nil
 
@@ -45,31 +45,57 @@ end
 
 ---@class rebatch.FileWriter
 ---@field [string] any
-local Writer = { _line_end = "\n" }
+local Writer = { _line_end = "\n", overlaps = true }
+
+---Refuses to go on with a file that another writer began, or that would lack committed items.
+---@param state table
+---@param attempt rebatch.Attempt
+function Writer:_claim(state, attempt)
+  local options = self._options
+  local is_begun = (state.parts or 0) > 0
+  local difference = attempt:claim(state, {
+    kind = self._where, path_is_fixed = true, columns = options.columns, totals = options.totals,
+    delimiter = options.delimiter ~= "," and options.delimiter or nil, null = options.null,
+    line_end = options.line_end ~= "\n" and options.line_end or nil, spreadsheet = options.spreadsheet or nil,
+  })
+  if is_begun and difference and not self:_can_continue(state) then
+    paths.fail("output_changed", state.path, " was begun by another writer: %s. Put that back, or abandon this"
+      .. " instance", difference)
+  elseif not state.path and attempt.written > 0 and not attempt.has_committed then
+    paths.fail("output_changed", self._label or "the file", " would lack the %d items that are committed, since the"
+      .. " step's writer was another then; put that one back, or abandon this instance", attempt.written)
+  end
+end
+
+---Whether other options than those that began the file still write it alike.
+---@return boolean
+function Writer:_can_continue()
+  return false
+end
 
 ---@param state table
 ---@param ctx rebatch.Context
 function Writer:open(state, ctx)
-  local engine = ctx._engine
+  local attempt = protocol.attempt(ctx)
+  self:_claim(state, attempt)
   if not state.path then
     local path = paths.resolve(self._options.path, ctx)
     local problem = check_numbering(path, self._options.max_items)
     if problem then
       paths.fail("io", path, " %s", problem)
-    elseif engine.taken > 0 and not engine.has_committed then
-      paths.fail("output_changed", path, " would lack the %d records that are committed, since the step's writer"
-        .. " was another then; put that one back, or abandon this instance", engine.taken)
     end
     staging.start(state, path)
   end
-  local stage = staging.open(state, engine)
-  self._state, self._stage, self._has_written = state, stage, false
-  table.insert(engine.on_commit, function() stage:publish() end)
-  table.insert(engine.on_exhausted, function() self:_finish(ctx) end)
+  self._state, self._stage, self._has_written = state, staging.open(state, attempt), false
+  attempt:enlist(self)
+end
+
+function Writer:committed()
+  self._stage:publish()
 end
 
 ---@return (string|function)[]
-function Writer:_outputs()
+function Writer:outputs()
   return { self._options.path }
 end
 
@@ -106,7 +132,7 @@ function Writer:_default_header()
 end
 
 ---Lets a format look at items before the header is written.
----@param _ any[]
+---@param _ rebatch.Rows?
 ---@param __ rebatch.Context
 function Writer:_inspect(_, __) end -- luacheck: ignore 212
 
@@ -117,6 +143,11 @@ function Writer:_begin_part(ctx)
   for _, field in ipairs(self._options.totals or {}) do
     part.totals[field] = 0
   end
+  for _, column in ipairs(protocol.attempt(ctx):schema()) do
+    if part.totals[column.name] and column.type == "decimal" then
+      part.totals[column.name] = core.decimal(0)
+    end
+  end
   self:_append_margin(header == nil or header, ctx)
 end
 
@@ -126,59 +157,52 @@ function Writer:_end_part(ctx)
   self._stage:seal_part()
 end
 
----@param totals table<string, number>
----@param item any
-local function add_to_totals(totals, item)
-  if type(item) ~= "table" then
-    errors.raise("encoding", ("`totals` sums the fields of items, but %s has none; make it a table in the"
-      .. " processor, or drop `totals`"):format(check.show(item)))
-  end
-  for field, sum in pairs(totals) do
-    local value = item[field]
-    local amount = (value == nil or value == core.null or value == "") and 0 or tonumber(value)
-    if not amount then
-      errors.raise("encoding", ('"%s" is in `totals`, but %s is no number'):format(field, check.show(value)))
-    end
-    local total = sum + amount
-    if math.type(total) == "integer" and (sum ~ total) & (amount ~ total) < 0 then
-      errors.raise("encoding", ('the total of "%s" does not fit a 64-bit integer'):format(field))
-    end
-    totals[field] = total
+---A total that is a float has its exact sum beside it.
+---@param part table
+---@param rows rebatch.Rows
+local function add_to_totals(part, rows)
+  for field, total in pairs(part.totals) do
+    part.sums = part.sums or {}
+    part.totals[field], part.sums[field] = rows:sum(field, total, part.sums[field])
   end
 end
 
----@param items any[]
+---@param rows rebatch.Rows
 ---@param ctx rebatch.Context
-function Writer:write(items, ctx)
+function Writer:_append(rows, ctx)
   local state, max_items = self._state, self._options.max_items or math.maxinteger
   local first = 1
   if not self._has_written then
     self._has_written = true
-    spelling.check_items(self._where, self._options.columns or {}, items, ctx)
-    spelling.check_items("`totals`", self._options.totals or {}, items, ctx)
+    spelling.check_rows(self._where, self._options.columns, rows, ctx)
+    spelling.check_rows("`totals`", self._options.totals, rows, ctx)
   end
-  self:_inspect(items, ctx)
-  while first <= #items do
+  self:_inspect(rows, ctx)
+  while first <= #rows do
     if not state.current then
       self:_begin_part(ctx)
     end
     local part = state.current
-    local count = math.min(#items - first + 1, math.max(max_items - part.count, 0))
-    self._stage:append(self:_encode(items, first, first + count - 1))
-    for index = first, next(part.totals) and first + count - 1 or 0 do
-      add_to_totals(part.totals, items[index])
-    end
-    part.count, first = part.count + count, first + count
+    local some = rows:slice(first, first - 1 + math.min(#rows - first + 1, math.max(max_items - part.count, 0)))
+    self._stage:append(self:_encode(some))
+    add_to_totals(part, some)
+    part.count, first = part.count + #some, first + #some
     if part.count >= max_items then
       self:_end_part(ctx)
     end
   end
 end
 
+---@return function
+function Writer:sink()
+  local _ = self._stage or protocol.refuse_unopened(self._where)
+  return function(rows, ctx) self:_append(rows, ctx) end
+end
+
 ---@param _ table
 ---@param ctx rebatch.Context
 function Writer:update(_, ctx)
-  if not ctx._engine.isolating then
+  if not protocol.attempt(ctx).is_flushing then
     self._stage:sync_before_commit(ctx.db)
   end
 end
@@ -189,9 +213,9 @@ end
 
 ---Seals the last part. A step with no items still makes one file.
 ---@param ctx rebatch.Context
-function Writer:_finish(ctx)
+function Writer:finish(ctx)
   if self._state.parts == 0 then
-    self:_inspect({}, ctx)
+    self:_inspect(nil, ctx)
     self:_begin_part(ctx)
   end
   if self._state.current then
@@ -204,7 +228,7 @@ function Writer:close(completed)
   self._stage:close(completed)
 end
 
----A class of file writers. It adds `_encode(items, first, last)` and `_encode_margin(row)`, which give
+---A class of file writers. It adds `_encode(rows)` and `_encode_margin(row)`, which give
 ---text, and may override `_inspect` and `_default_header`.
 ---@param name string Such as "writers.csv".
 ---@return table
@@ -244,7 +268,7 @@ function output.new(class, options, more_shapes)
   if problem then
     check.fail(class._where, '"%s" %s', label, problem)
   end
-  return setmetatable({ _options = options, _label = label, _overlaps = true }, class)
+  return component.new(class, label, options)
 end
 
 return output

@@ -28,6 +28,22 @@ function paths.resolve(option, ctx)
   return path
 end
 
+---Notes that the step reads or writes a file, and refuses to do both, or to write it twice.
+---@param attempt rebatch.Attempt
+---@param path string
+---@param use "input"|"output"
+function paths.use(attempt, path, use)
+  local real = core.absolute_path(path)
+  local before = attempt.paths[real]
+  if before == "output" and use == "output" then
+    paths.fail("io", path, " has another writer in this step; give each its own `path`")
+  elseif before and before ~= use then
+    paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
+      .. " give the writer another `path`")
+  end
+  attempt.paths[real] = use
+end
+
 ---The files that a shell pattern matches, in byte order. Folders are left out.
 ---@param pattern string
 ---@return string[]

@@ -23,7 +23,8 @@ local staging = {}
 ---@field token integer
 ---@field prefix string How the names of the writer's staging files start, on every attempt.
 ---@field files table<string, any> The open ones, by path.
----@field outputs table<string, boolean> The paths of the step's open writers.
+---@field attempt rebatch.Attempt
+---@field claimed table<string, true> The targets that it has said it writes.
 ---@field committed? string The staging file that was current at the last commit.
 ---@field is_dirty? boolean
 ---@field has_swept? boolean
@@ -68,6 +69,16 @@ function Stage:target(number)
   return folder .. name:gsub("{part}", ("%d"):format(number))
 end
 
+---@param number integer
+function Stage:claim_target(number)
+  local target = self:target(number)
+  check_target(target)
+  if not self.claimed[target] then
+    paths.use(self.attempt, target, "output")
+    self.claimed[target] = true
+  end
+end
+
 ---Opens this attempt's own staging file for the newest part.
 ---@return any file
 ---@return string path
@@ -101,7 +112,9 @@ end
 
 function Stage:resume()
   local state = self.state
-  check_target(self:target(math.max(state.parts, 1)))
+  for number = 1, math.max(state.parts, 1) do
+    self:claim_target(number)
+  end
   for _, part in ipairs(state.sealed) do
     if core.file_type(part.staging) then
       local file <close> = core.open_staging(part.staging, state.gzip)
@@ -123,7 +136,7 @@ end
 ---@return table part The new `state.current`.
 function Stage:begin_part()
   local state = self.state
-  check_target(self:target(state.parts + 1))
+  self:claim_target(state.parts + 1)
   state.parts = state.parts + 1
   state.current = { staging = select(2, self:create()), length = 0, checksum = 0 }
   return state.current
@@ -195,7 +208,10 @@ function Stage:close(completed)
   for _, file in pairs(self.files) do
     file:close()
   end
-  self.files, self.outputs[self.state.path] = {}, nil
+  self.files = {}
+  for target in pairs(self.claimed) do
+    self.attempt.paths[core.absolute_path(target)] = nil
+  end
   if completed then
     self:publish()
     self:sweep(self.token)
@@ -213,16 +229,13 @@ end
 ---Checks and takes over what earlier attempts have staged. It changes none of their files, since the
 ---step is not certain to be this worker's until it has committed.
 ---@param state table
----@param engine rebatch.EngineLink
+---@param attempt rebatch.Attempt
 ---@return rebatch.Stage
-function staging.open(state, engine)
-  local prefix = prefix_for(state.path, engine.output_id)
-  if engine.outputs[state.path] then
-    refuse_second_writer(state.path)
-  end
-  engine.outputs[state.path] = true
-  local stage = setmetatable({ state = state, token = engine.token, prefix = prefix, files = {},
-    outputs = engine.outputs }, Stage)
+function staging.open(state, attempt)
+  local stage = setmetatable({
+    state = state, token = attempt.token, prefix = prefix_for(state.path, attempt.id), files = {}, attempt = attempt,
+    claimed = {},
+  }, Stage)
   local ok, err = pcall(stage.resume, stage)
   if not ok then
     stage:close(false)

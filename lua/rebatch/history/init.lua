@@ -9,6 +9,7 @@ local errors = require "rebatch.errors"
 ---@class rebatch.Counts
 ---@field read integer
 ---@field written integer
+---@field added integer The items that a processor gave beyond one for each record.
 ---@field filtered integer
 ---@field read_skips integer
 ---@field process_skips integer
@@ -76,7 +77,7 @@ local errors = require "rebatch.errors"
 local history = {}
 
 history.COUNTS = {
-  "read", "written", "filtered", "read_skips", "process_skips", "write_skips", "commits", "rollbacks",
+  "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips", "commits", "rollbacks",
 }
 local COLUMNS = { read = "read_count", written = "written_count", filtered = "filtered_count" }
 
@@ -103,6 +104,8 @@ function history.counts(row)
   for _, name in ipairs(history.COUNTS) do
     counts[name] = row[COLUMNS[name] or name] or 0
   end
+  -- Every item is written, filtered or skipped, so this one need not be stored.
+  counts.added = counts.written + counts.filtered + counts.process_skips + counts.write_skips - counts.read
   return counts
 end
 
@@ -123,22 +126,19 @@ end
 
 ---@param name string
 ---@param status rebatch.Status
----@param ... integer The counts, in order.
+---@param row table The counts, by their columns' names.
 ---@return rebatch.StepExecution
-function history.step_in_progress(name, status, ...)
-  local step = { name = name, status = status }
-  for index, count in ipairs(history.COUNTS) do
-    step[count] = select(index, ...) or 0
-  end
+function history.step_in_progress(name, status, row)
+  local step = history.counts(row) --[[@as table]]
+  step.name, step.status = name, status
   return setmetatable(step, Step)
 end
 
 ---A partitioned step's counts are those of its parts.
 ---@param rows table[]
----@return rebatch.StepExecution[] steps
----@return table<integer, rebatch.StepExecution> by_id
+---@return rebatch.StepExecution[]
 function history.steps(rows)
-  local steps, by_id, managers = history.list(), {}, {}
+  local steps, managers = history.list(), {}
   for index, row in ipairs(rows) do
     local step = setmetatable(history.counts(row) --[[@as table]], Step)
     step.name, step.part = history.step_name(row.step, row.part), row.part ~= "" and row.part or nil
@@ -150,9 +150,9 @@ function history.steps(rows)
     elseif managers[row.step] then
       add_counts(managers[row.step], step)
     end
-    steps[index], by_id[row.id] = step, step
+    steps[index] = step
   end
-  return steps, by_id
+  return steps
 end
 
 ---@param db rebatch.Connection

@@ -33,6 +33,20 @@ local screen = require "rebatch.history.screen"
 
 local inspect = {}
 
+---The notes by which built-in components know their own state say nothing of where a step stands.
+---@param state table
+---@param owner string
+---@return table
+local function without_makers(state, owner)
+  if type(state.made_by) == "table" and tostring(state.made_by.kind):find("^" .. owner .. "s%.") then
+    state.made_by = nil
+  end
+  for _, inner in pairs(state) do
+    local _ = type(inner) == "table" and without_makers(inner, owner)
+  end
+  return state
+end
+
 ---@param outline table
 ---@param steps rebatch.StepDefinition[]
 ---@param split? string
@@ -97,7 +111,7 @@ local function inspect_step(name, checkpoint, verdict, starts, totals)
   local state = {}
   local is_manager = checkpoint.part == "" and (checkpoint.kind == "partition" or checkpoint.kind == "split")
   for _, owner in ipairs { "reader", "processor", "writer", "tasklet", "step" } do
-    state[owner] = core.decode_state(checkpoint[owner .. "_state"])
+    state[owner] = without_makers(core.decode_state(checkpoint[owner .. "_state"]), owner)
   end
   return {
     name = name, on_restart = verdict, starts = starts[name] or 0, totals = totals[name] or history.counts {},

@@ -104,14 +104,14 @@ end
 ---@param id integer
 ---@param step string
 ---@param part string|integer Its name, or its position in the plan.
----@param options? { accept_changed_input: boolean? }
+---@param options? { accept_changed_input: boolean?, strict: boolean? }
 ---@return true? completed
 ---@return rebatch.Error? err
 function Repository:work(job, id, step, part, options)
   local store = store_of(self)
   check.value("repo:work", "step", step, "string")
   check.value("repo:work", "part", part, "string|positive")
-  check.options("repo:work", options or {}, { accept_changed_input = "boolean?" })
+  check.options("repo:work", options or {}, { accept_changed_input = "boolean?", strict = "boolean?" })
   check.value("repository", "id", id, "integer")
   return attempt(function()
     return run.part(store, job, math.tointeger(id) --[[@as integer]], step, part, options or {})
@@ -322,7 +322,7 @@ local function connect(location, create, busy_seconds)
     error(err, 0)
   end
   local shown = core.about_database(db)
-  local address = database.is_postgresql(location) and location or shown
+  local address = database.scheme(location) and location or shown
   local store = { db = db, address = address, busy_seconds = busy_seconds }
   return setmetatable({ location = shown, _store = store }, Repository)
 end

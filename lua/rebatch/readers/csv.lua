@@ -18,8 +18,7 @@ local paths = require "rebatch.files.paths"
 
 local SHAPES = { columns = "table?", delimiter = "string?", header = "boolean|list?" }
 
-local Csv = input.class("readers.csv", "read_record")
-Csv._columns = columns.describe
+local Csv = input.class "csv"
 
 ---Sets how many fields a record may have. A trailing separator adds one that holds nothing, to the
 ---header, the records or both; the first record tells it from a field too many.
@@ -116,14 +115,13 @@ function Csv:_prepare(parser)
   search:skip(options.skip_lines or 0)
   local has_header = options.header == nil or options.header == true
   local delimiter, names, first = (has_header and self._read_header or self._invent_header)(self, search)
-  layout.delimiter = delimiter
+  layout.delimiter, layout.header = delimiter, has_header and self._header or nil
   layout.columns = self._declared or headings.all_columns(names, layout.trim)
   if not self._is_ordered then
     columns.sort(layout.columns)
   end
   allow_trailing_separators(layout, names, first)
-  parser:lay_out(layout)
-  self._layout, self._records = layout, parser
+  self:_lay_out(layout)
 end
 
 ---Reads the records of a CSV file: all fields as strings, or the typed `columns`.
@@ -142,7 +140,7 @@ return function(options)
   end
   if options.columns then
     reader._declared, reader._is_ordered =
-      columns.declare(where, options.columns, { header = "string?" }, { "type" })
+      columns.declare(where, options.columns, { header = "string?" }, { "type" }, options)
     if names == false and not reader._is_ordered and #reader._declared > 1 then
       check.fail(where, "with no header, the columns need an order: give `header` the fields' names, as in"
         .. ' header = { "id", "name" }, or make `columns` a list')

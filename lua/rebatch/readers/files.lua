@@ -2,8 +2,10 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.FilesReaderOptions
 ---@field glob string|fun(ctx: rebatch.Context): string A shell pattern, matched when the step first opens.
@@ -11,6 +13,8 @@ local paths = require "rebatch.files.paths"
 ---@field allow_empty? boolean Whether it is fine for no file to match.
 
 local WHERE = "readers.files"
+
+local LONGEST_LIST_IN_STATE = 20
 
 local Files = component.class(WHERE)
 
@@ -27,23 +31,44 @@ function Files:_list(ctx)
   return files
 end
 
+---The list is kept beside the state where that can be done, since it may be long.
+---@param state table
+---@param ctx rebatch.Context
+---@return string[]
+function Files:_recall_list(state, ctx)
+  local attempt = protocol.attempt(ctx)
+  if state.list then
+    return attempt.exhausted and {} or attempt:kept(state.list)
+  elseif not state.files then
+    local files = self:_list(ctx)
+    local name = #files > LONGEST_LIST_IN_STATE and ("files %016x"):format(core.hash(table.concat(files, "\0")))
+    if name and attempt:keep(name, files) then
+      state.list = name
+      return files
+    end
+    state.files = files
+  end
+  return state.files
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Files:open(state, ctx)
-  component.require_position(self, ctx, state.files)
-  state.files = state.files or self:_list(ctx)
-  self._files, self._finished, self._child = state.files, state.finished or 0, nil
-  self._spent, self._spent_in_commit = {}, 0
+  local attempt = protocol.attempt(ctx)
+  component.claim_position(state, ctx, state.files or state.list,
+    { kind = WHERE, reader = self._options.reader and true })
+  self._files, self._list_name = self:_recall_list(state, ctx), state.list
+  self._finished, self._child, self._spent, self._spent_in_commit = state.finished or 0, nil, {}, 0
   self._child_state, self._child_reads = state.reader or {}, state.reads or 0
-  local engine = ctx._engine
-  if engine and engine.exhausted then
+  if attempt.exhausted then
     self._finished = #self._files
-  elseif self._options.reader and self._finished < #self._files then
-    self:_open_child(ctx)
+  elseif self._options.reader then
+    for index = self._finished + 1, #self._files do
+      paths.use(attempt, self._files[index], "input")
+    end
+    self:source(ctx)
   end
-  if engine and self._options.reader then
-    table.insert(engine.on_commit, function() self:_close_spent(self._spent_in_commit, true, ctx) end)
-  end
+  attempt:enlist(self)
   state.finished, state.reader = self._finished, self._child and self._child_state
 end
 
@@ -68,6 +93,25 @@ function Files:_catch_up(child, path, ctx)
   end
 end
 
+---@return boolean # Whether the reader in use saves no position, so that its reads must be counted.
+function Files:_counts_reads()
+  return not self._child.update or protocol.field(self._child, "may_not_save") and next(self._child_state) == nil
+end
+
+---@param path string
+---@param ctx rebatch.Context
+---@return boolean # Whether to go on without a file that is gone.
+function Files:_passes_over(path, ctx)
+  if core.file_type(path) then
+    return false
+  elseif not protocol.attempt(ctx).accept_changed_input then
+    paths.fail("io", path, " is gone, though it was there when the step began; put it back, or restart with"
+      .. " --accept-changed-input to go on with the next file")
+  end
+  core.warn(("%s is gone, and is passed over; what was committed of it stays"):format(path))
+  return true
+end
+
 ---Skipping a failure here would drop a whole file as if it were one record, so it is fatal.
 ---@param ctx rebatch.Context
 function Files:_open_child(ctx)
@@ -86,19 +130,17 @@ function Files:_open_child(ctx)
 end
 
 ---A reader of the user's may take close(true) as leave to delete its file, so that waits for the
----commit. A built-in one only frees its descriptor.
+---commit. A file reader has let go of its descriptor by then.
 ---@param ctx rebatch.Context
-function Files:_finish_child(ctx)
+function Files:advance(ctx)
   local child = self._child
-  call(child, "update", self._child_state, ctx)
-  self._last_columns = self:_columns()
-  if child._parser and not rawget(child, "close") then
-    child:close()
-  else
+  if child then
+    call(child, "update", self._child_state, ctx)
+    self._last_schema = protocol.call(child, "schema")
     table.insert(self._spent, child)
   end
   self._child, self._child_state, self._child_reads = nil, {}, 0
-  self._finished = self._finished + 1
+  self._finished = math.min(self._finished + 1, #self._files)
 end
 
 ---With overlap, more readers may have been spent since the commit began.
@@ -112,22 +154,26 @@ function Files:_close_spent(count, completed, ctx)
 end
 
 ---@param ctx rebatch.Context
----@return any item
-function Files:read(ctx)
-  while self._finished < #self._files do
-    if not self._options.reader then
-      self._finished = self._finished + 1
-      return self._files[self._finished]
-    elseif not self._child then
+function Files:committed(ctx)
+  self:_close_spent(self._spent_in_commit, true, ctx)
+  protocol.call(self._child, "committed", ctx)
+end
+
+---@param ctx rebatch.Context
+---@return rebatch.Reader?
+function Files:source(ctx)
+  local files = self._files or protocol.refuse_unopened(WHERE)
+  if not self._options.reader then
+    return self._finished < #files and self._path_reader or nil
+  end
+  while not self._child and self._finished < #files do
+    if self:_passes_over(files[self._finished + 1], ctx) then
+      self:advance(ctx)
+    else
       self:_open_child(ctx)
     end
-    self._child_reads = self._child_reads + 1
-    local item = component.raise_failure(self._child:read(ctx))
-    if item ~= nil then
-      return item
-    end
-    self:_finish_child(ctx)
   end
+  return self._child and self:_counts_reads() and self._counting_reader or self._child
 end
 
 ---@param state table
@@ -139,8 +185,7 @@ function Files:update(state, ctx)
   end
   state.finished = self._finished
   state.reader = child and self._child_state
-  local unsaved = child and (not child.update or child._may_not_save and next(self._child_state) == nil)
-  state.reads = unsaved and self._child_reads or nil
+  state.reads = child and self:_counts_reads() and self._child_reads or nil
   self._spent_in_commit = #self._spent
 end
 
@@ -149,30 +194,26 @@ end
 function Files:close(completed, ctx)
   self._spent[#self._spent + 1], self._child = self._child, nil
   self:_close_spent(#self._spent, completed, ctx)
+  if completed and self._list_name then
+    protocol.attempt(ctx):keep(self._list_name, nil)
+  end
 end
 
 ---@return rebatch.Column[]?
-function Files:_columns()
-  return self._child and call(self._child, "_columns") or self._last_columns
+function Files:schema()
+  return protocol.call(self._child, "schema") or self._last_schema
 end
 
 ---@return number
-function Files:_fraction()
-  local within = self._child and call(self._child, "_fraction") or 0
+function Files:progress()
+  local within = protocol.call(self._child, "progress") or 0
   return #self._files == 0 and 1 or (self._finished + within) / #self._files
 end
 
----@return string? file
----@return integer? line
----@return string? raw
----@return string? header
----@return string? encoding
-function Files:_origin()
-  local child = self._child
-  if child and child._origin then
-    return child:_origin()
-  end
-  return self._files[self._finished + (child and 1 or 0)]
+---@return rebatch.Origin?
+function Files:origin()
+  local path = self._files[self._finished + (self._child and 1 or 0)]
+  return protocol.call(self._child, "origin") or path and { path = path }
 end
 
 ---Reads the paths that match `glob`, in byte order; with `reader`, the items of each file in turn.
@@ -180,6 +221,19 @@ end
 ---@return rebatch.Reader
 return function(options)
   check.options(WHERE, options, { glob = "string|function", reader = "function?", allow_empty = "boolean?" })
-  local label = type(options.glob) == "string" and options.glob or nil
-  return setmetatable({ _options = options, _label = label }, Files)
+  local self = component.new(Files, type(options.glob) == "string" and options.glob or nil, options)
+  self._path_reader = {
+    read = function()
+      local path = self._files[self._finished + 1]
+      self._finished = self._finished + (path and 1 or 0)
+      return path
+    end,
+  }
+  self._counting_reader = {
+    read = function(_, ctx)
+      self._child_reads = self._child_reads + 1
+      return self._child:read(ctx)
+    end,
+  }
+  return self
 end

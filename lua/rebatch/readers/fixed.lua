@@ -14,16 +14,14 @@ local input = require "rebatch.files.input"
 
 local COLUMN_SHAPES = { from = "positive?", to = "positive?", width = "positive?" }
 
-local Fixed = input.class("readers.fixed", "read_record")
-Fixed._columns = columns.describe
+local Fixed = input.class "fixed"
 
 local skip_lines = Fixed._prepare
 
 ---@param parser any
 function Fixed:_prepare(parser)
   skip_lines(self, parser)
-  parser:lay_out(self._layout)
-  self._records = parser
+  self:_lay_out(self._layout)
 end
 
 ---Reads the typed `columns` of each line that is not blank.
@@ -32,7 +30,7 @@ end
 return function(options)
   local where = Fixed._where
   local reader = input.new(Fixed, options, columns.SHAPES, { columns = "table" })
-  local list, is_ordered = columns.declare(where, options.columns, COLUMN_SHAPES, { "from", "to", "type" })
+  local list, is_ordered = columns.declare(where, options.columns, COLUMN_SHAPES, { "from", "to", "type" }, options)
   for index, column in ipairs(list) do
     column.from = column.from or is_ordered and (index > 1 and list[index - 1].to + 1 or 1)
     local has_one_end = (column.to == nil) ~= (column.width == nil)

@@ -1,21 +1,23 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 local Generator = component.class "readers.generator"
-Generator._may_not_save = true
+Generator.may_not_save = true
 
 ---@param state table
 ---@param ctx rebatch.Context
 function Generator:open(state, ctx)
-  local link = ctx._engine
+  local attempt = protocol.attempt(ctx)
   local has_cursor = next(state) ~= nil
   -- Inside readers.files, an empty state may only mean that a new file begins; that reader knows.
-  local resumes = link.reader == self and link.taken > 0 and not link.exhausted
-  if resumes and not has_cursor and not self.resume then
+  local resumes = state == attempt.reader_state and attempt.taken > 0 and not attempt.exhausted
+  local resume = self.resume or state == attempt.reader_state and attempt.reader.resume
+  if resumes and not has_cursor and not resume then
     errors.raise("reader_not_restartable", "the generator keeps no cursor in `state`, so it would give"
       .. ' the committed items again; set the reader\'s resume to "count" or "fresh"', { fatal = true })
-  elseif resumes and has_cursor and self.resume == "count" then
+  elseif resumes and has_cursor and resume == "count" then
     errors.raise("reader_not_restartable", 'the generator keeps a cursor in `state`, so resume = "count" would'
       .. " drop items twice; remove `resume`", { fatal = true })
   end
@@ -24,7 +26,7 @@ end
 
 ---@return any
 function Generator:read()
-  local ok, item = coroutine.resume(self._coroutine)
+  local ok, item = coroutine.resume(self._coroutine or protocol.refuse_unopened "readers.generator")
   if ok and (item ~= nil or coroutine.status(self._coroutine) == "dead") then
     return item
   end

@@ -1,15 +1,17 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 local List = component.class "readers.list"
 
 ---@param state table
 ---@param ctx rebatch.Context
 function List:open(state, ctx)
-  component.require_position(self, ctx, state.position)
+  component.claim_position(state, ctx, state.position, { kind = "readers.list" })
+  local attempt = protocol.attempt(ctx)
   self._position = state.position or 0
-  if self._position > #self._items and not ctx._engine.exhausted and not ctx._engine.accept_changed_input then
+  if self._position > #self._items and not attempt.exhausted and not attempt.accept_changed_input then
     errors.raise("input_changed", ("the list has %d items, though %d are committed; put it back as it was,"
       .. " or abandon this instance"):format(#self._items, self._position), { fatal = true })
   end
@@ -17,7 +19,7 @@ end
 
 ---@return any
 function List:read()
-  local item = self._items[self._position + 1]
+  local item = self._items[(self._position or protocol.refuse_unopened "readers.list") + 1]
   if item ~= nil then
     self._position = self._position + 1
   end
@@ -30,7 +32,7 @@ function List:update(state)
 end
 
 ---@return number
-function List:_fraction()
+function List:progress()
   return self._position < #self._items and self._position / #self._items or 1
 end
 

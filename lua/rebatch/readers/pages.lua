@@ -2,6 +2,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 local Pages = component.class "readers.pages"
 Pages.retryable = true
@@ -10,13 +11,13 @@ Pages.retryable = true
 ---@param cursor any
 ---@return string?
 local function freeze(cursor)
-  return cursor ~= nil and cursor ~= core.null and core.encode_state(cursor, "the cursor") or nil
+  return cursor and cursor ~= core.null and core.encode_state(cursor, "the cursor") or nil
 end
 
 ---@param state table
 ---@param ctx rebatch.Context
 function Pages:open(state, ctx)
-  component.require_position(self, ctx, state.given)
+  component.claim_position(state, ctx, state.given, { kind = "readers.pages" })
   self._cursor, self._given, self._done = freeze(state.cursor), state.given or 0, state.done
   self._page, self._next_cursor = nil, nil
 end
@@ -37,7 +38,7 @@ local function fetch_page(self, ctx)
   self._next_cursor = freeze(cursor)
   if #page == 0 and self._next_cursor and self._next_cursor == self._cursor then
     refuse("an empty page gave its own cursor as the next; return nil as the cursor of the last page")
-  elseif #page < self._given and not ctx._engine.accept_changed_input then
+  elseif #page < self._given and not protocol.attempt(ctx).accept_changed_input then
     errors.raise("input_changed", ("the page has %d items now, though %d of it are committed; to go on with the"
       .. " next page, use --accept-changed-input"):format(#page, self._given), { fatal = true })
   end

@@ -2,6 +2,7 @@
 
 local core = require "rebatch.core"
 local history = require "rebatch.history"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.EarlierStep: rebatch.StepExecution
 ---@field totals rebatch.Counts
@@ -21,36 +22,40 @@ local history = require "rebatch.history"
 ---@field steps table<string, rebatch.EarlierStep> The instance's earlier steps and parts.
 ---@field write_key? string The same whenever the same items are written again.
 ---@field last_completed? rebatch.Execution The job's newest completion when this instance was created.
----@field _engine rebatch.EngineLink
+---@field source? { path: string, file: string, line: integer? } Where the item that is being processed came from.
 
 local context = {}
 
----@return rebatch.EngineLink
-function context.link()
-  return {
-    output_id = "0", token = 0, taken = 0, exhausted = false, accept_changed_input = false, isolating = false,
-    outputs = {}, on_commit = {}, on_exhausted = {},
-  }
-end
-
 ---@param db rebatch.Connection
 ---@param instance_id integer
+---@param steps table<string, rebatch.EarlierStep> Gains those that it lacks.
+local function add_all_steps(db, instance_id, steps)
+  for _, row in ipairs(core.history(db, "instance steps", instance_id)) do
+    local name = history.step_name(row.step, row.part)
+    steps[name] = rawget(steps, name) or history.earlier_step(db, instance_id, name)
+  end
+end
+
+---A step of many parts asks for one or two of these in each, so the others are not looked up.
+---@param db rebatch.Connection
+---@param scope rebatch.Scope
 ---@return table<string, rebatch.EarlierStep>
-local function earlier_steps(db, instance_id)
-  local steps, totals = {}, history.totals(db, instance_id)
-  for _, step in ipairs((history.steps(core.history(db, "instance steps", instance_id)))) do
-    if step.ended_at then
-      ---@cast step rebatch.EarlierStep
-      step.totals, step.step_state, steps[step.name] = totals[step.name], {}, step
-    end
+local function earlier_steps(db, scope)
+  local steps = {}
+  if scope.part == "" then
+    add_all_steps(db, scope.instance_id, steps)
+    return steps
   end
-  for _, row in ipairs(core.history(db, "checkpoints", instance_id)) do
-    local step = steps[history.step_name(row.step, row.part)]
-    if step then
-      step.step_state = core.decode_state(row.step_state)
-    end
-  end
-  return steps
+  return setmetatable(steps, {
+    __index = function(_, name)
+      steps[name] = type(name) == "string" and history.earlier_step(db, scope.instance_id, name) or nil
+      return rawget(steps, name)
+    end,
+    __pairs = function()
+      add_all_steps(db, scope.instance_id, steps)
+      return next, steps
+    end,
+  })
 end
 
 ---@param db rebatch.Connection
@@ -66,18 +71,31 @@ end
 
 ---The fields that cost a query or a hash are worked out when they are first asked for.
 ---@param scope rebatch.Scope
----@param fields table
+---@param setup table The fields of an rb_scope_setup.
+---@param part_values? string
 ---@return rebatch.Context
-function context.new(scope, fields)
-  local db, known = scope.session.store.db, {}
-  fields.params = core.decode_state(core.encode_state(scope.session.params.all))
-  return setmetatable(fields, {
+function context.new(scope, setup, part_values)
+  local db, known, has_own_source = scope.session.store.db, { [protocol.ATTEMPT] = scope.attempt }, false
+  local ctx = {
+    db = setup.db, stop = setup.stop, step = setup.step, instance_id = setup.instance_id,
+    execution_id = setup.execution_id, step_state = {}, job_state = core.decode_state(setup.job_state),
+    params = core.decode_state(core.encode_state(scope.session.params.all)),
+    partition = part_values and core.decode_state(part_values),
+  }
+  return setmetatable(ctx, {
     __name = "rebatch.ctx",
+    __newindex = function(_, key, value)
+      has_own_source = has_own_source or key == "source"
+      rawset(ctx, key, value)
+    end,
     __index = function(_, key)
       if key == "write_key" then
-        return scope:write_key()
+        return scope.attempt.delivery:write_key()
+      elseif key == "source" then
+        local path, line = setup.origin_in_hand()
+        return path and not has_own_source and { path = path, file = path:match "[^/]*$", line = line } or nil
       elseif key == "steps" then
-        known.steps = known.steps or earlier_steps(db, scope.instance_id)
+        known.steps = known.steps or earlier_steps(db, scope)
       elseif key == "last_completed" and known.last_completed == nil then
         known.last_completed = last_completed(db, scope) or false
       end

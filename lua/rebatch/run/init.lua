@@ -24,6 +24,7 @@ local Session = require "rebatch.run.session"
 ---@field recover? boolean Recover a dead worker's execution, then resume.
 ---@field next? boolean Start a further instance if the newest is COMPLETED or ABANDONED.
 ---@field accept_changed_input? boolean Resume by record count. Audited.
+---@field strict? boolean Makes each doubt an error.
 ---@field dry_run? boolean
 ---@field limit? integer Records a step in a dry run; 100.
 ---@field deadline? number Seconds, and then STOPPED.
@@ -42,7 +43,7 @@ local run = {}
 local OPTIONS = {
   recover = "boolean?", next = "boolean?", accept_changed_input = "boolean?", dry_run = "boolean?",
   limit = "positive?", deadline = "seconds?", signals = "boolean?", progress = "function?",
-  started = "function?", workers = "positive?", launcher = "string?", sbatch = "list?",
+  started = "function?", workers = "positive?", launcher = "string?", sbatch = "list?", strict = "boolean?",
 }
 local LAUNCHERS = { ["local"] = true, slurm = true }
 local DRY_RUN_LIMIT = 100
@@ -119,6 +120,7 @@ local function enter_engine(session, request)
   request.recover, request.next, request.dry_run = options.recover, options.next, options.dry_run
   request.accept_changed_input, request.signals = options.accept_changed_input, options.signals ~= false
   request.deadline, request.limit = options.deadline or math.huge, options.limit or DRY_RUN_LIMIT
+  request.strict, request.secrets = options.strict or session.definition.strict, session.params.secrets
   if not core.is_running() then
     store_in_use = session.store
   end

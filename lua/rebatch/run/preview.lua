@@ -1,16 +1,17 @@
 -- A look at a reader's first items, with no job and no repository.
 
+local Attempt = require "rebatch.run.attempt"
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local context = require "rebatch.run.context"
 local describe = require "rebatch.history.describe"
+local protocol = require "rebatch.component.protocol"
 
 ---@param reader rebatch.Reader
 ---@param items any[]
 ---@return string[]
 local function column_names(reader, items)
   local names, fields = {}, {}
-  for index, column in ipairs(reader._columns and reader:_columns() or {}) do
+  for index, column in ipairs(protocol.call(reader, "schema") or {}) do
     names[index] = column.name
   end
   for _, item in ipairs(#names == 0 and items or {}) do
@@ -30,7 +31,8 @@ return function(reader, count, params)
   component.check("rebatch.preview", "reader", reader)
   check.value("rebatch.preview", "n", count, "count?")
   local ctx = {
-    params = params or {}, step_state = {}, job_state = {}, steps = {}, step = "preview", _engine = context.link(),
+    params = params or {}, step_state = {}, job_state = {}, steps = {}, step = "preview",
+    [protocol.ATTEMPT] = Attempt.new { reader = reader, is_preview = true },
   }
   if reader.open then
     component.raise_failure(reader:open({}, ctx))

@@ -1,6 +1,7 @@
 -- Keeps a crash test's databases and built-in writers inside its scratch folder.
 
 local core = require "rebatch.core"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 
 local sandbox = {}
@@ -20,7 +21,7 @@ function sandbox.check(location)
   if not root or location == ":memory:" then
     return
   end
-  local is_url = location:find "^%a+://"
+  local is_url = database.scheme(location)
   if is_url or core.absolute_path(location):sub(1, #root) ~= root then
     errors.raise("outside_scratch", ("%s is outside the crash test's scratch folder; give the job a"
       .. " relative path inside the fixture"):format(is_url and "a database server" or location),

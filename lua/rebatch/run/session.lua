@@ -1,9 +1,29 @@
--- The Lua side of one call into the engine. csrc/binding calls `enter` and `capture`.
+-- The Lua side of one call into the engine. csrc/binding calls `enter`, `capture` and `calls`.
 
-local core = require "rebatch.core"
+local Attempt = require "rebatch.run.attempt"
+local calls = require "rebatch.run.calls"
+local component = require "rebatch.component"
+local context = require "rebatch.run.context"
 local errors = require "rebatch.errors"
 local history = require "rebatch.history"
-local Scope = require "rebatch.scope"
+
+---The user's side of one attempt at a step or a part, or of the job's own listeners.
+---@class rebatch.Scope
+---@field session rebatch.Session
+---@field step rebatch.StepDefinition None for the job's listeners.
+---@field part string
+---@field name string "step:part" for a part.
+---@field is_manager boolean
+---@field instance_id integer
+---@field execution_id integer
+---@field ctx rebatch.Context
+---@field attempt rebatch.Attempt
+---@field listeners rebatch.Listener[]
+---@field states table
+---@field snapshots rebatch.Snapshot[]
+---@field connection? rebatch.Connection
+---@field workers? rebatch.Batch
+---@field [string] any Its components, by role.
 
 ---@class rebatch.Session
 ---@field store rebatch.Store
@@ -13,7 +33,7 @@ local Scope = require "rebatch.scope"
 ---@field samples rebatch.StepExecution[] What a dry run has seen.
 ---@field last_error? rebatch.Error The one that a callback raised last.
 ---@field error_count integer
-local Session = {}
+local Session = { calls = calls }
 Session.__index = Session
 
 ---@param store rebatch.Store
@@ -28,18 +48,26 @@ function Session.new(store, definition, params, options)
   }, Session)
 end
 
-Session.enter = Scope.new
-
----@param text string
----@return string
-function Session:hide_secrets(text)
-  for _, secret in ipairs(self.params.secrets) do
-    -- Items and errors that are tables have been through the encoder, which escapes some bytes.
-    for _, form in ipairs(secret == "" and {} or { secret, core.encode_item(secret):sub(2, -2) }) do
-      text = text:gsub(form:gsub("%W", "%%%0"), "***")
-    end
+---@param setup table The fields of an rb_scope_setup.
+---@return rebatch.Scope
+function Session:enter(setup)
+  local step, part = self.definition.by_name[setup.step], setup.part
+  local is_branch = step and step.kind == "split" and part ~= ""
+  local scope = {
+    session = self, step = step, part = part, name = step and history.step_name(step.name, part),
+    instance_id = setup.instance_id, execution_id = setup.execution_id, states = {}, snapshots = {},
+    listeners = is_branch and {} or (step or self.definition).listeners,
+    is_manager = step and (step.kind == "split" or step.kind == "partition" and part == ""),
+  }
+  for _, role in ipairs(step and not scope.is_manager and component.ROLES or {}) do
+    scope[role] = step.source[role]
   end
-  return text
+  scope.attempt = Attempt.new {
+    step = setup.step, db = setup.db, reader = scope.reader, has_processor = scope.processor ~= nil,
+    accept_changed_input = self.options.accept_changed_input == true,
+  }
+  scope.ctx = context.new(scope, setup, not is_branch and setup.part_values or nil)
+  return scope
 end
 
 ---What the engine needs of a raised value. The whole error waits here, for rules and listeners.
@@ -52,8 +80,9 @@ function Session:capture(value, traceback)
   self.last_error, self.error_count = err, self.error_count + 1
   local retry_after = tonumber(err.retry_after)
   return {
-    id = self.error_count, kind = err.kind, fatal = err.fatal, message = self:hide_secrets(err.message),
-    traceback = self:hide_secrets(err.traceback), retry_after = retry_after and retry_after >= 0 and retry_after,
+    id = self.error_count, kind = err.kind, fatal = err.fatal, message = err.message, traceback = err.traceback,
+    file = type(err.file) == "string" and err.file or nil, line = math.tointeger(err.line),
+    retry_after = retry_after and retry_after >= 0 and retry_after,
   }
 end
 

@@ -38,8 +38,7 @@ end
 
 ---@param where string
 ---@param parts table What a step's `partition` returned.
----@return string[] names
----@return string[] values Encoded.
+---@return { name: string, values: string }[] # In order, with their values encoded.
 function workers.encode_plan(where, parts)
   local names, encoded, order, count = {}, {}, {}, 0
   for _ in pairs(parts) do
@@ -56,11 +55,11 @@ function workers.encode_plan(where, parts)
     encoded[name] = core.encode_state(values, ('the part "%s"'):format(name))
   end
   table.sort(names, function(a, b) return order[a] < order[b] end)
-  local values = {}
+  local plan = {}
   for index, name in ipairs(names) do
-    values[index] = encoded[name]
+    plan[index] = { name = name, values = encoded[name] }
   end
-  return names, values
+  return plan
 end
 
 ---@param scope rebatch.Scope
@@ -71,6 +70,7 @@ local function worker_command(scope)
   -- The empty script is there so that Lua leaves the words after it alone.
   local words = { "/dev/null", "worker", session.definition.file, tostring(scope.execution_id), scope.step.name }
   words[#words + 1] = session.options.accept_changed_input and "--accept-changed-input" or nil
+  words[#words + 1] = session.options.strict and "--strict" or nil
   return table.move(words, 1, #words, #command + 1, command)
 end
 

@@ -12,6 +12,7 @@ function Command:execute(ctx)
   local words = {}
   for index, word in ipairs(self._words) do
     local value = component.resolve(word, ctx)
+    value = core.is_decimal(value) and tostring(value) or value
     check.value("tasklets.command", ("word %d"):format(index), value, "string|number")
     words[index] = tostring(value)
   end

@@ -1,6 +1,6 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local spelling = require "rebatch.spelling"
+local spelling = require "rebatch.component.spelling"
 
 local Sql = component.class "tasklets.sql"
 

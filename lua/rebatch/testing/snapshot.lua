@@ -1,7 +1,7 @@
 -- What a run left in its folder, files and tables, and the first way in which two runs differ.
 
 local check = require "rebatch.define.check"
-local database = require "rebatch.db"
+local names = require "rebatch.db.names"
 local rebatch = require "rebatch"
 local scratch = require "rebatch.testing.scratch"
 local text = require "rebatch.text"
@@ -25,7 +25,7 @@ local SHOWN_WIDTH = 200
 ---@return table<string, integer>
 local function count_rows(repo, name, ignored_columns)
   local counts = {}
-  for _, row in ipairs(repo:query("SELECT * FROM " .. database.quote(name))) do
+  for _, row in ipairs(repo:query("SELECT * FROM " .. names.quote(name))) do
     for column in pairs(row) do
       if ignored_columns[column:lower()] or ignored_columns[(name .. "." .. column):lower()] then
         row[column] = nil

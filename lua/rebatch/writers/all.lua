@@ -1,20 +1,15 @@
 -- Writes every item to several writers.
 
 local check = require "rebatch.define.check"
-local component = require "rebatch.component"
 local composite = require "rebatch.writers.composite"
 
 local WHERE = "writers.all"
 
 local All = composite.class(WHERE)
 
----Each child gets a list of its own, which it may sort or empty.
----@param items any[]
----@param ctx rebatch.Context
-function All:write(items, ctx)
-  for _, child in ipairs(self._children) do
-    component.call(child, "write", table.move(items, 1, #items, 1, {}), ctx)
-  end
+---@return rebatch.Writer[]
+function All:sink()
+  return self._children
 end
 
 ---Gives each chunk to every writer in the list, in order, under one commit.

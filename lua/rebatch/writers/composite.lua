@@ -2,6 +2,8 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 local composite = {}
 
@@ -11,14 +13,50 @@ local call = component.call
 ---@field [string] any
 local Composite = {}
 
+---@param state any
+---@return string? # A file that a writer with this state has begun, and not yet published.
+local function unfinished_file(state)
+  if type(state) ~= "table" or state.current or state.sealed and state.sealed[1] then
+    return type(state) == "table" and state.path or nil
+  end
+  for _, inner in pairs(state) do
+    local path = unfinished_file(inner)
+    if path then
+      return path
+    end
+  end
+end
+
+---The states are by position or name, so a route may be named as anything, and there is no `made_by` here.
+---@param state table
+---@param ctx rebatch.Context
+function Composite:_check_none_dropped(state, ctx)
+  local kept = {}
+  for _, key in ipairs(self._keys) do
+    kept[key] = true
+  end
+  for key, inner in pairs(state) do
+    local dropped = not kept[key] and unfinished_file(key == "made_by" and state or inner)
+    if dropped and protocol.attempt(ctx).written > 0 then
+      errors.raise("output_changed", ("%s holds committed items, but its writer is no longer where it was in %s; put"
+        .. " it back, or abandon this instance"):format(dropped, self._where), { fatal = true })
+    end
+  end
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Composite:open(state, ctx)
-  local opened = {}
+  local attempt, opened = protocol.attempt(ctx), {}
+  local written = attempt.written
+  self:_check_none_dropped(state, ctx)
   for index, child in ipairs(self._children) do
     local key = self._keys[index]
+    -- A route that is new has missed nothing, for no item could be sent there.
+    attempt.written = self._shares_out and next(state) and next(state[key] or {}) == nil and 0 or written
     state[key] = state[key] or {}
     local ok, err = pcall(call, child, "open", state[key], ctx)
+    attempt.written = written
     if not ok then
       pcall(component.close_all, opened, false, ctx)
       error(err, 0)
@@ -27,12 +65,22 @@ function Composite:open(state, ctx)
   end
 end
 
+for _, method in ipairs { "committed", "finish" } do
+  ---@param self rebatch.CompositeWriter
+  ---@param ctx rebatch.Context
+  Composite[method] = function(self, ctx)
+    for _, child in ipairs(self._children) do
+      protocol.call(child, method, ctx)
+    end
+  end
+end
+
 ---Between single writes, only a child that can also roll back is told to update, as a step's own is.
 ---@param state table
 ---@param ctx rebatch.Context
 function Composite:update(state, ctx)
   for index, child in ipairs(self._children) do
-    if child.rollback or not ctx._engine.isolating then
+    if child.rollback or not protocol.attempt(ctx).is_flushing then
       call(child, "update", state[self._keys[index]], ctx)
     end
   end
@@ -52,10 +100,10 @@ function Composite:close(completed, ctx)
 end
 
 ---@return (string|function)[]
-function Composite:_outputs()
+function Composite:outputs()
   local outputs = {}
   for _, child in ipairs(self._children) do
-    local own = call(child, "_outputs") or {}
+    local own = protocol.call(child, "outputs") or {}
     table.move(own, 1, #own, #outputs + 1, outputs)
   end
   return outputs
@@ -71,7 +119,7 @@ local function check_nested_once(where, writer, seen)
       .. " writers.all { shared, writers.route { ... } }")
   end
   seen[writer] = true
-  for _, child in ipairs(writer._outputs == Composite._outputs and writer._children or {}) do
+  for _, child in ipairs(writer.outputs == Composite.outputs and writer._children or {}) do
     check_nested_once(where, child, seen)
   end
 end
@@ -89,7 +137,8 @@ end
 ---@param keys any[] Those of `writers`, in order.
 ---@return table writer With `_children`, and `_child_at` by key.
 function composite.new(class, writers, keys)
-  local self = setmetatable({ _children = {}, _keys = {}, _child_at = {} }, class)
+  local self = component.merge(component.new(class, nil, {}),
+    { _children = {}, _keys = {}, _child_at = {}, overlaps = true })
   local child_for = {}
   for _, key in ipairs(keys) do
     local writer = writers[key]
@@ -101,6 +150,7 @@ function composite.new(class, writers, keys)
       table.insert(self._keys, key)
     end
     self._child_at[key] = child_for[writer]
+    self.overlaps = self.overlaps and protocol.field(writer, "overlaps")
   end
   check_nested_once(class._where, self, {})
   return self

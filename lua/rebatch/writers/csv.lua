@@ -4,47 +4,49 @@ local check = require "rebatch.define.check"
 local check_delimiter = require "rebatch.files.check_delimiter"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
-local errors = require "rebatch.errors"
 local output = require "rebatch.files.output"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.CsvWriterOptions: rebatch.OutputOptions
 ---@field columns? string[] By default the first items' fields, in the reader's order.
 ---@field delimiter? string "," by default.
 ---@field line_end? "\n"|"\r\n"
+---@field null? string How no value is spelled. Text that is alike is then quoted.
 ---@field spreadsheet? boolean Keep text from being taken for a formula.
 
-local SHAPES = { columns = "list?", delimiter = "string?", line_end = "string?", spreadsheet = "boolean?" }
+local SHAPES =
+  { columns = "list?", delimiter = "string?", line_end = "string?", spreadsheet = "boolean?", null = "string?" }
 
 local Csv = output.class "writers.csv"
 
----The fields that `items` have: the reader's in its order, then the others by name. A field of the
+---The fields that the rows have: the reader's in its order, then the others by name. A field of the
 ---reader's that none of them has was either empty so far, or dropped by the processor.
----@param items any[]
----@param engine rebatch.EngineLink
+---@param rows? rebatch.Rows
+---@param attempt rebatch.Attempt
 ---@return (string|integer)[]
-local function choose_columns(items, engine)
-  local present, names = {}, {}
-  for _, item in ipairs(items) do
-    component.merge(present, type(item) == "table" and item or {})
+local function choose_columns(rows, attempt)
+  local survey, present, names = rows and rows:survey() or {}, {}, {}
+  for name, seen in pairs(survey) do
+    present[name] = seen.present
   end
-  local known = present[1] == nil and engine.reader and component.call(engine.reader, "_columns")
-  for _, column in ipairs(known or {}) do
-    if present[column.name] ~= nil or column.filled == false or #items == 0 or not engine.has_processor then
+  for _, column in ipairs(not present[1] and attempt:schema() or {}) do
+    local seen = survey[column.name] or {}
+    if seen.present or seen.blank and not seen.absent or not rows or not attempt.has_processor then
       names[#names + 1], present[column.name] = column.name, nil
     end
   end
-  while present[#names + 1] ~= nil do
+  while present[#names + 1] do
     names[#names + 1], present[#names + 1] = #names + 1, nil
   end
   local others = check.sorted_keys(present)
   return table.move(others, 1, #others, #names + 1, names)
 end
 
----@param items any[]
+---@param rows? rebatch.Rows
 ---@param ctx rebatch.Context
-function Csv:_inspect(items, ctx)
+function Csv:_inspect(rows, ctx)
   if not self:_names() then
-    self._state.columns = choose_columns(items, ctx._engine)
+    self._state.columns = choose_columns(rows, protocol.attempt(ctx))
   end
 end
 
@@ -66,26 +68,14 @@ function Csv:_encode_margin(row)
   if row[1] ~= nil then
     return core.encode_csv_row(row, self._header_style)
   end
-  return self:_encode({ row }, 1, 1)
+  local rows <close> = core.rows_of { row }
+  return self:_encode(rows)
 end
 
----@param items any[]
----@param first integer
----@param last integer
+---@param rows rebatch.Rows
 ---@return string
-function Csv:_encode(items, first, last)
-  local names = self:_names()
-  local text, misfit = core.encode_csv_rows(items, first, last, names, self._style)
-  if text then
-    return text
-  end
-  local unknown = component.merge({}, misfit)
-  for _, name in ipairs(names) do
-    unknown[name] = nil
-  end
-  error(errors.new("encoding", ("%s: an item has the field %s, which the first items did not, so it has no"
-    .. " column; list the `columns`, and start a new instance to have this one among them")
-    :format(self._state.path, check.show(check.sorted_keys(unknown)[1]))))
+function Csv:_encode(rows)
+  return core.encode_csv_rows(rows, self:_names(), self._style)
 end
 
 ---Writes each item as a row of a CSV file, exactly once.
@@ -98,7 +88,11 @@ return function(options)
   if line_end ~= "\n" and line_end ~= "\r\n" then
     check.fail(Csv._where, '"line_end" must be "\\n" or "\\r\\n"')
   end
-  local style = { delimiter = options.delimiter, line_end = line_end, spreadsheet = options.spreadsheet }
+  if options.null and (options.null:find '[\r\n"]' or options.null:find(options.delimiter or ",", 1, true)) then
+    check.fail(Csv._where, '"null" cannot hold a quote, a line end or the delimiter')
+  end
+  local style =
+    { delimiter = options.delimiter, line_end = line_end, spreadsheet = options.spreadsheet, null = options.null }
   writer._line_end = line_end
   writer._style = component.merge({ complete = not options.columns }, style)
   writer._header_style = component.merge({ is_header = true }, style)

@@ -8,18 +8,17 @@ local output = require "rebatch.files.output"
 
 local Jsonl = output.class "writers.jsonl"
 
----@param items any[]
----@param first integer
----@param last integer
+---@param rows rebatch.Rows
 ---@return string
-function Jsonl:_encode(items, first, last)
-  return core.encode_json_lines(items, first, last, self._options.columns)
+function Jsonl:_encode(rows)
+  return core.encode_json_lines(rows, self._options.columns)
 end
 
 ---@param value table
 ---@return string
 function Jsonl:_encode_margin(value)
-  return core.encode_json(value) .. "\n"
+  local rows <close> = core.rows_of { value }
+  return core.encode_json_lines(rows)
 end
 
 ---Writes each item as a line of JSON, exactly once.

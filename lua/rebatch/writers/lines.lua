@@ -22,23 +22,20 @@ local function to_line(item)
 end
 
 ---@param items any[]
----@param first integer
----@param last integer
 ---@return string
-function Lines:_encode(items, first, last)
+function Lines:_encode_margin(items)
   local lines = {}
-  for index = first, last do
-    local item = items[index]
-    lines[index - first + 1] = type(item) == "string" and item or to_line(item)
+  for index, item in ipairs(items) do
+    lines[index] = type(item) == "string" and item or to_line(item)
   end
   lines[#lines + 1] = ""
   return table.concat(lines, "\n")
 end
 
----@param lines any[]
+---@param rows rebatch.Rows
 ---@return string
-function Lines:_encode_margin(lines)
-  return self:_encode(lines, 1, #lines)
+function Lines:_encode(rows)
+  return self:_encode_margin(rows:items())
 end
 
 ---Writes each item, a string or number, as a line, exactly once.

@@ -4,6 +4,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local composite = require "rebatch.writers.composite"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.RouteOptions
 ---@field by fun(item: any, ctx: rebatch.Context): string Names an item's writer.
@@ -12,6 +13,7 @@ local errors = require "rebatch.errors"
 local WHERE = "writers.route"
 
 local Route = composite.class(WHERE)
+Route._shares_out = true
 
 ---@param items any[]
 ---@param ctx rebatch.Context
@@ -27,9 +29,9 @@ function Route:write(items, ctx)
     shares[child] = shares[child] or {}
     table.insert(shares[child], item)
   end
-  for _, child in ipairs(self._children) do
+  for index, child in ipairs(self._children) do
     if shares[child] then
-      component.call(child, "write", shares[child], ctx)
+      protocol.attempt(ctx):write(self._keys[index], child, shares[child], ctx)
     end
   end
 end

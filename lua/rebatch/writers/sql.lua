@@ -1,25 +1,26 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local spelling = require "rebatch.spelling"
+local core = require "rebatch.core"
+local spelling = require "rebatch.component.spelling"
 
 local Sql = component.class "writers.sql"
-Sql._overlaps = true
+Sql.overlaps = true
 
 function Sql:open()
-  self._has_written = false
+  self._sink = nil
 end
 
----@param items any[]
+---@param rows rebatch.Rows
 ---@param ctx rebatch.Context
-function Sql:write(items, ctx)
-  local db, sql = ctx.db, self._sql
-  if not self._has_written then
-    self._has_written = true
-    spelling.check_items("writers.sql", spelling.names_in(sql), items, ctx)
+---@return userdata
+function Sql:sink(rows, ctx)
+  if not self._sink then
+    local sink, fields = core.statement_sink(ctx.db, self._options.sql)
+    self._sink = sink
+    spelling.check_rows("writers.sql", fields, rows, ctx)
   end
-  for index = 1, #items do
-    db:exec(sql, items[index])
-  end
+  self._sink:bind(rows)
+  return self._sink
 end
 
 ---Runs a statement for each item, whose fields fill `:name`. An item that is no table fills `?`.
@@ -27,5 +28,5 @@ end
 ---@return rebatch.Writer
 return function(sql)
   check.value("writers.sql", "statement", sql, "string")
-  return setmetatable({ _sql = sql, _label = sql:gsub("%s+", " ") }, Sql)
+  return component.new(Sql, (sql:gsub("%s+", " ")), { sql = sql })
 end

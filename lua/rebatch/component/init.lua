@@ -2,29 +2,13 @@
 
 local check = require "rebatch.define.check"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.Component
 ---@field open? fun(self: any, state: table, ctx: rebatch.Context): any, any
 ---@field update? fun(self: any, state: table, ctx: rebatch.Context): any, any
 ---@field close? fun(self: any, completed: boolean, ctx: rebatch.Context): any, any
 ---@field package _label? string
-
----@class rebatch.Column
----@field name string
----@field type? string
----@field filled? boolean Whether any record so far had a value there, where the reader knows.
-
--- Members that start with "_" are between the built-in components and the engine:
---
---   _overlaps      a step of two such components overlaps its commits by default
---   _may_not_save  the reader has `update`, but has saved no position if its state is empty
---   _outputs()     the `path` options of the files that a writer makes
---   _columns()     the reader's fields in order, as rebatch.Column[], once it is open
---   _fraction()    how much of the input is behind, from 0 to 1
---   _origin()      file, line, raw text, raw header and encoding of the record last read or refused
---   _records       a handle that starts with an rb_records; the engine reads from it directly for as
---                  long as `read` is still `_read`, which is to say that nobody has wrapped it
---   _plan          likewise for a table writer, whose `write` is still `_write`
 
 ---@class rebatch.Reader: rebatch.Component
 ---@field read fun(self: any, ctx: rebatch.Context): any, any
@@ -45,21 +29,6 @@ local errors = require "rebatch.errors"
 ---@field execute fun(self: any, ctx: rebatch.Context): any, any
 ---@field [string] any
 
----What the engine tells the built-in components, as `ctx._engine`.
----@class rebatch.EngineLink
----@field output_id string Hex digits that name this instance, step and part, on every attempt.
----@field token integer The fence's token, which is higher on every attempt.
----@field taken integer How many records earlier attempts have committed or skipped.
----@field exhausted boolean All input was committed by an earlier attempt: touch none.
----@field accept_changed_input boolean
----@field isolating boolean This `update` follows one of the single writes after a skip; no commit does.
----@field reader? rebatch.Reader The step's reader.
----@field has_processor boolean
----@field has_committed? boolean Whether this attempt has, which it first does when all is open.
----@field outputs table<string, boolean> The paths that file writers have open.
----@field on_commit function[] Called after each commit, that of `open` included, before any later write.
----@field on_exhausted function[] Called once all input is committed. State commits again before `close`.
-
 local component = {}
 
 component.CONTINUE = setmetatable({}, { __tostring = function() return "rebatch.CONTINUE" end })
@@ -76,7 +45,7 @@ local function check_resume(where, reader)
   local resume = reader.resume
   if resume ~= nil and resume ~= "count" and resume ~= "fresh" then
     check.fail(where, 'the reader\'s "resume" must be "count" or "fresh", not %s', check.show(resume))
-  elseif resume == "count" and reader.update and not reader._may_not_save then
+  elseif resume == "count" and reader.update and not protocol.field(reader, "may_not_save") then
     check.fail(where, 'a reader with `update` goes back to its own position, so resume = "count" would drop'
       .. " records twice; remove one of the two")
   end
@@ -93,6 +62,11 @@ function component.check(where, role, value)
   elseif type(value) == "function" then
     check.fail(where, "a reader is a table with a read method, since it must say where it is;"
       .. " for a function, use rebatch.readers.generator")
+  end
+  protocol.complete(value)
+  main = role == "processor" and protocol.field(value, "transform") and "transform" or main
+  if role == "processor" and type(value) == "table" and value.transform and not value[main] then
+    check.fail(where, "a processor with `transform` must be marked, as in rebatch.component { transform = ... }")
   elseif type(value) ~= "table" or type(value[main]) ~= "function" then
     check.fail(where, "the %s must be a table with the method %s%s, not %s", role, main,
       role == "reader" and "" or ", or a function",
@@ -106,29 +80,25 @@ function component.check(where, role, value)
   end
 end
 
----Refuses to start a step's own reader from the top, when some of its records are committed.
----@param reader table
+---Claims a reader's state, and refuses to resume from one that another reader made.
+---@param state table
 ---@param ctx rebatch.Context
 ---@param position any Something that it always leaves in its state.
-function component.require_position(reader, ctx, position)
-  local link = ctx._engine or {}
-  if position == nil and link.reader == reader and link.taken > 0 and not link.exhausted then
-    errors.raise("reader_not_restartable", ("%d records are committed, but by a reader of another kind than %s;"
-      .. " put that one back, or abandon this instance"):format(link.taken, reader), { fatal = true })
+---@param maker table See Attempt:claim.
+function component.claim_position(state, ctx, position, maker)
+  local attempt = protocol.attempt(ctx)
+  local is_used, difference = next(state) ~= nil, attempt:claim(state, maker)
+  if position == nil and (is_used or state == attempt.reader_state) then
+    difference = difference or "it was a reader of another kind then"
+  end
+  if difference and attempt.taken > 0 and not attempt.exhausted then
+    errors.raise("reader_not_restartable", ("%d records are committed, but %s cannot go on from there, since %s;"
+      .. " put the reader back as it was, or abandon this instance"):format(attempt.taken, maker.kind, difference),
+      { fatal = true })
   end
 end
 
----Passes on a callback's results, but raises the error in `nil, err` or `false, err`.
----@param result any
----@param err any
----@return any result
----@return any second
-function component.raise_failure(result, err)
-  if not result and err ~= nil then
-    error(err, 0)
-  end
-  return result, err
-end
+component.raise_failure = protocol.raise_failure
 
 ---An option's value, which may be given as a function of `ctx`.
 ---@param option any
@@ -205,7 +175,7 @@ end
 ---@param name string Such as "readers.csv".
 ---@return table
 function component.class(name)
-  local class = { __name = "rebatch." .. name }
+  local class = protocol.mark { __name = "rebatch." .. name }
   class.__index = class
   ---@param self rebatch.Component
   ---@return string
@@ -213,6 +183,14 @@ function component.class(name)
     return self._label and ("%s %s"):format(name, self._label) or name
   end
   return class
+end
+
+---@param class table
+---@param label? string
+---@param options table
+---@return table
+function component.new(class, label, options)
+  return setmetatable({ _label = label, _options = options }, protocol.complete(class))
 end
 
 return component

@@ -4,6 +4,7 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local protocol = require "rebatch.component.protocol"
 
 local spelling = {}
 
@@ -33,7 +34,7 @@ end
 ---Roughly, since it serves only for warnings.
 ---@param sql string
 ---@return string[]
-function spelling.names_in(sql)
+local function names_in(sql)
   local names = {}
   for name in sql:gsub("'[^']*'", ""):gmatch "[^:]:([%a_][%w_]*)" do
     names[#names + 1] = name
@@ -42,16 +43,19 @@ function spelling.names_in(sql)
 end
 
 ---@param where string
----@param names string[]
----@param items any[] The first that a writer is given.
+---@param names? string[]
+---@param rows rebatch.Rows The first that a writer is given.
 ---@param ctx rebatch.Context
-function spelling.check_items(where, names, items, ctx)
-  local reader, present = ctx._engine.reader, {}
-  for _, column in ipairs(reader and component.call(reader, "_columns") or {}) do
+function spelling.check_rows(where, names, rows, ctx)
+  if not names then
+    return
+  end
+  local present = {}
+  for _, column in ipairs(protocol.attempt(ctx):schema()) do
     present[column.name] = true
   end
-  for _, item in ipairs(names[1] and items or {}) do
-    component.merge(present, type(item) == "table" and item or {})
+  for name, seen in pairs(rows:survey(names)) do
+    present[name] = present[name] or seen.present
   end
   warn_of_near_misses(where, names, present, ctx)
 end
@@ -62,7 +66,7 @@ end
 ---@param ctx rebatch.Context
 function spelling.check_arguments(where, sql, arguments, ctx)
   if arguments.named then
-    warn_of_near_misses(where, spelling.names_in(sql), arguments[1], ctx)
+    warn_of_near_misses(where, names_in(sql), arguments[1], ctx)
   end
 end
 

@@ -1,0 +1,83 @@
+/* A page of a query's result, as the handle that readers.sql is built on. */
+#include "db/page.h"
+
+#include "binding/database.h"
+#include "binding/items.h"
+#include "binding/module.h"
+
+#define PAGE_TYPE "rebatch.page"
+
+static int release(lua_State *L) {
+  rb_page_free(luaL_checkudata(L, 1, PAGE_TYPE));
+  return 0;
+}
+
+/* page:columns() -> a rebatch.Column for each of the result's */
+static int list_columns(lua_State *L) {
+  static const char *const types[] = {RB_COLUMN_TYPE_NAMES};
+  const rb_rows *rows = &((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->rows;
+  lua_newtable(L);
+  for (size_t index = 0; index < rows->width; index++) {
+    const rb_column *column = &rows->columns[index];
+    lua_newtable(L);
+    rb_set_field(L, "name", column->name);
+    if (column->type) rb_set_field(L, "type", rb_text(types[column->type]));
+    if (column->precision) rb_set_field(L, "precision", rb_integer(column->precision));
+    if (column->precision) rb_set_field(L, "scale", rb_integer(column->scale));
+    if (column->zoned) rb_set_field(L, "zoned", rb_boolean(true));
+    if (column->verbatim) rb_set_field(L, "verbatim", rb_boolean(true));
+    lua_rawseti(L, -2, (lua_Integer)index + 1);
+  }
+  return 1;
+}
+
+/* page:cell(row, column) -> its value, and whether that is a blob. Both count from 1. */
+static int get_cell(lua_State *L) {
+  const rb_rows *rows = &((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->rows;
+  size_t row = (size_t)luaL_checkinteger(L, 2) - 1;
+  size_t column = (size_t)luaL_checkinteger(L, 3) - 1;
+  luaL_argcheck(L, row < rows->count && column < rows->width, 2, "out of range");
+  const rb_value *cell = &rb_rows_at(rows, row)[column];
+  rb_lua_push_value(L, cell);
+  lua_pushboolean(L, cell->type == RB_BLOB);
+  return 2;
+}
+
+/* page:limit { width, count, exact } says what to give as items */
+static int limit(lua_State *L) {
+  rb_page *page = luaL_checkudata(L, 1, PAGE_TYPE);
+  size_t width = (size_t)rb_field_integer(L, 2, "width");
+  size_t count = (size_t)rb_field_integer(L, 2, "count");
+  luaL_argcheck(L, width <= page->rows.width && count <= page->rows.count, 2, "out of range");
+  page->width = width;
+  page->count = count;
+  page->exactness = rb_lua_read_exactness(L, 2);
+  return 0;
+}
+
+/* page:given() -> how many items it has given */
+static int given(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->given);
+  return 1;
+}
+
+/* fetch_page(db, sql, ...) -> page, and how many rows and columns it has */
+static int fetch_page(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"columns", list_columns}, {"cell", get_cell},           {"limit", limit},
+      {"given", given},          {"read", rb_lua_read_source}, {NULL, NULL}};
+  int last = lua_gettop(L);
+  rb_page *page = rb_lua_new_handle(L, sizeof *page, PAGE_TYPE, methods, release);
+  rb_lua_implement(L, "source");
+  rb_page_begin(page);
+  rb_lua_run_statement(L, last, &page->rows);
+  lua_pushvalue(L, last + 1);
+  lua_pushinteger(L, (lua_Integer)page->rows.count);
+  lua_pushinteger(L, (lua_Integer)page->rows.width);
+  return 3;
+}
+
+void rb_lua_add_page(lua_State *L) {
+  lua_pushcfunction(L, fetch_page);
+  lua_setfield(L, -2, "fetch_page");
+}

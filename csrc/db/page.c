@@ -1,0 +1,92 @@
+#include "db/page.h"
+
+#include "formats/text/scanner.h"
+#include "rows/decimal.h"
+#include "rows/numeral.h"
+#include "rows/time.h"
+
+static void make_decimal(rb_page *page, const rb_column *column, rb_value *cell) {
+  rb_buffer *out = &page->scratch;
+  bool is_number = cell->type == RB_TEXT
+                       ? !rb_read_decimal(cell->bytes, cell->length, RB_PLAIN_NOTATION, out)
+                       : rb_decimal_from(out, cell);
+  if (!is_number || out->failed) return;
+  /* SQLite keeps 12.50 as a float, and only its column remembers the places. */
+  rb_value decimal = rb_bytes_of(RB_DECIMAL, out);
+  size_t places = rb_decimal_places(&decimal);
+  if (!places && column->scale) rb_buffer_append_byte(out, '.');
+  for (; places < (size_t)column->scale; places++) rb_buffer_append_byte(out, '0');
+  *cell = rb_bytes_of(RB_DECIMAL, out);
+}
+
+static bool is_json(rb_page *page, const rb_value *text) {
+  rb_error ignored = {0};
+  bool valid = rb_utf8_prefix(text->bytes, text->length) == text->length &&
+               rb_json_decode(&page->json, text, true, &ignored);
+  rb_error_free(&ignored);
+  return valid;
+}
+
+/* A value that is not of its column's type, as SQLite allows, stays what it is. */
+static void make_exact(rb_page *page, const rb_column *column, rb_value *cell) {
+  rb_buffer_clear(&page->scratch);
+  if (column->type == RB_COLUMN_DECIMAL) make_decimal(page, column, cell);
+  if (cell->type != RB_TEXT) return;
+  if (column->type == RB_COLUMN_JSON && is_json(page, cell)) cell->type = RB_JSON;
+  if (column->type == RB_COLUMN_TIMESTAMP &&
+      !rb_read_timestamp(cell->bytes, cell->length, &(rb_time_rule){0}, &page->scratch)) {
+    *cell = rb_text_of(&page->scratch);
+  }
+}
+
+static void make_plain(rb_value *cell) {
+  if (cell->type != RB_DIGITS) return;
+  rb_value number = rb_decimal_to_number(cell);
+  *cell = number.type == RB_INTEGER || rb_float_spells(cell) ? number : rb_decimal_trim(cell);
+}
+
+static bool adopt_schema(rb_page *page, rb_batch *batch, rb_error *error) {
+  if (page->generation == batch->generation) return true;
+  const rb_schema schema = {.columns = page->rows.columns,
+                            .width = page->width,
+                            .read_width = page->width,
+                            .exactness = page->exactness,
+                            .is_stored = true};
+  page->schema = rb_batch_copy_schema(batch, &schema, error);
+  if (page->schema) page->generation = batch->generation;
+  return page->schema != NULL;
+}
+
+static bool next_row(rb_source *source, rb_batch *batch, rb_record *record, bool *found,
+                     rb_error *error) {
+  rb_page *page = (rb_page *)source;
+  *found = page->given < page->count;
+  if (!*found) return true;
+  rb_value *cells = rb_batch_take(batch, page->width * sizeof *cells, error);
+  if (!cells || !adopt_schema(page, batch, error)) return false;
+  const rb_value *stored = rb_rows_at(&page->rows, page->given++);
+  for (size_t index = 0; index < page->width; index++) {
+    rb_value *cell = &cells[index];
+    *cell = stored[index];
+    if (cell->type == RB_NULL) cell->type = RB_BLANK;
+    if (page->exactness == RB_EXACT) {
+      make_exact(page, &page->rows.columns[index], cell);
+    } else {
+      make_plain(cell);
+    }
+    if (!rb_own(&batch->arena, cell, error)) return false;
+  }
+  record->row = (rb_row){page->schema, cells};
+  return rb_check_buffer(&page->scratch, error);
+}
+
+void rb_page_begin(rb_page *page) {
+  page->source.next = next_row;
+}
+
+void rb_page_free(rb_page *page) {
+  rb_rows_free(&page->rows);
+  rb_buffer_free(&page->scratch);
+  rb_json_decoder_free(&page->json);
+  *page = (rb_page){.source.next = next_row};
+}

@@ -1,0 +1,37 @@
+/* The one path that rows take: from a source, through a stage, into a sink.
+ *
+ * The host gives the engine one of each for a step. Behind them may stand C or Lua, and the engine
+ * learns only whether a write can leave Lua's thread. rows/batch.h has the source. */
+#ifndef REBATCH_ENGINE_PATH_H
+#define REBATCH_ENGINE_PATH_H
+
+#include "engine/transaction.h"
+#include "rows/batch.h"
+
+typedef struct rb_stage {
+  /* Adds the items that come of the record last read: any number. With no record, the input has
+   * ended. After a failure it may be run again, and then sees the record as it first did. */
+  bool (*run)(struct rb_stage *stage, rb_batch *batch, const rb_record *record, rb_error *error);
+  /* Roughly how much memory the batch's items take outside its arena. */
+  size_t (*bytes_held)(struct rb_stage *stage);
+} rb_stage;
+
+typedef struct rb_write {
+  rb_batch *batch;
+  size_t first;
+  size_t count;
+  rb_transaction *transaction;
+  const char *key; /* says where these items stand in the instance's work, for ctx.write_key */
+} rb_write;
+
+typedef struct rb_sink {
+  /* Fixes the items of a full batch as they are now. It uses no database. */
+  bool (*take)(struct rb_sink *sink, rb_batch *batch, rb_error *error);
+  /* Matches the batch with its target, which may take DDL. It comes again after a rollback. If it
+   * sets `is_native`, writes need no Lua and change no state, so any thread may make them. */
+  bool (*bind)(struct rb_sink *sink, rb_batch *batch, bool *is_native, rb_error *error);
+  /* Any range may be written again, once the last try has been undone. */
+  bool (*write)(struct rb_sink *sink, const rb_write *write, rb_error *error);
+} rb_sink;
+
+#endif

@@ -1,0 +1,105 @@
+#include "formats/format.h"
+
+#include <inttypes.h>
+
+extern const rb_format rb_csv_format, rb_fixed_format, rb_jsonl_format, rb_lines_format;
+
+static const rb_format *const formats[] = {&rb_csv_format, &rb_fixed_format, &rb_jsonl_format,
+                                           &rb_lines_format};
+
+const rb_format *rb_find_format(const char *name) {
+  for (size_t index = 0; index < RB_COUNT(formats); index++) {
+    if (strcmp(formats[index]->name, name) == 0) return formats[index];
+  }
+  return NULL;
+}
+
+rb_schema *rb_file_reader_add_schema(rb_file_reader *reader, rb_batch *batch, size_t width,
+                                     rb_error *error) {
+  size_t total = width + reader->origin_count;
+  rb_schema *schema = rb_batch_take(batch, sizeof *schema + total * sizeof(rb_column), error);
+  if (!schema) return NULL;
+  *schema = (rb_schema){.columns = memset(schema + 1, 0, total * sizeof(rb_column)),
+                        .width = total,
+                        .read_width = total,
+                        .exactness = reader->exactness};
+  for (size_t index = 0; index < reader->origin_count; index++) {
+    rb_column *column = &schema->columns[width + index];
+    bool is_line = reader->origin_fields[index].part == RB_ORIGIN_LINE;
+    column->name = reader->origin_fields[index].name;
+    column->type = is_line ? RB_COLUMN_INTEGER : RB_COLUMN_STRING;
+    if (!rb_own(&batch->arena, &column->name, error)) return NULL;
+  }
+  reader->schemas[reader->schema_count++ % RB_RECENT_SCHEMAS] = schema;
+  return schema;
+}
+
+bool rb_file_reader_start_row(rb_file_reader *reader, rb_batch *batch, const rb_schema *schema,
+                              rb_record *record, rb_error *error) {
+  rb_value *cells = rb_batch_take(batch, schema->width * sizeof *cells, error);
+  record->row = (rb_row){schema, cells};
+  for (size_t index = 0; cells && index < reader->origin_count; index++) {
+    rb_origin_part part = reader->origin_fields[index].part;
+    const char *path = record->file->path.bytes;
+    const char *slash = part == RB_ORIGIN_FILE ? strrchr(path, '/') : NULL;
+    cells[schema->width - reader->origin_count + index] =
+        part == RB_ORIGIN_LINE ? rb_integer(record->line) : rb_text(slash ? slash + 1 : path);
+  }
+  return cells != NULL;
+}
+
+bool rb_file_reader_start_cells(rb_file_reader *reader, rb_batch *batch, rb_record *record,
+                                rb_error *error) {
+  if (!reader->schema_count) {
+    rb_schema *schema = rb_file_reader_add_schema(reader, batch, reader->cells.width, error);
+    for (size_t index = 0; schema && index < reader->cells.width; index++) {
+      schema->columns[index] = reader->cells.rules[index].column;
+      if (!rb_own(&batch->arena, &schema->columns[index].name, error)) return false;
+    }
+    if (!schema) return false;
+  }
+  return rb_file_reader_start_row(reader, batch, reader->schemas[0], record, error);
+}
+
+static bool note_origin(rb_file_reader *reader, rb_batch *batch, rb_record *record,
+                        rb_error *error) {
+  if (reader->generation != batch->generation) {
+    reader->batch_file = rb_batch_copy_file(batch, &reader->file, error);
+    if (!reader->batch_file) return false;
+    reader->generation = batch->generation;
+    reader->schema_count = 0;
+  }
+  record->file = reader->batch_file;
+  record->line = reader->parser.line;
+  record->raw = reader->parser.raw;
+  return rb_own(&batch->arena, &record->raw, error);
+}
+
+static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, bool *found,
+                        rb_error *error) {
+  rb_file_reader *reader = (rb_file_reader *)source;
+  if (!reader->format)
+    return rb_fail_fatal(error, "io", "the reader was closed while its step was running");
+  bool is_cut = reader->format->cut(&reader->parser, error);
+  *found = reader->parser.raw.type != RB_ABSENT;
+  if (is_cut && !*found) return true;
+  if (!note_origin(reader, batch, record, error) || !is_cut) return false;
+  if (reader->format->convert(reader, batch, record, error)) return true;
+  record->row = (rb_row){0};
+  return !error->fatal &&
+         rb_fail(error, "parse", "%s, line %" PRId64 ": %s", reader->file.path.bytes, record->line,
+                 rb_buffer_text(&error->message));
+}
+
+void rb_file_reader_begin(rb_file_reader *reader, const rb_format *format) {
+  reader->source.next = next_record;
+  reader->format = format;
+}
+
+void rb_file_reader_close(rb_file_reader *reader) {
+  rb_parser_close(&reader->parser);
+  rb_cells_free(&reader->cells);
+  rb_json_decoder_free(&reader->json);
+  rb_buffer_free(&reader->scratch);
+  *reader = (rb_file_reader){.source.next = next_record};
+}

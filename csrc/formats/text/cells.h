@@ -1,0 +1,46 @@
+/* Typed values from the text of a file's cells. All strings here are borrowed. */
+#ifndef REBATCH_FORMATS_TEXT_CELLS_H
+#define REBATCH_FORMATS_TEXT_CELLS_H
+
+#include "formats/json/decode.h"
+#include "formats/text/scanner.h"
+#include "rows/batch.h"
+#include "rows/decimal.h"
+#include "rows/numeral.h"
+#include "rows/time.h"
+
+typedef struct rb_cell_rule {
+  rb_column column;
+  size_t from; /* the field or the first character, from 0 */
+  size_t to;   /* fixed width: the character after the last */
+  rb_notation notation;
+  rb_time_rule time; /* its format serves a blob too, and the cells own its zone */
+  bool has_scale;    /* a decimal gets the column's `scale` places */
+  bool rounds;
+  rb_rounding rounding;
+  bool required;
+  bool empty_is_nil;
+  bool filled; /* some record has had a value here */
+} rb_cell_rule;
+
+typedef struct rb_cells {
+  rb_cell_rule *rules;
+  size_t width;
+  rb_value *nulls; /* spellings of no value */
+  size_t null_count;
+  bool trim;
+  size_t header_fields; /* CSV: a record has this many fields, */
+  size_t fewest_fields; /* or leaves out unnamed ones at the end, */
+  size_t most_fields;   /* or adds empty ones */
+  rb_buffer scratch;
+  rb_json_decoder json;
+} rb_cells;
+
+/* Makes zeroed rules and nulls, for the caller to fill. */
+bool rb_cells_lay_out(rb_cells *cells, size_t width, size_t null_count, rb_error *error);
+/* Converts a cell in place, from text that lies in the batch. */
+bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_batch *batch,
+                      rb_error *error);
+void rb_cells_free(rb_cells *cells);
+
+#endif

@@ -1,0 +1,70 @@
+/* Rows into a table. Its owner fills in the plan, whose strings are borrowed. */
+#ifndef REBATCH_SINKS_TABLE_H
+#define REBATCH_SINKS_TABLE_H
+
+#include "engine/path.h"
+
+/* What the database does to a value in a column, as far as that can change it. */
+typedef struct rb_target {
+  const char *field;    /* the name under which `columns` lists it, or else its own */
+  rb_column_type holds; /* RB_COLUMN_ANY if it keeps any value as it is, or the server decides */
+  bool is_guessed;      /* `create` chose that type by the first values */
+  bool is_text;         /* whatever it holds, it stores as text */
+  bool keeps_misfits;   /* what it cannot convert, it stores as it is */
+  bool is_zoned;
+  int places; /* to which it rounds a decimal; negative if it does not */
+  int digits; /* how many it keeps of one, as a float; 0 if it keeps all */
+  bool is_nullable;
+  bool is_declared; /* the reader's schema has it */
+  bool takes_null;  /* a nil is NULL, not the default */
+} rb_target;
+
+/* What may be wrong with a write that would succeed. */
+typedef enum rb_table_doubt {
+  RB_NO_COLUMN,
+  RB_NULL_TAKES_DEFAULT,
+  RB_ROUNDED,
+  RB_NIL_KEY,
+  RB_CLEARED,
+  RB_TABLE_DOUBTS,
+} rb_table_doubt;
+
+typedef struct rb_table_finding {
+  rb_table_doubt doubt;
+  const rb_item *item;
+  rb_value name; /* of the field or column */
+  rb_value value;
+} rb_table_finding;
+
+typedef struct rb_table_sink {
+  rb_sink sink;
+  rb_insert insert;
+  rb_target *targets; /* one for each of the insert's columns */
+  bool is_listed;     /* fields with no column are left out on purpose */
+  bool settled[RB_TABLE_DOUBTS];
+
+  const rb_target **by_name; /* in the order of their fields, in any letter case */
+  const rb_schema *schema;   /* that the following are for */
+  size_t *positions;         /* each column's cell; the schema's width if it has none */
+  size_t *columns;           /* each cell's column; the insert's width if it has none */
+  size_t column_capacity;
+  bool has_rivals; /* two fields would go to one column */
+  bool has_strays; /* some field has no column */
+  rb_rows rows;
+  rb_buffer scratch;
+} rb_table_sink;
+
+/* table.c */
+bool rb_table_sink_begin(rb_table_sink *table, rb_error *error);
+void rb_table_sink_free(rb_table_sink *table);
+/* Finds the first doubt that is not settled. `finding->item` is NULL if there is none. */
+bool rb_table_inspect(rb_table_sink *table, const rb_item *items, size_t count,
+                      rb_table_finding *finding, rb_error *error);
+
+/* target.c */
+/* Whether the column would lose digits of the value. */
+bool rb_target_rounds(const rb_target *target, const rb_value *value);
+/* Whether a column of a guessed type would store something else than the value. */
+bool rb_target_changes(const rb_target *target, const rb_value *value, rb_buffer *scratch);
+
+#endif

@@ -1,0 +1,92 @@
+-- The Lua half of the PostgreSQL driver.
+
+local quote = require("rebatch.db.names").quote
+
+---@type rebatch.Driver
+local postgresql = { ---@diagnostic disable-line: missing-fields
+  module = "rebatch.postgres", package = "the rock rebatch-postgres", folds_case = false, nulls_sort_last = true,
+}
+
+local GUESSED = "rebatch guessed this type"
+local LONGEST_TIMESTAMP = #"2026-03-04T10:00:00.123456"
+
+local TYPES = {
+  string = "TEXT", integer = "BIGINT", number = "DOUBLE PRECISION", boolean = "BOOLEAN", date = "DATE", any = "TEXT",
+  decimal = "NUMERIC", timestamp = "TIMESTAMP", blob = "BYTEA", json = "JSONB",
+}
+local HOLDS = {
+  text = "string", int8 = "integer", float4 = "number", float8 = "number", bool = "boolean", numeric = "decimal",
+  timestamp = "timestamp", timestamptz = "timestamp", bytea = "blob", json = "json", jsonb = "json",
+}
+local FLOAT_DIGITS = { float4 = 6, float8 = 15 }
+
+-- A view passes on its table's defaults. A domain is looked through once.
+local COLUMNS = [[
+  SELECT attname AS name, NOT attnotnull AS is_nullable, coalesce(base.typname, t.typname) AS type,
+    (atthasdef OR attidentity <> '' OR t.typdefault IS NOT NULL OR relkind = 'v') AS has_default,
+    greatest(atttypmod, t.typtypmod) AS modifier, pg_catalog.col_description(attrelid, attnum) AS note
+  FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
+    LEFT JOIN pg_catalog.pg_type base ON base.oid = t.typbasetype JOIN pg_catalog.pg_class c ON c.oid = attrelid
+  WHERE attrelid = pg_catalog.to_regclass(?) AND attnum > 0 AND attgenerated = '' ORDER BY attnum]]
+
+function postgresql.has_schema()
+  return true
+end
+
+---@param row table
+---@return integer? # The places to which the column rounds a number.
+local function places_of(row)
+  if row.type == "numeric" and row.modifier >= 4 then
+    local scale = (row.modifier - 4) & 0x7FF
+    return scale < 0x400 and scale or 0 -- the upper half is negative
+  end
+  return row.type == "money" and 2 or nil
+end
+
+function postgresql.columns(db, name)
+  local columns = {}
+  for index, row in ipairs(db:query(COLUMNS, name.quoted)) do
+    columns[index] = {
+      name = row.name, has_default = row.has_default, is_nullable = row.is_nullable, holds = HOLDS[row.type],
+      is_guessed = row.note == GUESSED, is_zoned = row.type == "timestamptz", places = places_of(row),
+      digits = FLOAT_DIGITS[row.type],
+    }
+  end
+  return columns
+end
+
+function postgresql.keeps_every_row(db, name)
+  return db:value([[SELECT relkind IN ('r', 'p') AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS
+      (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+    FROM pg_catalog.pg_class c WHERE oid = pg_catalog.to_regclass(?)]], name.quoted)
+end
+
+function postgresql.define(column)
+  local sql_type = TYPES[column.type]
+  if column.precision then
+    sql_type = ("NUMERIC(%d,%d)"):format(column.precision, column.scale)
+  elseif column.type == "timestamp" and (column.is_mixed or (column.longest or 0) > LONGEST_TIMESTAMP) then
+    sql_type = "TEXT"
+  elseif column.zoned or column.verbatim then
+    sql_type = column.zoned and "TIMESTAMPTZ" or "JSON"
+  end
+  return ("%s %s"):format(quote(column.name), sql_type)
+end
+
+---Whether a timestamp has a zone is always a guess, for the next value may differ.
+function postgresql.annotate(db, name, column)
+  if column.is_guessed or column.type == "timestamp" then
+    db:exec(("COMMENT ON COLUMN %s.%s IS '%s'"):format(name.quoted, quote(column.name), GUESSED))
+  end
+end
+
+function postgresql.key_argument(mark)
+  return mark
+end
+
+---PostgreSQL's types are exact only as its own text.
+function postgresql.exact_key(column)
+  return ("CAST(%s AS TEXT)"):format(column)
+end
+
+return postgresql

@@ -1,0 +1,116 @@
+-- What a component can learn of the attempt that it is part of, through `rebatch.attempt(ctx)`.
+
+local check = require "rebatch.define.check"
+local core = require "rebatch.core"
+local Delivery = require "rebatch.run.delivery"
+local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
+
+---@class rebatch.Attempt
+---@field id string Hex digits that name this instance, step and part, on every attempt.
+---@field token integer Higher on every attempt. It is 0 where nothing is stored, as in a dry run.
+---@field taken integer How many records earlier attempts have committed or skipped.
+---@field written integer How many items they have written.
+---@field exhausted boolean All input was committed by an earlier attempt: touch none.
+---@field accept_changed_input boolean
+---@field is_preview? boolean
+---@field has_committed boolean Whether this attempt has, which it first does when all is open.
+---@field is_flushing boolean This `update` follows one of the single writes after a skip; no commit does.
+---@field has_processor boolean
+---@field step? string
+---@field db? rebatch.Database
+---@field reader? rebatch.Reader The step's.
+---@field reader_state? table
+---@field paths table<string, string> The real paths of the files that it reads or writes, and which of the two.
+---@field delivery rebatch.Delivery
+---@field enlisted table[]
+---@field claimed table<table, boolean>
+local Attempt = {}
+Attempt.__index = Attempt
+
+---@param fields table
+---@return rebatch.Attempt
+function Attempt.new(fields)
+  local self = {
+    id = "0", token = 0, taken = 0, written = 0, exhausted = false, accept_changed_input = false,
+    has_committed = false, is_flushing = false, has_processor = false, paths = {}, delivery = Delivery.new(),
+    enlisted = {}, claimed = setmetatable({}, { __mode = "k" }),
+  }
+  for key, value in pairs(fields) do
+    self[key] = value
+  end
+  return setmetatable(self, Attempt)
+end
+
+---The fields of the step's reader, as far as it has said.
+---@return rebatch.Column[]
+function Attempt:schema()
+  return protocol.call(self.reader, "schema") or {}
+end
+
+---Warns once for each step and topic, or in a strict job raises.
+---@param topic string
+---@param message string It names the place, and the option that settles it.
+function Attempt:doubt(topic, message)
+  core.doubt(self.step, topic, message)
+end
+
+---Has `committed` and `finish` reach a component, even through one that does not forward them. It may
+---then hear each twice.
+---@param component table
+function Attempt:enlist(component)
+  self.enlisted[#self.enlisted + 1] = component
+end
+
+---Gives some items to an inner writer, under a write_key of its own.
+---@param name string|integer Tells that writer from the others.
+---@param writer rebatch.Writer|function
+---@param items any[]
+---@param ctx rebatch.Context
+function Attempt:write(name, writer, items, ctx)
+  local rows <close> = core.rows_of(items)
+  self.delivery:forward(writer, rows, ctx, name)
+end
+
+---Notes in a component's state what made it, and says how that differs from what made it before.
+---@param state table
+---@param maker table Its `kind`, and the options that give the state its meaning.
+---@return string? difference None if the state is new, or all is as it was.
+function Attempt:claim(state, maker)
+  local before = state.made_by
+  state.made_by, self.claimed[state] = maker, true
+  if before and before.kind ~= maker.kind then
+    return ("it was a %s of another kind then, %s"):format(maker.kind:match "^(.-)s%.", before.kind)
+  end
+  for _, options in ipairs(before and { before, maker } or {}) do
+    for _, name in ipairs(check.sorted_keys(options)) do
+      local was = before[name] == nil and "not set" or core.encode_item(before[name])
+      if was ~= (maker[name] == nil and "not set" or core.encode_item(maker[name])) then
+        return ("its `%s` was %s then"):format(name, was)
+      end
+    end
+  end
+end
+
+---Keeps a large value that does not change beside the state, which is written whole at each commit.
+---It works in `open`, and with nil in `close`.
+---@param name string
+---@param value any
+---@return boolean is_kept If not, put it in state.
+function Attempt:keep(name, value)
+  local can_keep = self.token > 0 and (value == nil or not self.has_committed)
+  if can_keep then
+    core.store_entry(self.db, self.id, name, value ~= nil and core.encode_state(value, name) or nil)
+  end
+  return can_keep
+end
+
+---@param name string
+---@return any
+function Attempt:kept(name)
+  local text = core.load_entry(self.db, self.id, name)
+  return core.decode_state(text or errors.raise("state", "a value that the step kept in rebatch_entry is gone;"
+    .. " restore the database from a backup, or abandon this instance", { fatal = true }))
+end
+
+return Attempt

@@ -1,0 +1,192 @@
+-- The answers to the engine's calls (csrc/engine/host.h), by way of csrc/binding. Each takes the scope first.
+
+local check = require "rebatch.define.check"
+local component = require "rebatch.component"
+local database = require "rebatch.db"
+local events = require "rebatch.run.events"
+local fields = require "rebatch.run.fields"
+local listeners = require "rebatch.define.listeners"
+local protocol = require "rebatch.component.protocol"
+local sandbox = require "rebatch.run.sandbox"
+local shared_outputs = require "rebatch.define.shared_outputs"
+local snapshot = require "rebatch.run.snapshot"
+local states = require "rebatch.run.states"
+local workers = require "rebatch.run.workers"
+
+---@type table<string, fun(scope: rebatch.Scope, ...: any): any>
+local calls = { save = states.save, snapshot = states.snapshot, restore = states.restore }
+
+function calls.leave(scope)
+  local _ <close> = scope.connection
+  if scope.workers then
+    scope.workers:close()
+  end
+end
+
+---A manager's checkpoint commits with its plan, in the repository.
+function calls.find_database(scope)
+  local step, session = scope.step, scope.session
+  if step.database and not scope.is_manager then
+    local location = component.resolve(step.database, scope.ctx)
+    check.value(step.where, "database", location, "string")
+    sandbox.check(location)
+    scope.connection = database.connect(location, not session.options.dry_run, session.store.busy_seconds)
+  end
+  return scope.connection
+end
+
+function calls.notify(scope, event)
+  events[event.name](scope, event)
+end
+
+---@param scope rebatch.Scope
+---@return table # What csrc/binding makes an rb_traits of, and its adapters go by.
+local function traits_of(scope)
+  local step, reader, processor = scope.step, scope.reader or {}, scope.processor
+  local writer = type(scope.writer) == "table" and scope.writer or {}
+  local function is_heard(event) return listeners.any(scope.listeners, event) end
+  return {
+    resume = reader.resume or reader.update and "state",
+    reads_are_retryable = reader.retryable == true,
+    tells_origin = protocol.field(reader, "origin") ~= nil,
+    processing = protocol.field(processor, "transform") and "transform" or processor and "process",
+    processor_finishes = protocol.field(processor, "finish") ~= nil,
+    processor_updates = type(processor) == "table" and processor.update ~= nil,
+    fields = step.fields,
+    has_rules = step.skip_on ~= nil or step.retry_on ~= nil,
+    takes_rows = protocol.has_sink(writer),
+    writer_buffers = writer.rollback ~= nil and writer.update ~= nil,
+    writer_overlaps = protocol.field(writer, "overlaps") == true,
+    has_chunk_listeners = is_heard "before_chunk" or is_heard "after_chunk" or is_heard "on_chunk_error",
+    has_fault_listeners = is_heard "on_skip" or is_heard "on_retry",
+  }
+end
+
+function calls.load(scope, checkpoint)
+  states.load(scope, checkpoint)
+  local attempt = scope.attempt
+  attempt.id, attempt.token, attempt.exhausted = checkpoint.id, checkpoint.token, checkpoint.exhausted
+  attempt.taken, attempt.written, attempt.reader_state = checkpoint.taken, checkpoint.written, scope.states.reader
+  return traits_of(scope)
+end
+
+function calls.state_for(scope, role, is_flushing)
+  scope.attempt.is_flushing = is_flushing
+  return scope.states[role]
+end
+
+-- Reading and processing
+
+function calls.find_reader(scope, has_ended)
+  if has_ended and not scope.reader_owner then
+    return nil
+  elseif has_ended then
+    protocol.call(scope.reader_owner, "advance", scope.ctx)
+  end
+  local inner, owner = protocol.find_reader(scope.reader, scope.ctx)
+  scope.reader_owner = owner
+  return inner
+end
+
+function calls.origin(scope)
+  return protocol.call(scope.reader, "origin")
+end
+
+function calls.measure(scope)
+  return protocol.call(scope.reader, "progress")
+end
+
+function calls.copy_item(_, item)
+  return snapshot.add({}, { item })
+end
+
+function calls.restore_item(_, copies)
+  snapshot.restore(copies)
+  return copies
+end
+
+function calls.split_item(scope, item)
+  return fields.split(scope.step.fields, item)
+end
+
+function calls.join_item(scope, item, result)
+  return fields.join(scope.step.fields, item, result)
+end
+
+-- Writing
+
+function calls.take(scope)
+  scope.attempt.delivery.copies = (scope.step.skip_on or scope.step.retry_on) and {}
+end
+
+function calls.bind(scope, rows)
+  return scope.attempt.delivery:bind(scope.writer, rows, scope.ctx)
+end
+
+function calls.write(scope, rows, position)
+  local delivery = scope.attempt.delivery
+  delivery:begin(position, rows)
+  delivery:rewind(rows)
+  delivery:deliver(scope.writer, rows, scope.ctx)
+end
+
+function calls.rejected_item(scope, rows)
+  return (scope.attempt.delivery:rewind(rows) or rows:items())[1]
+end
+
+function calls.finish_writer(scope)
+  local any = protocol.field(scope.writer, "finish") ~= nil
+  protocol.call(scope.writer, "finish", scope.ctx)
+  for _, enlisted in ipairs(scope.attempt.enlisted) do
+    any = any or protocol.field(enlisted, "finish") ~= nil
+    protocol.call(enlisted, "finish", scope.ctx)
+  end
+  return any
+end
+
+function calls.begin_execute(scope, position)
+  scope.attempt.delivery:begin(position)
+  return component.CONTINUE
+end
+
+-- Errors
+
+---@param plain rebatch.Error Made from what the engine knows.
+function calls.recall(scope, id, plain)
+  local err = id > 0 and id == scope.session.error_count and scope.session.last_error or plain
+  if err.file == nil and err.line == nil then
+    err.file, err.line = plain.file, plain.line
+  end
+  return err
+end
+
+function calls.rule_covers(scope, rule, err)
+  return not not scope.step[rule .. "_on"](err)
+end
+
+-- Parts
+
+function calls.plan(scope)
+  local step = scope.step
+  local parts = component.resolve(step.source.partition, scope.ctx)
+  check.value(step.where, "the result of partition", parts, "table")
+  local plan = workers.encode_plan(step.where, parts)
+  shared_outputs.check_parts(step, parts, scope.ctx)
+  return plan
+end
+
+---@param positions integer[] Of the unfinished parts in the plan.
+function calls.launch(scope, positions)
+  scope.workers = workers.launch(scope, positions)
+  return scope.workers ~= nil
+end
+
+function calls.poll_workers(scope, stopping)
+  if stopping and not scope.workers_stopped then
+    scope.workers_stopped = true
+    scope.workers:stop()
+  end
+  return not not scope.workers:poll()
+end
+
+return calls

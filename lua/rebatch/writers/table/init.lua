@@ -1,0 +1,212 @@
+-- Inserts items into a table.
+
+local check = require "rebatch.define.check"
+local component = require "rebatch.component"
+local core = require "rebatch.core"
+local errors = require "rebatch.errors"
+local names = require "rebatch.db.names"
+local plan = require "rebatch.writers.table.plan"
+local protocol = require "rebatch.component.protocol"
+local spelling = require "rebatch.component.spelling"
+local Target = require "rebatch.writers.table.target"
+local types = require "rebatch.writers.table.types"
+
+local WHERE = "writers.table"
+
+local Table = component.class(WHERE)
+Table.overlaps = true
+
+-- Each has the column, the table, the place and the value to show.
+local DOUBTS = {
+  defaults = 'a NULL takes the default of the column "%s" of %s%s; give writers.table defaults = false to keep it'
+    .. " NULL, or defaults = true",
+  rounded = 'the column "%s" of %s%s rounds %s; round it first, or give the column a type that holds it',
+  nil_key = 'the key "%s" of %s has no value%s, so the row gets an id that a later one may replace, or matches'
+    .. " none; filter such items out, or give the column a default",
+  cleared = 'an upsert clears the column "%s" of %s%s, only because an earlier item had that field; list the'
+    .. " `columns` to replace",
+}
+
+---@param state table
+---@param ctx rebatch.Context
+function Table:open(state, ctx)
+  local attempt, options = protocol.attempt(ctx), self._options
+  self._name = component.resolve(options.name, ctx)
+  check.value(WHERE, "name", self._name, "name")
+  self._state, self._sink, self._new_table, self._has_altered = state, nil, nil, false
+  local before = state.made_by or {}
+  local difference = attempt:claim(state, { kind = WHERE, key = options.key })
+  local was_another = state.path or before.kind and before.kind ~= WHERE
+  if attempt.written > 0 and (was_another or difference and before.key and state.has_rows) then
+    errors.raise("target_behind", ("%d items are committed, but the step's writer has changed (%s); put it back, or"
+      .. " abandon this instance"):format(attempt.written, difference or "it wrote a file then"), { fatal = true })
+  elseif attempt.written > 0 and state.has_rows then
+    local fewest = state.has_all and attempt.written or 1
+    Target.find(ctx.db, self._name):check_committed(fewest, attempt.accept_changed_input)
+    state.has_all = state.has_all and not attempt.accept_changed_input or nil
+  end
+end
+
+---@param rows? rebatch.Rows
+---@param ctx rebatch.Context
+---@return rebatch.Target
+function Table:_ensure_table(rows, ctx)
+  local options, target = self._options, Target.find(ctx.db, self._name)
+  if #target.columns == 0 and options.create then
+    -- The whole first chunk decides, even if it must be written again item by item.
+    local columns = self._new_table
+      or types.columns(options.columns, protocol.attempt(ctx):schema(), rows and rows:survey(options.columns) or {})
+    if #columns > 0 then
+      self._new_table, self._has_altered = columns, true
+      target:create(columns, options.key)
+    end
+  end
+  return target
+end
+
+---@param rows rebatch.Rows
+---@return any[]
+local function fields_of_first(rows)
+  local fields = {}
+  for name, seen in pairs(rows:slice(1, 1):survey()) do
+    fields[name] = seen.present
+  end
+  return check.sorted_keys(fields)
+end
+
+---@param ctx rebatch.Context
+function Table:_make_sink(ctx)
+  local options = self._options
+  self._sink = core.table_sink(plan.make(self._target, options, protocol.attempt(ctx):schema(), self._first))
+  for topic, is_settled in pairs {
+    new_columns = options.columns ~= nil or options.new_columns == "ignore",
+    defaults = options.defaults ~= nil,
+    cleared = options.columns ~= nil,
+  } do
+    if is_settled then
+      self._sink:settle(topic)
+    end
+  end
+end
+
+---@param rows rebatch.Rows
+---@param ctx rebatch.Context
+function Table:_begin(rows, ctx)
+  local options = self._options
+  self._target = self:_ensure_table(rows, ctx)
+  if #self._target.columns == 0 and options.create then
+    plan.refuse("the table %s cannot be made, since the items have no named fields. If the processor returns a"
+      .. " list of rows, give them one by one from its `transform`", self._name)
+  elseif #self._target.columns == 0 then
+    plan.refuse("no such table: %s; create it in an earlier step, or set create = true", self._name)
+  end
+  spelling.check_rows(WHERE, options.columns, rows, ctx)
+  -- The first item is that of the whole step, so that a restart plans as a clean run does.
+  self._first = self._state.fields or fields_of_first(rows)
+  local find = plan.finder(self._target.columns)
+  for _, field in ipairs(not options.columns and not options.new_columns and self._first or {}) do
+    if not find(field) then
+      self:_refuse_field(field, "")
+    end
+  end
+  self:_make_sink(ctx)
+end
+
+---@param field any
+---@param place string
+function Table:_refuse_field(field, place)
+  plan.refuse('the field %s%s is no column of %s; %s. Add one and restart, or set new_columns = "add" or "ignore"',
+    check.show(field), place, self._name, plan.suggest(self._target, field))
+end
+
+---@param found { name: any, place: string }
+---@param rows rebatch.Rows
+---@param ctx rebatch.Context
+function Table:_meet_new_field(found, rows, ctx)
+  local choice = self._options.new_columns or self._options.create and "fail"
+  local attempt, target, name = protocol.attempt(ctx), self._target, found.name
+  if choice == "add" and type(name) == "string" and not name:find "\0" then
+    target:look() -- another part may have been quicker
+    if not plan.finder(target.columns)(name) then
+      self._has_altered = true
+      target:add(types.columns({ name }, attempt:schema(), rows:survey())[1])
+    end
+    if plan.finder(target.columns)(name) then
+      return self:_make_sink(ctx)
+    end
+  end
+  if choice then
+    self:_refuse_field(name, found.place)
+  end
+  attempt:doubt("new_columns", ('the field %s%s is no column of %s, and is left out; give writers.table new_columns'
+    .. ' = "add", "ignore" or "fail"'):format(check.show(name), found.place, self._name))
+  self._sink:settle "new_columns"
+end
+
+---@param rows rebatch.Rows
+---@param ctx rebatch.Context
+---@return userdata
+function Table:sink(rows, ctx)
+  local state, attempt = self._state or protocol.refuse_unopened(WHERE), protocol.attempt(ctx)
+  if #rows == 0 then
+    return {} ---@diagnostic disable-line: return-type-mismatch
+  elseif not self._sink then
+    self:_begin(rows, ctx)
+  end
+  for found in function() return self._sink:bind(rows) end do
+    if found.topic == "new_columns" then
+      self:_meet_new_field(found, rows, ctx)
+    else
+      attempt:doubt(found.topic, DOUBTS[found.topic]:format(found.name, self._name, found.place, found.value))
+      self._sink:settle(found.topic)
+    end
+  end
+  -- Whether each item that the step has written is a row of its own here.
+  state.has_all = (state.has_all or not state.has_rows and attempt.written == 0)
+    and not attempt.delivery.is_forwarded and not self._options.key or nil
+  state.fields, state.has_rows = not self._options.columns and self._first or nil, true
+  return self._sink
+end
+
+function Table:rollback()
+  self._sink = not self._has_altered and self._sink or nil
+end
+
+function Table:committed()
+  self._has_altered = false
+end
+
+---A file with a header and no rows still gets its table.
+---@param completed boolean
+---@param ctx rebatch.Context
+function Table:close(completed, ctx)
+  if completed and self._options.create then
+    self:_ensure_table(nil, ctx)
+  end
+  self._sink, self._state = nil, nil
+end
+
+---@class rebatch.TableWriterOptions
+---@field name string|fun(ctx: rebatch.Context): string
+---@field columns? string[] The fields to write; by default, all.
+---@field key? string|string[] Makes it an upsert on these columns, which need a unique index.
+---@field create? boolean Make the table if it is missing.
+---@field new_columns? "add"|"ignore"|"fail" What to do with a field that the table has no column for.
+---@field defaults? boolean Whether a nil takes its column's default, or is NULL.
+
+---Writes each item as a row of a table in the step's database.
+---@param options rebatch.TableWriterOptions
+---@return rebatch.Writer
+return function(options)
+  check.options(WHERE, options, {
+    name = "name|function", columns = "list?", key = "string|list?", create = "boolean?", new_columns = "string?",
+    defaults = "boolean?",
+  })
+  check.choice(WHERE, "new_columns", options.new_columns, { "add", "ignore", "fail" })
+  if options.columns and options.new_columns then
+    check.fail(WHERE, '"columns" says which fields to write, so "new_columns" has nothing to decide; drop one')
+  end
+  return component.new(Table, type(options.name) == "string" and options.name or nil, component.merge({}, options, {
+    key = names.list(WHERE, "key", options.key), columns = names.list(WHERE, "columns", options.columns),
+  }))
+end
