@@ -8,6 +8,7 @@ local rebatch = require "rebatch"
 
 return rebatch.job {
   name = "backfill-domains",
+  strict = true,
   params = { database = { type = "string", help = "the application's SQLite file" } },
   database = rebatch.param "database", -- the checkpoint commits there, with the rows
   steps = {

@@ -50,6 +50,7 @@ end
 
 return rebatch.job {
   name = "count-words",
+  strict = true,
   params = { folder = { type = "string", help = "a folder of text files" } },
   steps = {
     { name = "schema",

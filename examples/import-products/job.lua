@@ -7,6 +7,7 @@ local rebatch = require "rebatch"
 
 return rebatch.job {
   name = "import-products",
+  strict = true,
   params = { archive = { type = "string", help = "a ZIP that holds products.csv" } },
   steps = {
     { name = "unpack",
@@ -15,14 +16,14 @@ return rebatch.job {
 
     { name = "schema",
       tasklet = rebatch.tasklets.sql [[
-        CREATE TABLE IF NOT EXISTS products(id INTEGER, name TEXT, price REAL)]] },
+        CREATE TABLE IF NOT EXISTS products(id INTEGER, name TEXT, price DECIMAL(10,2))]] },
 
     { name = "load",
       chunk = 1000,
       start_limit = 3,
       reader = rebatch.readers.csv {
         path = "work/products.csv",
-        columns = { id = "integer", name = "string", price = { type = "number", required = true } },
+        columns = { id = "integer", name = "string", price = { type = "decimal", scale = 2, required = true } },
       },
       processor = function(row)
         return row.price > 0 and row

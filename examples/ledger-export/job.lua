@@ -9,6 +9,7 @@ local rebatch = require "rebatch"
 
 return rebatch.job {
   name = "export-ledger",
+  strict = true,
   params = {
     ledger = { type = "string", help = "the ledger's SQLite file" },
     month = { type = "string", help = "a closed month, as YYYY-MM" },
@@ -22,18 +23,18 @@ return rebatch.job {
         query = "SELECT * FROM entries WHERE substr(booked_on, 1, 7) = ?",
         args = { rebatch.param "month" },
         key = "id",
+        exact = true, -- the amounts come as decimals
       },
       writer = rebatch.writers.csv {
         path = function(ctx) return ("out/%s-{part}.csv.gz"):format(ctx.params.month) end,
         max_items = 2500,
 
-        -- The sums commit with each chunk, so a restart within a part gives the same trailer. They
-        -- are of whole cents, since a sum of floats is not exact.
-        totals = { "debit_cents", "credit_cents" },
+        -- The sums commit with each chunk, so a restart within a part gives the same trailer.
+        totals = { "debit", "credit" },
         footer = function(part)
           return {
             id = "TRAILER", memo = ("part %d has %d entries"):format(part.number, part.count),
-            debit_cents = part.totals.debit_cents, credit_cents = part.totals.credit_cents,
+            debit = part.totals.debit, credit = part.totals.credit,
           }
         end,
       } },

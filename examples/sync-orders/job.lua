@@ -11,6 +11,7 @@ local services = require "services"
 
 return rebatch.job {
   name = "sync-orders",
+  strict = true,
   steps = {
     { name = "prepare",
       tasklet = function(ctx)

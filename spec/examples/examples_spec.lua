@@ -84,20 +84,23 @@ describe("the example", function()
     it("publishes only whole parts, each with the totals of its entries, across a restart", function()
       local june = "SELECT * FROM entries WHERE booked_on >= '2026-06-01' ORDER BY id"
       local bad_entry = (" WHERE id = (SELECT id FROM (%s) LIMIT 1 OFFSET 4200)"):format(june)
-      cli.sql("ledger.db", "UPDATE entries SET debit_cents = 'lost'" .. bad_entry)
+      cli.sql("ledger.db", "UPDATE entries SET debit = 'lost'" .. bad_entry)
       cli.has(cli.expect(1, "run", "job.lua", "ledger=ledger.db", "month=2026-06").err, '"lost" is no number')
       assert.equal("2026-06-1.csv.gz\n", support.run "ls out".out)
-      cli.sql("ledger.db", "UPDATE entries SET debit_cents = 1" .. bad_entry)
+      cli.sql("ledger.db", "UPDATE entries SET debit = 1" .. bad_entry)
       cli.expect(0, "run", "job.lua", "ledger=ledger.db", "month=2026-06")
       assert.equal("2026-06-1.csv.gz\n2026-06-2.csv.gz\n2026-06-3.csv.gz\n", support.run "ls -A out".out)
       for part = 1, 3 do
         local expected = cli.sql("ledger.db", ([[
-          WITH part AS (%s LIMIT 2500 OFFSET %d)
-          SELECT 'id,booked_on,account,memo,debit_cents,credit_cents'
-          UNION ALL SELECT printf('%%d,%%s,%%s,"%%s",%%s,%%s', id, booked_on, account, memo, debit_cents, credit_cents)
-            FROM part
-          UNION ALL SELECT printf('TRAILER,,,part %d has %%d entries,%%d,%%d', count(*), sum(debit_cents),
-            sum(credit_cents)) FROM part]]):format(june, (part - 1) * 2500, part))
+          WITH part AS (%s LIMIT 2500 OFFSET %d),
+            cents AS (SELECT sum(CAST(round(debit * 100) AS INTEGER)) AS debit,
+              sum(CAST(round(credit * 100) AS INTEGER)) AS credit, count(*) AS entries FROM part)
+          SELECT 'id,booked_on,account,memo,debit,credit'
+          UNION ALL SELECT printf('%%d,%%s,%%s,"%%s",%%s,%%s', id, booked_on, account, memo,
+            iif(debit IS NULL, '', printf('%%.2f', debit)), iif(credit IS NULL, '', printf('%%.2f', credit))) FROM part
+          UNION ALL SELECT printf('TRAILER,,,part %d has %%d entries,%%d.%%02d,%%d.%%02d', entries,
+            debit / 100, debit %% 100, credit / 100, credit %% 100) FROM cents
+          ]]):format(june, (part - 1) * 2500, part))
         assert.equal(expected .. "\n", support.run { "gzip", "-dc", ("out/2026-06-%d.csv.gz"):format(part) }.out)
       end
     end)
