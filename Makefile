@@ -10,20 +10,33 @@ C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fno-plt -f
 
 VERSION := 1.0.0
 ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
-CORE_SOURCES := $(filter-out %postgres.c csrc/db/postgres/%,$(wildcard csrc/*/*.c csrc/*/*/*.c))
-CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/obj/%.o)
 POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
-POSTGRES_SOURCES := csrc/binding/postgres.c $(wildcard csrc/db/postgres/*.c)
-POSTGRES_OBJECTS := $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/obj/%.o)
-LIBPQ_INCDIR ?= $(shell pg_config --includedir 2>/dev/null)
-HAS_LIBPQ := $(wildcard $(LIBPQ_INCDIR)/libpq-fe.h)
 
-all: module $(if $(HAS_LIBPQ),postgres-module) $(BUILD)/bin/lua $(BUILD)/bin/rebatch
+# A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
+# sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS and _SHARES (sources of the core).
+include $(wildcard csrc/*/module.mk csrc/*/*/module.mk)
+
+objects = $(1:csrc/%.c=$(BUILD)/obj/%.o)
+has_headers = $(shell $(CC) $(CPPFLAGS) $($(1)_FLAGS) $($(1)_HEADERS:%=-include %) -E -xc /dev/null \
+  >/dev/null 2>&1 && echo yes)
+BUILDABLE := $(foreach name,$(MODULES),$(if $(call has_headers,$(name)),$(name)))
+ALL_SOURCES := $(wildcard csrc/*/*.c csrc/*/*/*.c)
+CORE_SOURCES := $(filter-out $(foreach name,$(MODULES),$($(name)_SOURCES)),$(ALL_SOURCES))
+CORE_OBJECTS := $(call objects,$(CORE_SOURCES))
+
+all: module $(BUILDABLE:%=%-module) $(BUILD)/bin/lua $(BUILD)/bin/rebatch
 
 # System packages. $(call need,GROUP) is a prerequisite; PACKAGES=no leaves them to the user.
 
 PACKAGES ?= yes
 need = $(if $(filter yes,$(PACKAGES)),$(BUILD)/packages/$(1))
+
+# $(call from_conda,FOLDER,PACKAGE) is the recipe for a program that Debian lacks.
+define from_conda
+	@command -v micromamba >/dev/null || { echo "Put $(@F) on PATH, or install micromamba so" \
+	  "that it can be taken from conda-forge." >&2; exit 1; }
+	micromamba create -y -q -p "$(abspath $(BUILD))/$(1)" -c conda-forge $(2)
+endef
 
 .PRECIOUS: $(BUILD)/packages/%
 $(BUILD)/packages/%: .ci/packages
@@ -43,16 +56,25 @@ $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -lyajl -lm
 
-# It has its own copy of what it needs from below, since the core exports nothing.
-postgres-module: $(BUILD)/lib/rebatch/postgres.so
+# The core exports nothing, so a module takes its own copy of what it needs from this archive.
+$(BUILD)/obj/shared.a: $(call objects,$(wildcard csrc/base/*.c csrc/rows/*.c))
+	rm -f $@ && $(AR) rcs $@ $^
 
-$(POSTGRES_OBJECTS) $(POSTGRES_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += $(LIBPQ_INCDIR:%=-isystem %)
+define optional_module
+.PHONY: $(1)-module install-$(1)-files
+$(1)-module: $(BUILD)/lib/rebatch/$(1).so
 
-$(BUILD)/lib/rebatch/postgres.so: $(POSTGRES_OBJECTS) $(BUILD)/obj/db/sql_text.o \
-  $(patsubst %,$(BUILD)/obj/base/%.o,arena buffer clock error number text) \
-  $(patsubst %,$(BUILD)/obj/rows/%.o,blob rows value)
-	@mkdir -p $(@D)
-	$(CC) $(LIBFLAG) -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lpq -lm
+$(call objects,$($(1)_SOURCES)) $($(1)_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok): C_RULES += $($(1)_FLAGS)
+
+$(BUILD)/lib/rebatch/$(1).so: $(call objects,$($(1)_SOURCES) $($(1)_SHARES)) $(BUILD)/obj/shared.a
+	@mkdir -p $$(@D)
+	$$(CC) $$(LIBFLAG) -pthread $$(CFLAGS) $$(LDFLAGS) $$^ -o $$@ $($(1)_LIBS) -lm
+
+install-$(1)-files:
+	mkdir -p "$$(LIBDIR)/rebatch"
+	cp $(BUILD)/lib/rebatch/$(1).so "$$(LIBDIR)/rebatch/"
+endef
+$(foreach name,$(MODULES),$(eval $(call optional_module,$(name))))
 
 INTERPRETER = $(LUA)
 
@@ -118,7 +140,7 @@ LUALS ?= $(or $(shell command -v lua-language-server),$(BUILD)/luals/bin/lua-lan
 
 lint: lint-c lint-lua lint-types
 
-LINTED_SOURCES := $(CORE_SOURCES) $(if $(HAS_LIBPQ),$(POSTGRES_SOURCES))
+LINTED_SOURCES := $(CORE_SOURCES) $(foreach name,$(BUILDABLE),$($(name)_SOURCES))
 
 lint-c: $(LINTED_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok) | $(call need,lint)
 	find csrc spec -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
@@ -138,9 +160,7 @@ lint-types: | $(filter $(BUILD)/%,$(LUALS))
 	  --logpath="$(abspath $(BUILD))/lint/types" --metapath="$(abspath $(BUILD))/lint/meta"
 
 $(BUILD)/luals/bin/lua-language-server:
-	@command -v micromamba >/dev/null || { echo "Put lua-language-server on PATH, or install" \
-	  "micromamba so that it can be taken from conda-forge." >&2; exit 1; }
-	micromamba create -y -q -p "$(abspath $(BUILD))/luals" -c conda-forge lua-language-server
+	$(call from_conda,luals,lua-language-server)
 
 # The rock
 
@@ -170,13 +190,9 @@ install-files:
 	cp -R lua/rebatch "$(LUADIR)/"
 	cp lua/bin/rebatch "$(BINDIR)/"
 
-install-postgres-files:
-	mkdir -p "$(LIBDIR)/rebatch"
-	cp $(BUILD)/lib/rebatch/postgres.so "$(LIBDIR)/rebatch/"
-
-.PHONY: postgres-module test-postgres install-postgres install-postgres-files
+.PHONY: test-postgres install-postgres
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
 .PHONY: lint lint-c lint-lua lint-types install rock install-files
 .DELETE_ON_ERROR:
--include $(CORE_OBJECTS:.o=.d) $(POSTGRES_OBJECTS:.o=.d)
+-include $(ALL_SOURCES:csrc/%.c=$(BUILD)/obj/%.d)
 -include $(wildcard spec/*/*.mk)
