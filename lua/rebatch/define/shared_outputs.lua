@@ -1,65 +1,168 @@
--- Parts and branches know nothing of each other, so two that wrote one file would each replace it whole.
+-- Parts and branches know nothing of each other, so one could replace a file that another writes or reads.
 -- These checks refuse that before any of them starts.
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 local protocol = require "rebatch.component.protocol"
 
 local shared_outputs = {}
 
+---A file that a part or a branch reads or writes.
+---@class rebatch.FileUse
+---@field owner string|integer The part or the branch.
+---@field step rebatch.StepDefinition
+---@field path string As it was given.
+---@field real string
+---@field writes boolean
+
+---A path that cannot be worked out before its step has started is given the benefit of the doubt.
+---@param uses rebatch.FileUse[]
+---@param owner string|integer
 ---@param step rebatch.StepDefinition
----@return (string|function)[]
-local function path_options(step)
-  return protocol.call(step.source.writer, "outputs") or {}
+---@param ctx rebatch.Context? Without it, only the constant outputs are known.
+---@param writes boolean
+local function add_uses(uses, owner, step, ctx, writes)
+  local ok, options = pcall(protocol.call, step.source[writes and "writer" or "reader"],
+    writes and "outputs" or "inputs", ctx)
+  for _, option in ipairs(ok and options or {}) do
+    local is_known, path = pcall(component.resolve, (ctx or type(option) == "string") and option, ctx)
+    if is_known and type(path) == "string" then
+      uses[#uses + 1] = { owner = owner, step = step, path = path, real = core.absolute_path(path), writes = writes }
+    end
+  end
 end
 
----A path that cannot be worked out before its part has started is given the benefit of the doubt.
----@param step rebatch.StepDefinition
----@param parts table What the step's `partition` returned.
----@param ctx rebatch.Context The manager's.
-function shared_outputs.check_parts(step, parts, ctx)
-  local options, owners = path_options(step), {}
-  for _, name in ipairs(options[1] and check.sorted_keys(parts) or {}) do
-    local part_ctx = setmetatable({ partition = parts[name] }, { __index = ctx })
-    for _, option in ipairs(options) do
-      local ok, path = pcall(component.resolve, option, part_ctx)
-      if ok and type(path) == "string" then
-        owners[path] = owners[path] or name
-        if owners[path] ~= name then
-          check.fail(step.where, 'the parts "%s" and "%s" would both write %s; make `path` a function that gives'
-            .. " each its own, from ctx.partition", owners[path], name, path)
+---Calls `visit` with what comes before and after each number that a file's name can be read as having.
+---@param path string
+---@param visit fun(before: string, after: string)
+local function each_number(path, visit)
+  for first = path:match "^.*/()", #path do
+    for last = first, first - 1 + #(path:match("^[1-9]%d*", first) or "") do
+      visit(path:sub(1, first - 1), path:sub(last + 1))
+    end
+  end
+end
+
+---The keys under which `use` finds each output that could have one of its names. How many files a "{part}"
+---will stand for is not known, so it stands for any number.
+---@param use rebatch.FileUse
+---@return string[]
+local function keys_of(use)
+  local first = use.writes and use.real:gsub("{part}", "1") or use.real
+  local keys = { use.real, first }
+  each_number(first, function(before, after) keys[#keys + 1] = before .. "{part}" .. after end)
+  if first ~= use.real then -- "3-{part}" meets "{part}-2"
+    each_number((use.real:gsub("{part}", "\0")), function(before, after)
+      keys[#keys + 1] = before .. "{part}" .. after
+    end)
+  end
+  return keys
+end
+
+---@param uses rebatch.FileUse[]
+---@return rebatch.FileUse? writer
+---@return rebatch.FileUse? other Of another owner, which could have the same file.
+local function find_clash(uses)
+  local writers = {}
+  local function note(key, use)
+    local known = writers[key] or {}
+    if #known < 2 and (known[1] or {}).owner ~= use.owner then -- of two owners, one is always another
+      known[#known + 1], writers[key] = use, known
+    end
+  end
+  for _, use in ipairs(uses) do
+    if use.writes then
+      note(use.real, use)
+      each_number(use.real:find "{part}" and use.real or "/", function(before, after)
+        note(before .. "\0" .. after, use)
+      end)
+    end
+  end
+  for index = #uses, 1, -1 do
+    for _, key in ipairs(keys_of(uses[index])) do
+      for _, writer in ipairs(writers[key] or {}) do
+        if writer.owner ~= uses[index].owner then
+          return writer, uses[index]
         end
       end
     end
   end
 end
 
----@param steps rebatch.StepDefinition[]
----@param found table<string, rebatch.StepDefinition>
----@return table<string, rebatch.StepDefinition> found The step that writes each constant path.
-local function constant_paths(steps, found)
-  for _, step in ipairs(steps) do
-    for _, option in ipairs(path_options(step)) do
-      found[option] = type(option) == "string" and step or nil
-    end
-    for _, branch in ipairs(step.branches) do
-      constant_paths(branch, found)
+---@param writer rebatch.FileUse
+---@param other rebatch.FileUse
+---@return string
+local function describe(writer, other)
+  local can_meet = writer.real ~= other.real and writer.real:find "{part}"
+  return can_meet and ("%s, which its number can make the same file as %s"):format(writer.path, other.path)
+    or writer.path
+end
+
+---@param ctx rebatch.Context The manager's.
+---@param fields table
+---@return rebatch.Context
+local function context_with(ctx, fields)
+  return setmetatable(fields, { __index = ctx })
+end
+
+---@param step rebatch.StepDefinition
+---@param parts table What the step's `partition` returned.
+---@param ctx rebatch.Context The manager's.
+function shared_outputs.check_parts(step, parts, ctx)
+  local uses, names = {}, check.sorted_keys(parts)
+  for _, writes in ipairs { true, false } do
+    for _, name in ipairs((writes or uses[1]) and names or {}) do
+      add_uses(uses, name, step, context_with(ctx, { partition = parts[name] }), writes)
     end
   end
-  return found
+  local writer, other = find_clash(uses)
+  if writer and other and other.writes then
+    check.fail(step.where, 'the parts "%s" and "%s" would both write %s; make `path` a function that gives each its'
+      .. ' own, from ctx.partition, with a mark such as "-" beside any "{part}"', writer.owner, other.owner,
+      describe(writer, other))
+  elseif writer and other then
+    check.fail(step.where, 'the part "%s" would replace an input of the part "%s" by writing %s; give the writer'
+      .. " another `path`", writer.owner, other.owner, describe(writer, other))
+  end
+end
+
+---@param steps rebatch.StepDefinition[]
+---@param visit fun(step: rebatch.StepDefinition)
+local function each_step(steps, visit)
+  for _, step in ipairs(steps) do
+    visit(step)
+    for _, branch in ipairs(step.branches) do
+      each_step(branch, visit)
+    end
+  end
 end
 
 ---@param split rebatch.StepDefinition
-function shared_outputs.check_branches(split)
-  local owners = {}
-  for _, branch in ipairs(split.branches) do
-    for path, step in pairs(constant_paths(branch, {})) do
-      if owners[path] then
-        check.fail(step.where, 'the step "%s" of another branch writes %s too; give each its own `path`',
-          owners[path].name, path)
-      end
-      owners[path] = step
+---@param ctx rebatch.Context?
+local function compare_branches(split, ctx)
+  local uses = {}
+  for _, writes in ipairs { true, false } do
+    for index, branch in ipairs((writes or ctx and uses[1]) and split.branches or {}) do
+      each_step(branch, function(step)
+        add_uses(uses, index, step, ctx and context_with(ctx, { step = step.name }), writes)
+      end)
     end
+  end
+  local writer, other = find_clash(uses)
+  if writer and other then
+    check.fail(other.step.where, 'the step "%s" of another branch writes %s%s', writer.step.name,
+      describe(writer, other), other.writes and ", and so does this one; give each its own `path`"
+      or ", and this one reads it; give the writer another `path`, or run the two in turn")
+  end
+end
+
+---Compares the constant paths at once, and the others whenever the split begins.
+---@param split rebatch.StepDefinition
+function shared_outputs.check_branches(split)
+  if split.branches[2] then
+    compare_branches(split)
+    table.insert(split.listeners, { before_step = function(_, ctx) compare_branches(split, ctx) end })
   end
 end
 

@@ -28,20 +28,35 @@ function paths.resolve(option, ctx)
   return path
 end
 
----Notes that the step reads or writes a file, and refuses to do both, or to write it twice.
+---@param path string
+local function refuse_replacing(path)
+  paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
+    .. " give the writer another `path`")
+end
+
+---Notes that the step reads or writes a file, and refuses to write it twice, or over an input. The step's
+---only input may be rewritten by a whole output, since that is renamed once the end of the input is
+---committed, and no restart opens the input after that.
 ---@param attempt rebatch.Attempt
 ---@param path string
----@param use "input"|"output"
+---@param use "input"|"output"|"part" A part is an output that may be renamed while the step still reads.
 function paths.use(attempt, path, use)
-  local real = core.absolute_path(path)
-  local before = attempt.paths[real]
-  if before == "output" and use == "output" then
+  local real, uses = core.absolute_path(path), attempt.paths
+  local before = uses[real]
+  if use ~= "input" and before and before ~= "input" then
     paths.fail("io", path, " has another writer in this step; give each its own `path`")
-  elseif before and before ~= use then
-    paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
-      .. " give the writer another `path`")
+  elseif use == "input" then
+    uses.only_input = (uses.only_input or real) == real and real or "none"
   end
-  attempt.paths[real] = use
+  if before and before ~= use then
+    if before == "part" or use == "part" or uses.only_input ~= real then
+      refuse_replacing(path)
+    end
+    use, uses.rewritten = "output", real
+  elseif uses.rewritten and uses.rewritten ~= uses.only_input then
+    refuse_replacing(uses.rewritten)
+  end
+  uses[real] = use
 end
 
 ---The files that a shell pattern matches, in byte order. Folders are left out.

@@ -63,13 +63,19 @@ function Files:open(state, ctx)
   if attempt.exhausted then
     self._finished = #self._files
   elseif self._options.reader then
-    for index = self._finished + 1, #self._files do
-      paths.use(attempt, self._files[index], "input")
+    for _, path in ipairs(self._files) do
+      paths.use(attempt, path, "input")
     end
     self:source(ctx)
   end
   attempt:enlist(self)
   state.finished, state.reader = self._finished, self._child and self._child_state
+end
+
+---@param ctx rebatch.Context
+---@return string[]
+function Files:inputs(ctx)
+  return self._options.reader and paths.matching(paths.resolve(self._options.glob, ctx)) or {}
 end
 
 ---Brings a reader that saved no position back to where it was, as the engine does for a step's own.
