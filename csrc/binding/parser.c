@@ -59,9 +59,31 @@ static int peek_line(lua_State *L) {
   return push_raw(L, self);
 }
 
+/* parser:glance() -> some of the text ahead, as far as that is at hand, and whether it is all */
+static int glance(lua_State *L) {
+  enum { MOST_BYTES = 16 << 10 };
+  const rb_window *window = &check_open(L)->reader.parser.window;
+  size_t available = rb_window_available(window);
+  lua_pushlstring(L, rb_window_text(window), available < MOST_BYTES ? available : MOST_BYTES);
+  lua_pushboolean(L, available <= MOST_BYTES);
+  return 2;
+}
+
+/* parser:find_line_ends() -> whether the records ahead have them */
+static int find_line_ends(lua_State *L) {
+  handle *self = check_open(L);
+  if (!rb_parser_find_line_ends(&self->reader.parser, &self->error)) return raise_error(L, self);
+  lua_pushboolean(L, !self->reader.parser.window.is_unbroken);
+  return 1;
+}
+
 static void set_dialect(lua_State *L, rb_dialect *dialect, rb_value delimiter, bool trim) {
   if (delimiter.length > sizeof dialect->delimiter) luaL_error(L, "the delimiter is too long");
-  *dialect = (rb_dialect){.delimiter = "\n", .delimiter_length = delimiter.length, .trim = trim};
+  *dialect = (rb_dialect){.delimiter = "\n",
+                          .delimiter_length = delimiter.length,
+                          .trim = trim,
+                          .quote = dialect->quote,
+                          .escape = dialect->escape};
   if (delimiter.bytes) memcpy(dialect->delimiter, delimiter.bytes, delimiter.length);
 }
 
@@ -101,7 +123,10 @@ static void read_rule(lua_State *L, rb_cell_rule *rule) {
   rule->column.scale = (int)rb_field_integer(L, -1, "scale");
   rule->from = (size_t)rb_field_integer(L, -1, "from") - 1;
   rule->to = (size_t)rb_field_integer(L, -1, "to");
-  rule->notation = (rb_notation){*(decimal ? decimal : "."), rb_field_text(L, -1, "thousands")};
+  rule->notation = (rb_notation){*(decimal ? decimal : "."), rb_field_text(L, -1, "thousands"),
+                                 (int)rb_field_integer(L, -1, "implied")};
+  rule->has_unsaid_marks = rb_field_flag(L, -1, "has_unsaid_marks");
+  rule->quoted_is_text = rb_field_flag(L, -1, "quoted_is_text");
   rule->has_scale = rb_field_flag(L, -1, "scale");
   rule->rounds = rb_field_flag(L, -1, "round");
   rule->rounding = (rb_rounding)rb_field_option(L, -1, "round", roundings, RB_HALF_UP);
@@ -136,8 +161,20 @@ static int lay_out(lua_State *L) {
   cells->fewest_fields = (size_t)rb_field_integer(L, LAYOUT, "fewest_fields");
   cells->most_fields = (size_t)rb_field_integer(L, LAYOUT, "most_fields");
   luaL_argcheck(L, cells->header_fields <= RB_MAX_COLUMNS, LAYOUT, "more than 10000 columns");
-  self->reader.file.header = rb_field_bytes(L, LAYOUT, "header");
+  cells->is_ragged = rb_field_flag(L, LAYOUT, "is_ragged");
   self->reader.exactness = RB_EXACT;
+  lua_getfield(L, LAYOUT, "doubts");
+  for (unsigned topic = 0; topic < RB_FILE_DOUBTS; topic++)
+    self->reader.watched |= (unsigned)rb_field_flag(L, -1, rb_file_doubt_topics[topic]) << topic;
+  return 0;
+}
+
+/* parser:set_header(text) says what must precede a record for this reader to read it again. */
+static int set_header(lua_State *L) {
+  handle *self = check_open(L);
+  luaL_checktype(L, 2, LUA_TSTRING);
+  keep_alive(L, 1, 2);
+  rb_lua_to_value(L, 2, &self->reader.file.header);
   return 0;
 }
 
@@ -211,13 +248,35 @@ static void read_origin_fields(lua_State *L, int options, rb_file_reader *reader
   lua_pop(L, 1);
 }
 
-/* open_parser(path, { format, encoding, comment, max_record_bytes, verify, exact, source }) */
+static void read_cutting(lua_State *L, int options, rb_parser *parser) {
+  const char *quote = rb_field_text(L, options, "quote");
+  const char *escape = rb_field_text(L, options, "escape");
+  parser->dialect.quote = *(quote ? quote : "");
+  parser->dialect.escape = *(escape ? escape : "");
+  parser->comment = rb_field_bytes(L, options, "comment");
+  parser->max_record_bytes = (size_t)rb_field_integer(L, options, "max_record_bytes");
+  parser->record_length = (size_t)rb_field_integer(L, options, "record_length");
+  parser->requires_line_end = rb_field_flag(L, options, "require_line_end");
+}
+
+/* open_parser(path, { format, encoding, verify, exact, source, counts_bytes }), with the fields of
+ * read_cutting */
 static int open_parser(lua_State *L) {
   enum { PATH = 1, OPTIONS, SELF };
-  static const luaL_Reg methods[] = {
-      {"peek_line", peek_line}, {"peek_fields", peek_fields}, {"pass", pass}, {"lay_out", lay_out},
-      {"is_filled", is_filled}, {"read", rb_lua_read_source}, {"save", save}, {"resume", resume},
-      {"origin", origin},       {"fraction", fraction},       {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"peek_line", peek_line},
+                                     {"peek_fields", peek_fields},
+                                     {"pass", pass},
+                                     {"lay_out", lay_out},
+                                     {"is_filled", is_filled},
+                                     {"read", rb_lua_read_source},
+                                     {"save", save},
+                                     {"resume", resume},
+                                     {"origin", origin},
+                                     {"fraction", fraction},
+                                     {"glance", glance},
+                                     {"set_header", set_header},
+                                     {"find_line_ends", find_line_ends},
+                                     {NULL, NULL}};
   const char *path = rb_lua_check_path(L, PATH);
   lua_settop(L, OPTIONS);
   handle *self = rb_lua_new_handle(L, sizeof *self, PARSER_TYPE, methods, release);
@@ -227,8 +286,7 @@ static int open_parser(lua_State *L) {
   keep_alive(L, SELF, PATH);
   keep_alive(L, SELF, OPTIONS);
   rb_parser *parser = &self->reader.parser;
-  parser->comment = rb_field_bytes(L, OPTIONS, "comment");
-  parser->max_record_bytes = (size_t)rb_field_integer(L, OPTIONS, "max_record_bytes");
+  read_cutting(L, OPTIONS, parser);
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
   const rb_format *format = rb_find_format(rb_field_text(L, OPTIONS, "format"));
   luaL_argcheck(L, format, OPTIONS, "unknown format");
@@ -238,7 +296,10 @@ static int open_parser(lua_State *L) {
   self->reader.exactness = rb_lua_read_exactness(L, OPTIONS);
   read_origin_fields(L, OPTIONS, &self->reader);
   bool verify = rb_field_flag(L, OPTIONS, "verify");
-  if (rb_window_open(&parser->window, path, encoding, verify, &self->error)) return 1;
+  bool counts_bytes = rb_field_flag(L, OPTIONS, "counts_bytes");
+  if (rb_window_open(&parser->window, path, encoding, verify, &self->error) &&
+      (!counts_bytes || rb_ruler_count_bytes(&parser->ruler, encoding, &self->error)))
+    return 1;
   rb_file_reader_close(&self->reader);
   return rb_lua_raise(L, &self->error);
 }

@@ -1,4 +1,5 @@
 /* The step's reader as a source. A reader may stand for others in turn, and those may be native. */
+#include "binding/run.h"
 #include "binding/scope.h"
 
 enum { SIDE_BYTES = 1 << 16 };
@@ -29,6 +30,15 @@ static side *push_side(lua_State *L) {
   return lua_touserdata(L, -1);
 }
 
+/* Outside a step, as in a preview, there is nobody to tell. */
+static bool tell_doubts(const rb_scope *scope, const rb_record *record, rb_error *error) {
+  for (const rb_doubt *doubt = record->doubts; doubt && scope && scope->step; doubt = doubt->next) {
+    if (!rb_run_doubt(rb_lua_current_run(), scope->step, doubt->topic, doubt->message, error))
+      return false;
+  }
+  return true;
+}
+
 int rb_lua_read_source(lua_State *L) {
   rb_source *source = rb_lua_to_interface(L, 1, "source");
   luaL_argexpected(L, source, 1, "source");
@@ -38,6 +48,7 @@ int rb_lua_read_source(lua_State *L) {
   rb_error error = {0};
   bool found = false;
   aside->has_failed = !source->next(source, &aside->batch, &aside->record, &found, &error);
+  if (!tell_doubts(rb_lua_current_scope(), &aside->record, &error)) aside->has_failed = true;
   aside->is_fresh = true;
   if (aside->has_failed) {
     rb_place_error(&error, &aside->record);
@@ -167,9 +178,11 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
   scope->is_pristine = true;
   for (;;) {
     reading request = {scope, record, false, scope->native != NULL};
-    if (scope->native && !scope->native->next(scope->native, batch, record, found, error))
-      return false;
-    if (scope->native && *found) return true;
+    if (scope->native) {
+      bool is_read = scope->native->next(scope->native, batch, record, found, error);
+      if (record->doubts && !tell_doubts(scope, record, error)) return false;
+      if (!is_read || *found) return is_read;
+    }
     scope->native = NULL;
     bool ok = rb_protect(scope, read_from_lua, &request, error);
     if (!ok && record->is_held && !request.found) {

@@ -7,6 +7,9 @@ extern const rb_format rb_csv_format, rb_fixed_format, rb_jsonl_format, rb_lines
 static const rb_format *const formats[] = {&rb_csv_format, &rb_fixed_format, &rb_jsonl_format,
                                            &rb_lines_format};
 
+const char *const rb_file_doubt_topics[] = {"quoted_rows", "space_before_quote", "thousands",
+                                            "quoted_null", "cut_number",         "line_ends"};
+
 const rb_format *rb_find_format(const char *name) {
   for (size_t index = 0; index < RB_COUNT(formats); index++) {
     if (strcmp(formats[index]->name, name) == 0) return formats[index];
@@ -61,6 +64,20 @@ bool rb_file_reader_start_cells(rb_file_reader *reader, rb_batch *batch, rb_reco
   return rb_file_reader_start_row(reader, batch, reader->schemas[0], record, error);
 }
 
+void rb_file_reader_doubt(rb_file_reader *reader, rb_file_doubt topic, const char *format, ...) {
+  if (!rb_file_reader_watches(reader, topic)) return;
+  reader->watched &= ~(1U << topic);
+  rb_buffer *message = &reader->doubt_messages[topic];
+  rb_buffer_format(message, "%s, line %" PRId64 ": ", reader->file.path.bytes, reader->parser.line);
+  va_list arguments;
+  va_start(arguments, format);
+  rb_buffer_vformat(message, format, arguments);
+  va_end(arguments);
+  reader->doubts[topic] =
+      (rb_doubt){rb_file_doubt_topics[topic], rb_buffer_text(message), reader->record->doubts};
+  reader->record->doubts = &reader->doubts[topic];
+}
+
 static bool note_origin(rb_file_reader *reader, rb_batch *batch, rb_record *record,
                         rb_error *error) {
   if (reader->generation != batch->generation) {
@@ -84,6 +101,7 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
   *found = reader->parser.raw.type != RB_ABSENT;
   if (is_cut && !*found) return true;
   if (!note_origin(reader, batch, record, error) || !is_cut) return false;
+  reader->record = record;
   if (reader->format->convert(reader, batch, record, error)) return true;
   record->row = (rb_row){0};
   return !error->fatal &&
@@ -101,5 +119,7 @@ void rb_file_reader_close(rb_file_reader *reader) {
   rb_cells_free(&reader->cells);
   rb_json_decoder_free(&reader->json);
   rb_buffer_free(&reader->scratch);
+  for (size_t topic = 0; topic < RB_FILE_DOUBTS; topic++)
+    rb_buffer_free(&reader->doubt_messages[topic]);
   *reader = (rb_file_reader){.source.next = next_record};
 }

@@ -22,6 +22,18 @@ typedef struct rb_format {
 
 typedef enum rb_origin_part { RB_ORIGIN_PATH, RB_ORIGIN_FILE, RB_ORIGIN_LINE } rb_origin_part;
 
+/* What a record can be doubted for. The reader's options settle each. */
+typedef enum rb_file_doubt {
+  RB_DOUBT_QUOTED_ROWS,
+  RB_DOUBT_SPACE_BEFORE_QUOTE,
+  RB_DOUBT_THOUSANDS,
+  RB_DOUBT_QUOTED_NULL,
+  RB_DOUBT_CUT_NUMBER,
+  RB_DOUBT_LINE_ENDS,
+  RB_FILE_DOUBTS
+} rb_file_doubt;
+extern const char *const rb_file_doubt_topics[RB_FILE_DOUBTS];
+
 /* A file as a source. Its owner zeroes it, opens the parser, and fills in what the format needs.
  * All strings are borrowed. */
 struct rb_file_reader {
@@ -37,7 +49,11 @@ struct rb_file_reader {
     rb_origin_part part;
   } origin_fields[RB_ORIGIN_LINE + 1];
   size_t origin_count;
+  unsigned watched; /* a bit for each rb_file_doubt that is neither settled nor told */
 
+  rb_doubt doubts[RB_FILE_DOUBTS];
+  rb_buffer doubt_messages[RB_FILE_DOUBTS];
+  rb_record *record; /* that is being converted */
   rb_json_decoder json;
   rb_buffer scratch;
   uint64_t generation; /* of the batch that the following lie in */
@@ -61,5 +77,13 @@ bool rb_file_reader_start_row(rb_file_reader *reader, rb_batch *batch, const rb_
 /* Starts the row of a format with columns. */
 bool rb_file_reader_start_cells(rb_file_reader *reader, rb_batch *batch, rb_record *record,
                                 rb_error *error);
+/* Doubts the record that is being converted, if that topic is still watched. The message is given
+ * the file and line. */
+void rb_file_reader_doubt(rb_file_reader *reader, rb_file_doubt topic, const char *format, ...)
+    RB_PRINTF(3);
+
+static inline bool rb_file_reader_watches(const rb_file_reader *reader, rb_file_doubt topic) {
+  return reader->watched & 1U << topic;
+}
 
 #endif

@@ -20,13 +20,21 @@ typedef struct rb_file {
   rb_value encoding;
 } rb_file;
 
+/* A reading that may be wrong. The step warns once for each topic, or if strict fails. */
+typedef struct rb_doubt {
+  const char *topic;
+  const char *message;
+  const struct rb_doubt *next;
+} rb_doubt;
+
 /* What a source gave, or refused, and where that came from. */
 typedef struct rb_record {
   rb_row row;
   const rb_file *file; /* may be NULL */
   int64_t line;        /* 0 if it is not known */
   rb_value raw;
-  bool is_held; /* a Lua reader gave it; `row` is then at most what that was made from */
+  const rb_doubt *doubts; /* valid until the source is next called */
+  bool is_held;           /* a Lua reader gave it; `row` is then at most what that was made from */
 } rb_record;
 
 typedef struct rb_item {

@@ -75,6 +75,11 @@ static bool scan(const char *at, const char *end, const rb_notation *notation, n
   at = skip_groups(at, end, notation->thousands);
   if (!at) return false;
   bool has_whole_part = at > found->first;
+  if (notation->implied) {
+    found->last = at;
+    found->exponent = -notation->implied;
+    return has_whole_part && at == end;
+  }
   if (at < end && *at == notation->decimal) {
     const char *fraction = at + 1;
     at = skip_digits(fraction, end);
@@ -85,7 +90,7 @@ static bool scan(const char *at, const char *end, const rb_notation *notation, n
   return at == end || scan_exponent(at, end, &found->exponent);
 }
 
-static const char *explain_malformed(const char *text, size_t length) {
+static const char *explain_malformed(const char *text, size_t length, const rb_notation *notation) {
   size_t digits = 0;
   size_t marks = 0;
   for (size_t i = 0; i < length; i++) {
@@ -93,6 +98,7 @@ static const char *explain_malformed(const char *text, size_t length) {
     marks += (text[i] & 0x80) || (text[i] && strchr(i ? ".,' " : ".,+-", text[i]));
   }
   if (digits == 0) return "is not a number; if it stands for no value, list it in `null`";
+  if (notation->implied) return "is not plain digits, as a column with `implied` places must be";
   if (digits + marks < length) return "is not a number; mend it, or declare the column as a string";
   return "is not a number as this reader spells them; if the file is right, set `decimal` and"
          " `thousands` to its marks, as in decimal = \",\", thousands = \".\"";
@@ -136,7 +142,7 @@ const char *rb_read_integer(const char *text, size_t length, const rb_notation *
     return NULL;
   }
   numeral found;
-  if (!scan(text, end, notation, &found)) return explain_malformed(text, length);
+  if (!scan(text, end, notation, &found)) return explain_malformed(text, length, notation);
   return to_integer(found, integer);
 }
 
@@ -159,9 +165,11 @@ static inline bool read_short_float(const char *text, const char *end, char deci
 
 const char *rb_read_float(const char *text, size_t length, const rb_notation *notation,
                           rb_buffer *scratch, double *number) {
-  if (read_short_float(text, text + length, notation->decimal, number)) return NULL;
+  if (!notation->implied && read_short_float(text, text + length, notation->decimal, number))
+    return NULL;
   numeral found;
-  if (!scan(text, text + length, notation, &found)) return explain_malformed(text, length);
+  if (!scan(text, text + length, notation, &found))
+    return explain_malformed(text, length, notation);
   rb_buffer_set(scratch, found.negative ? "-" : "");
   for (const char *at = found.first; at < found.last; at++) {
     const char *run_end = skip_digits(at, found.last);
@@ -182,7 +190,8 @@ static void append_zeros(rb_buffer *out, int64_t count) {
 const char *rb_read_decimal(const char *text, size_t length, const rb_notation *notation,
                             rb_buffer *out) {
   numeral found;
-  if (!scan(text, text + length, notation, &found)) return explain_malformed(text, length);
+  if (!scan(text, text + length, notation, &found))
+    return explain_malformed(text, length, notation);
   while (found.first < found.last && (*found.first == '0' || !is_digit(*found.first)))
     found.first++;
   int64_t count = 0;

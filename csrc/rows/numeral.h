@@ -8,6 +8,7 @@
 typedef struct rb_notation {
   char decimal;
   const char *thousands; /* NULL for none; a space also stands for the no-break spaces */
+  int implied;           /* so many of the last digits are places, with no mark before them */
 } rb_notation;
 
 #define RB_PLAIN_NOTATION (&(const rb_notation){.decimal = '.'})

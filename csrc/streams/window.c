@@ -139,7 +139,7 @@ bool rb_window_open(rb_window *window, const char *path, const char *encoding, b
  * only if what was appended starts by ending it. */
 static bool finish_last_line(rb_window *window, bool *same, rb_error *error) {
   char last = rb_window_text(window)[-1];
-  if (last == '\n') return true;
+  if (last == '\n' || window->is_unbroken) return true;
   if (!fill_to(window, 2, error)) return false;
   char next = *rb_window_text(window);
   if (next == '\n' || (next == '\r' && last != '\r'))

@@ -29,6 +29,7 @@ typedef struct rb_window {
   rb_position passed; /* its line is that of the window's start */
   int64_t compared;   /* how much text was last compared with a file that had been touched */
   bool ended;         /* the window reaches the end of the input */
+  bool is_unbroken;   /* its records have no line ends between them */
   rb_verifying verifying;
   int64_t sound_size; /* how much of the packed file has been verified */
   rb_stamp sound;     /* its stamp before that began */
@@ -65,6 +66,12 @@ static inline size_t rb_window_available(const rb_window *window) {
 static inline bool rb_window_holds_line(const rb_window *window, size_t length) {
   size_t after_return = length + (rb_window_text(window)[length] == '\r');
   return window->ended || after_return < rb_window_available(window);
+}
+
+/* Whether all of the input has been passed, and its last line had no end. */
+static inline bool rb_window_lacks_last_line_end(const rb_window *window) {
+  if (!window->ended || rb_window_available(window) || !window->start) return false;
+  return rb_window_text(window)[-1] != '\n' && rb_window_text(window)[-1] != '\r';
 }
 
 /* Passes `length` bytes and the line end that follows them. */

@@ -1,35 +1,83 @@
 /* Records whose fields lie at fixed positions in a line. */
 #include "formats/format.h"
 
-/* A place in a line of valid UTF-8, in both units. */
-typedef struct place {
-  size_t byte;
-  size_t character;
-} place;
-
-static size_t move_to(place *at, const rb_value *line, size_t character) {
-  if (character < at->character) *at = (place){0};
-  for (; at->character < character && at->byte < line->length; at->character++) {
-    do at->byte++;
-    while (at->byte < line->length && (line->bytes[at->byte] & 0xC0) == 0x80);
-  }
-  return at->byte;
-}
+/* A file's only line is this long before it is doubted in spite of its line end. */
+enum { LONG_LINE_BYTES = 1000 };
 
 static bool cut(rb_parser *parser, rb_error *error) {
   return rb_parser_next_line(parser, false, error);
 }
 
+static bool check_length(const rb_parser *parser, rb_error *error) {
+  rb_place end = {0};
+  rb_ruler_move(&parser->ruler, &parser->raw, SIZE_MAX, &end);
+  return end.units == parser->record_length ||
+         rb_fail(error, "parse", "the record has %zu %s, but `record_length` is %zu; mend the file",
+                 end.units, parser->ruler.unit == RB_CHARACTERS ? "characters" : "bytes",
+                 parser->record_length);
+}
+
+static void doubt_only_line(rb_file_reader *reader) {
+  const rb_parser *parser = &reader->parser;
+  size_t extent = 0;
+  for (size_t index = 0; index < reader->cells.width; index++) {
+    if (reader->cells.rules[index].to > extent) extent = reader->cells.rules[index].to;
+  }
+  rb_value line = parser->raw;
+  while (line.length && rb_is_space(line.bytes[line.length - 1])) line.length--;
+  rb_place end = {0};
+  rb_ruler_move(&parser->ruler, &line, extent, &end);
+  if (end.byte == line.length || parser->raw.length / 2 < end.byte) return;
+  if (line.length < LONG_LINE_BYTES && !rb_window_lacks_last_line_end(&parser->window)) return;
+  rb_file_reader_doubt(reader, RB_DOUBT_LINE_ENDS,
+                       "the file is one line of %zu bytes, of which only the first %zu are read;"
+                       " if it holds records with no line ends, set `record_length` to the length"
+                       " of one, and if not, set record_length = false",
+                       parser->raw.length, end.byte);
+}
+
+/* A number that is padded on its left should reach the end of its field. */
+static void doubt_short_field(rb_file_reader *reader, const rb_cell_rule *rule,
+                              const rb_value *text) {
+  rb_column_type type = rule->column.type;
+  if (type != RB_COLUMN_INTEGER && type != RB_COLUMN_NUMBER && type != RB_COLUMN_DECIMAL) return;
+  if (!text->length || rb_is_space(text->bytes[text->length - 1])) return;
+  bool is_padded = rb_is_space(*text->bytes) || (text->length > 1 && text->bytes[0] == '0' &&
+                                                 text->bytes[1] != rule->notation.decimal);
+  if (reader->cells.is_ragged && !is_padded) return;
+  const rb_parser *parser = &reader->parser;
+  bool fits_in_bytes = parser->ruler.unit == RB_CHARACTERS && parser->raw.length >= rule->to;
+  rb_file_reader_doubt(reader, RB_DOUBT_CUT_NUMBER,
+                       "the line ends within the number in column \"%s\", which may have lost"
+                       " digits; %sset `record_length` to refuse such lines, or record_length ="
+                       " false if they are right",
+                       rule->column.name.bytes,
+                       fits_in_bytes ? "set unit = \"bytes\" if the positions count those, " : "");
+}
+
 static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
+  const rb_parser *parser = &reader->parser;
+  if (parser->record_length && !check_length(parser, error)) return false;
+  if (parser->count == 1 && !rb_window_available(&parser->window) &&
+      rb_file_reader_watches(reader, RB_DOUBT_LINE_ENDS))
+    doubt_only_line(reader);
   if (!rb_file_reader_start_cells(reader, batch, record, error)) return false;
-  place at = {0};
+  rb_place at = {0};
   for (size_t index = 0; index < reader->cells.width; index++) {
     rb_cell_rule *rule = &reader->cells.rules[index];
-    size_t from = move_to(&at, &record->raw, rule->from);
-    size_t to = move_to(&at, &record->raw, rule->to);
+    rb_ruler_move(&parser->ruler, &record->raw, rule->from, &at);
+    const rb_place from = at;
+    rb_ruler_move(&parser->ruler, &record->raw, rule->to, &at);
+    if (from.units > rule->from || at.units > rule->to)
+      return rb_fail(error, "parse",
+                     "column \"%s\" starts or ends within a character; mend the record, or leave"
+                     " `unit` out if the positions count characters",
+                     rule->column.name.bytes);
     rb_value *cell = &record->row.cells[index];
-    *cell = rb_bytes(RB_TEXT, record->raw.bytes + from, to - from);
+    *cell = rb_bytes(RB_TEXT, record->raw.bytes + from.byte, at.byte - from.byte);
+    const rb_value text = *cell;
     if (!rb_cells_convert(&reader->cells, rule, cell, batch, error)) return false;
+    if (at.units < rule->to && cell->type != RB_BLANK) doubt_short_field(reader, rule, &text);
   }
   return true;
 }

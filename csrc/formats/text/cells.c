@@ -105,21 +105,28 @@ static bool read_typed(rb_cells *cells, const rb_cell_rule *rule, rb_value *cell
   return !problem || refuse(rule, &text, problem, error);
 }
 
-static bool is_null(const rb_cells *cells, const rb_value *text) {
+bool rb_cells_is_null(const rb_cells *cells, const rb_value *text) {
   for (size_t index = 0; index < cells->null_count; index++) {
     if (rb_same_bytes(&cells->nulls[index], text)) return true;
   }
   return false;
 }
 
+static inline void trim(rb_value *cell) {
+  while (cell->length && rb_is_space(cell->bytes[cell->length - 1])) cell->length--;
+  while (cell->length && rb_is_space(*cell->bytes)) cell->bytes++, cell->length--;
+}
+
+void rb_cells_keep_text(const rb_cells *cells, rb_cell_rule *rule, rb_value *cell) {
+  if (cells->trim) trim(cell);
+  rule->filled = true;
+}
+
 bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_batch *batch,
                       rb_error *error) {
   bool is_string = rule->column.type == RB_COLUMN_STRING;
-  if (cells->trim || !is_string) {
-    while (cell->length && rb_is_space(cell->bytes[cell->length - 1])) cell->length--;
-    while (cell->length && rb_is_space(*cell->bytes)) cell->bytes++, cell->length--;
-  }
-  if ((cell->length == 0 && rule->empty_is_nil) || is_null(cells, cell)) {
+  if (cells->trim || !is_string) trim(cell);
+  if ((cell->length == 0 && rule->empty_is_nil) || rb_cells_is_null(cells, cell)) {
     cell->type = RB_BLANK;
     return !rule->required ||
            refuse(rule, cell, "is no value, and the column is `required`", error);

@@ -11,8 +11,8 @@
 
 typedef struct rb_cell_rule {
   rb_column column;
-  size_t from; /* the field or the first character, from 0 */
-  size_t to;   /* fixed width: the character after the last */
+  size_t from; /* the field, or the first character or byte, from 0 */
+  size_t to;   /* fixed width: the position after its last */
   rb_notation notation;
   rb_time_rule time; /* its format serves a blob too, and the cells own its zone */
   bool has_scale;    /* a decimal gets the column's `scale` places */
@@ -20,7 +20,9 @@ typedef struct rb_cell_rule {
   rb_rounding rounding;
   bool required;
   bool empty_is_nil;
-  bool filled; /* some record has had a value here */
+  bool quoted_is_text;   /* CSV: whatever it spells */
+  bool has_unsaid_marks; /* no option gave its notation */
+  bool filled;           /* some record has had a value here */
 } rb_cell_rule;
 
 typedef struct rb_cells {
@@ -32,6 +34,7 @@ typedef struct rb_cells {
   size_t header_fields; /* CSV: a record has this many fields, */
   size_t fewest_fields; /* or leaves out unnamed ones at the end, */
   size_t most_fields;   /* or adds empty ones */
+  bool is_ragged; /* fixed width: the last number is set to the left, and the line ends with it */
   rb_buffer scratch;
   rb_json_decoder json;
 } rb_cells;
@@ -41,6 +44,9 @@ bool rb_cells_lay_out(rb_cells *cells, size_t width, size_t null_count, rb_error
 /* Converts a cell in place, from text that lies in the batch. */
 bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_batch *batch,
                       rb_error *error);
+/* The same for a string that is a value whatever it spells. */
+void rb_cells_keep_text(const rb_cells *cells, rb_cell_rule *rule, rb_value *cell);
+bool rb_cells_is_null(const rb_cells *cells, const rb_value *text);
 void rb_cells_free(rb_cells *cells);
 
 #endif

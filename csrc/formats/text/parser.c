@@ -35,9 +35,48 @@ static void set_raw(rb_parser *parser, size_t length) {
       (rb_value){.type = RB_TEXT, .bytes = rb_window_text(&parser->window), .length = length};
 }
 
+bool rb_parser_find_line_ends(rb_parser *parser, rb_error *error) {
+  enum { MOST_BYTES_PER_UNIT = 4, ROOM_FOR_A_TITLE = 1024 };
+  rb_window *window = &parser->window;
+  size_t horizon = parser->record_length * MOST_BYTES_PER_UNIT + ROOM_FOR_A_TITLE;
+  for (;;) {
+    const char *text = rb_window_text(window);
+    size_t available = rb_window_available(window);
+    size_t length = rb_line_length(text);
+    size_t next = length;
+    while (next < available && (text[next] == '\r' || text[next] == '\n')) next++;
+    /* One line end after the last record of all is common, and says nothing of the others. */
+    bool has_lines = length <= horizon && length < available &&
+                     (length <= parser->record_length || next < available);
+    if (has_lines || length > horizon || window->ended) {
+      window->is_unbroken = !has_lines;
+      return true;
+    }
+    if (!rb_window_fill(window, error)) return false;
+  }
+}
+
+static bool peek_by_length(rb_parser *parser, rb_error *error) {
+  rb_window *window = &parser->window;
+  for (;;) {
+    const rb_value held = rb_bytes(RB_TEXT, rb_window_text(window), rb_window_available(window));
+    rb_place end = {0};
+    rb_ruler_move(&parser->ruler, &held, parser->record_length, &end);
+    size_t length = 0;
+    while (length < end.byte && held.bytes[length] != '\n' && held.bytes[length] != '\r') length++;
+    if (length > parser->max_record_bytes) return fail_too_long(parser, false, error);
+    if (rb_window_holds_line(window, length)) {
+      set_raw(parser, length);
+      return true;
+    }
+    if (!rb_window_fill(window, error)) return false;
+  }
+}
+
 bool rb_parser_peek_line(rb_parser *parser, rb_error *error) {
   rb_window *window = &parser->window;
   begin_record(parser);
+  if (window->is_unbroken) return peek_by_length(parser, error);
   for (;;) {
     size_t length = rb_line_length(rb_window_text(window));
     if (length > parser->max_record_bytes) return fail_too_long(parser, false, error);
@@ -59,21 +98,20 @@ static bool fail_bad_quote(rb_parser *parser, rb_split_result result, rb_error *
                         result == RB_SPLIT_UNCLOSED_QUOTE
                             ? "never closes"
                             : "never closes at the end of a field; a quote within quotes must be"
-                              " doubled");
+                              " doubled, unless you set `escape`, or quote = false");
 }
 
-static bool undouble_quotes(rb_parser *parser, rb_error *error) {
+static bool unescape_fields(rb_parser *parser, rb_error *error) {
   char *out = NULL;
   for (size_t index = 0; index < parser->split.count; index++) {
     rb_field *field = &parser->split.fields[index];
-    if (!field->has_doubled_quotes) continue;
+    if (!field->has_escapes) continue;
     if (!out && !rb_buffer_reserve(&parser->unescaped, parser->raw.length))
       return rb_fail_memory(error);
     if (!out) out = parser->unescaped.data;
-    const char *start = out;
-    for (size_t i = 0; i < field->length; i += 1 + (size_t)(field->bytes[i] == '"'))
-      *out++ = field->bytes[i];
-    *field = (rb_field){.bytes = start, .length = (size_t)(out - start), .quoted = true};
+    field->length = rb_unescape(field, &parser->dialect, out);
+    field->bytes = out;
+    out += field->length;
   }
   return true;
 }
@@ -98,7 +136,7 @@ bool rb_parser_peek_fields(rb_parser *parser, rb_error *error) {
     if (rb_window_holds_line(window, split->length)) {
       if (result != RB_SPLIT_DONE) return fail_bad_quote(parser, result, error);
       set_raw(parser, split->length);
-      return !split->has_doubled_quotes || undouble_quotes(parser, error);
+      return !split->has_escapes || unescape_fields(parser, error);
     }
     if (!rb_window_fill(window, error)) return false;
   }
@@ -181,6 +219,7 @@ bool rb_parser_next_fields(rb_parser *parser, rb_error *error) {
 void rb_parser_close(rb_parser *parser) {
   rb_window_close(&parser->window);
   rb_buffer_free(&parser->unescaped);
+  rb_ruler_free(&parser->ruler);
   free(parser->split.fields);
   *parser = (rb_parser){0};
 }

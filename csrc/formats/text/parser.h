@@ -2,6 +2,7 @@
 #ifndef REBATCH_FORMATS_TEXT_PARSER_H
 #define REBATCH_FORMATS_TEXT_PARSER_H
 
+#include "formats/text/ruler.h"
 #include "formats/text/scanner.h"
 #include "streams/window.h"
 
@@ -9,6 +10,9 @@ typedef struct rb_parser {
   rb_window window;
   size_t max_record_bytes;
   rb_value comment; /* what starts a line that is no record; of length 0 for none */
+  bool requires_line_end;
+  rb_ruler ruler;
+  size_t record_length; /* by the ruler; 0 where it may vary */
   rb_dialect dialect;
   rb_split split;
   rb_buffer unescaped;
@@ -16,6 +20,10 @@ typedef struct rb_parser {
   int64_t line;  /* on which it starts */
   int64_t count; /* of records passed, bad ones included */
 } rb_parser;
+
+/* Judges from the text ahead whether records of `record_length` have line ends. If not, a line is
+ * from here on at most that long. */
+bool rb_parser_find_line_ends(rb_parser *parser, rb_error *error);
 
 /* These two set `raw` to what starts the window, or to RB_ABSENT at the end, and stay before it.
  * rb_parser_peek_fields also fills `split`; after a bad quote, `raw` ends with that quote's line.

@@ -66,7 +66,7 @@ static inline const char *close_quote(cursor *at, const char *end, rb_field *fie
     if (is_line_end(*mark)) split->spans_lines = true;
     if (*mark != '"') continue;
     if (mark[1] != '"') return mark;
-    field->has_doubled_quotes = split->has_doubled_quotes = true;
+    field->has_escapes = split->has_escapes = true;
     next_mark(at);
   }
   return NULL;
@@ -79,17 +79,88 @@ static rb_split_result stop(rb_split *split, const rb_field *field, size_t lengt
   return result;
 }
 
+/* Before any other byte the escape is itself, as in \N or C:\data. */
+static bool is_escape(const char *at, const char *end, const rb_dialect *dialect) {
+  return dialect->escape && *at == dialect->escape && at + 1 < end && at[1] &&
+         (at[1] == dialect->escape || at[1] == dialect->quote || at[1] == dialect->delimiter[0] ||
+          is_line_end(at[1]));
+}
+
+static bool is_doubled_quote(const char *at, const rb_field *field, const rb_dialect *dialect) {
+  return field->quoted && at[0] == dialect->quote && at[1] == dialect->quote;
+}
+
+/* Moves to a field's closing quote, or to the end of one that has none. */
+static const char *pass_field(const char *end, const rb_dialect *dialect, rb_field *field,
+                              rb_split *split) {
+  const char *at = field->bytes;
+  for (; at < end; at++) {
+    if (is_escape(at, end, dialect) || is_doubled_quote(at, field, dialect)) {
+      field->has_escapes = split->has_escapes = true;
+      at += at + 2 < end && at[1] == '\r' && at[2] == '\n' ? 2 : 1;
+    } else if (field->quoted ? *at == dialect->quote
+                             : is_line_end(*at) || is_delimiter(at, dialect)) {
+      break;
+    }
+    if (is_line_end(*at)) split->spans_lines = true;
+  }
+  field->length = (size_t)(at - field->bytes);
+  return at;
+}
+
+/* For a dialect with marks that the cursor does not find. */
+__attribute__((noinline)) static rb_split_result
+split_bytewise(const char *text, size_t available, const rb_dialect *dialect, rb_split *split) {
+  rb_field *field = split->fields;
+  for (const char *at = text;; at += dialect->delimiter_length) {
+    const char *first = skip_spaces(at, dialect);
+    bool has_quote = dialect->quote && *first == dialect->quote;
+    bool quoted = has_quote && (dialect->trim || first == at);
+    if (has_quote && !quoted) split->has_space_before_quote = true;
+    *field = (rb_field){.bytes = quoted ? first + 1 : at, .quoted = quoted};
+    at = pass_field(text + available, dialect, field, split);
+    if (quoted && at == text + available)
+      return stop(split, field, available, RB_SPLIT_UNCLOSED_QUOTE);
+    if (quoted) at = skip_spaces(at + 1, dialect);
+    size_t length = (size_t)(at - text);
+    if (is_line_end(*at)) return stop(split, field + 1, length, RB_SPLIT_DONE);
+    if (!is_delimiter(at, dialect))
+      return stop(split, field, length + rb_line_length(at), RB_SPLIT_TEXT_AFTER_QUOTE);
+    if (++field == split->fields + RB_MAX_COLUMNS)
+      return stop(split, field, length, RB_SPLIT_TOO_WIDE);
+  }
+}
+
+size_t rb_unescape(const rb_field *field, const rb_dialect *dialect, char *out) {
+  size_t length = 0;
+  for (const char *at = field->bytes, *end = at + field->length; at < end; at++) {
+    at += is_escape(at, end, dialect) || is_doubled_quote(at, field, dialect);
+    out[length++] = *at;
+  }
+  return length;
+}
+
+static inline bool opens_field(const char *quote, const char *start, const rb_dialect *dialect,
+                               rb_split *split) {
+  if (!dialect->quote || quote == start) return dialect->quote;
+  if (quote != skip_spaces(start, dialect)) return false;
+  if (!dialect->trim) split->has_space_before_quote = true;
+  return dialect->trim;
+}
+
 rb_split_result rb_split_record(const char *text, size_t available, const rb_dialect *dialect,
                                 rb_split *split) {
+  split->spans_lines = split->has_space_before_quote = split->has_escapes = false;
+  if (dialect->escape || (dialect->quote != '"' && dialect->quote))
+    return split_bytewise(text, available, dialect, split);
   const rb_dialect rules = *dialect; /* a copy stays in registers */
   cursor at = cursor_at(text, rules.delimiter[0]);
   rb_field *field = split->fields;
   const rb_field *limit = field + RB_MAX_COLUMNS;
-  split->spans_lines = split->has_doubled_quotes = false;
   for (const char *start = text;;) {
     const char *mark = next_mark(&at);
     *field = (rb_field){.bytes = start};
-    if (*mark == '"' && mark == (rules.trim ? skip_spaces(start, &rules) : start)) {
+    if (*mark == '"' && opens_field(mark, start, dialect, split)) {
       *field = (rb_field){.bytes = mark + 1, .quoted = true};
       mark = close_quote(&at, text + available, field, split);
       if (!mark) return stop(split, field, available, RB_SPLIT_UNCLOSED_QUOTE);

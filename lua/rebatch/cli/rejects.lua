@@ -42,20 +42,28 @@ local function with_line_end(record)
   return record:find "[\r\n]$" and record or record .. "\n"
 end
 
+---A header starts with what the reader passes over: a blank line for each of its `skip_lines`, and a "sep=".
+---@param reject rebatch.Reject
+---@return string
+local function headings_of(reject)
+  return ((reject.header or ""):gsub("^\n*", ""):gsub("^sep=.\n", ""))
+end
+
 ---@param rejects rebatch.Reject[]
 local function print_raw(rejects)
-  local records, first = {}, nil
+  local records, first, header = {}, nil, ""
   for _, reject in ipairs(rejects) do
     if reject.raw then
       first = first or reject
-      if reject.header ~= first.header or reject.encoding ~= first.encoding then
+      if headings_of(reject) ~= headings_of(first) or reject.encoding ~= first.encoding then
         arguments.refuse("%s and %s differ in header or encoding, so their records make no one file; choose with"
           .. " --step or --file", describe.origin(first), describe.origin(reject))
       end
+      header = #(reject.header or "") > #header and reject.header or header
       records[#records + 1] = with_line_end(reject.raw)
     end
   end
-  local file = (first and first.header and with_line_end(first.header) or "") .. table.concat(records)
+  local file = (header ~= "" and with_line_end(header) or "") .. table.concat(records)
   output.records(first and first.encoding and core.from_utf8(file, first.encoding) or file)
   if #records < #rejects then
     output.warn(("left out %s with no original record; --json has the items")

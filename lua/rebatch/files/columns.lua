@@ -36,8 +36,8 @@ local COLUMN_SHAPES = {
 -- Each type, and the keys that are for it alone.
 local TYPES = {
   string = {}, boolean = {}, json = {}, blob = { format = true },
-  integer = { decimal = true, thousands = true }, number = { decimal = true, thousands = true },
-  decimal = { decimal = true, thousands = true, scale = true, round = true },
+  integer = { decimal = true, thousands = true }, number = { decimal = true, thousands = true, implied = true },
+  decimal = { decimal = true, thousands = true, scale = true, round = true, implied = true },
   date = { format = true, first_year = true },
   timestamp = { format = true, first_year = true, zone = true, ambiguous = true },
 }
@@ -95,6 +95,8 @@ local function check_column(where, column, more_shapes)
     check.fail(where, column.round and '"round" needs a "scale" to round to' or '"ambiguous" needs a "zone"')
   elseif (column.scale or 0) > MOST_PLACES or (column.first_year or 1) > 9900 then
     check.fail(where, column.scale and '"scale" can be at most 1000' or '"first_year" can be at most 9900')
+  elseif (column.implied or 0) > MOST_PLACES then
+    check.fail(where, '"implied" can be at most 1000')
   elseif column.type == "blob" then
     check.choice(where, "format", column.format, { "hex", "base64" })
   elseif column.format then
@@ -142,6 +144,7 @@ function columns.declare(where, declared, shapes, positional, options)
     end
     check_column(place, column, shapes)
     columns.marks(place, column, options)
+    column.has_unsaid_marks = not (column.decimal or column.thousands or options.decimal or options.thousands)
     if seen[column.name] then
       check.fail(place, 'the name "%s" is taken by another column', column.name)
     end
@@ -171,7 +174,7 @@ function columns.layout(where, options)
     check.value(where, ("null[%d]"):format(index), spelling, "string")
   end
   local trim = options.trim or options.trim == nil and options.columns ~= nil
-  return { nulls = nulls, trim = trim }
+  return { nulls = nulls, trim = trim, doubts = {} }
 end
 
 ---A column that a trailing separator may have made counts only once it has had a value.

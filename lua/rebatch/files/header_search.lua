@@ -15,6 +15,8 @@ local paths = require "rebatch.files.paths"
 ---@field delimiter? string
 ---@field comment? string
 ---@field trim boolean
+---@field quote string Empty for none.
+---@field hint? string The delimiter that a line of the file named.
 local Search = {}
 Search.__index = Search
 
@@ -26,7 +28,9 @@ local MAX_TITLE_LINES = 100
 ---@return boolean
 function Search:take_hint(line)
   local hint = line:match '^"?[Ss][Ee][Pp]=([,;|:^~\t ])"?[,;\t ]*$'
-  self.delimiter = self.delimiter or hint
+  if not self.delimiter then
+    self.delimiter, self.hint = hint, hint
+  end
   return hint ~= nil
 end
 
@@ -34,18 +38,6 @@ end
 ---@return boolean
 function Search:is_comment(line)
   return self.comment ~= nil and line:sub(1, #self.comment) == self.comment
-end
-
----@param count integer
-function Search:skip(count)
-  for _ = 1, count do
-    local line = self.parser:peek_line()
-    if not line then
-      return
-    end
-    self:take_hint(line)
-    self.parser:pass()
-  end
 end
 
 ---Moves to the next line that could be a header.
@@ -74,9 +66,9 @@ end
 ---Whether a row's delimiter occurs outside quotes. In `a;"b,c"` the comma does not.
 ---@param row rebatch.HeaderRow
 ---@return boolean
-local function is_parted(row)
+function Search:is_parted(row)
   local is_outside = true
-  for piece in (#row.fields > 1 and row.raw or ""):gmatch '[^"]*' do
+  for piece in (#row.fields > 1 and row.raw or ""):gmatch(self.quote == "" and ".+" or "[^%" .. self.quote .. "]*") do
     if is_outside and piece:find(row.delimiter, 1, true) then
       return true
     end
@@ -93,7 +85,7 @@ function Search:readings(line)
   local rows, first_problem = {}, nil
   for _, delimiter in ipairs(self.delimiter and { self.delimiter } or DELIMITERS) do
     local row, problem = self:split(delimiter)
-    if row and (self.delimiter or is_parted(row)) then
+    if row and (self.delimiter or self:is_parted(row)) then
       rows[#rows + 1] = row
     elseif problem and (self.delimiter or line:find(delimiter, 1, true)) then
       first_problem = first_problem or problem
@@ -114,8 +106,9 @@ end
 
 ---The first record, judged by itself.
 ---@param fallback string The delimiter where none fits.
+---@param width integer? How many fields it should have.
 ---@return rebatch.HeaderRow?
-function Search:first_row(fallback)
+function Search:first_row(fallback, width)
   local line = self:next_line()
   if not line then
     return nil
@@ -124,7 +117,11 @@ function Search:first_row(fallback)
   if #rows == 0 and not problem then
     rows[1], problem = self:split(fallback)
   end
-  return self:only(rows) or error(problem, 0)
+  local fitting = {}
+  for _, row in ipairs(rows) do
+    fitting[#fitting + 1] = #row.fields == width and row or nil
+  end
+  return self:only(fitting[1] and fitting or rows) or error(problem, 0)
 end
 
 ---The first record that holds all declared columns; failing that, the one that comes closest.
@@ -171,7 +168,7 @@ function Search:pass_header(row)
   for line in self.parser.peek_line, self.parser do
     if not self:is_comment(line) then
       local fields = self.parser:peek_fields(row.delimiter, self.trim)
-      if not fields or line:find('"', 1, true) or table.concat(fields):find "[^ \t]" then
+      if not fields or self.quote ~= "" and line:find(self.quote, 1, true) or table.concat(fields):find "[^ \t]" then
         return fields
       end
     end

@@ -40,23 +40,67 @@ function Reader:_start()
   local options = self._options
   local is_utf8 = (options.encoding or "utf-8"):lower():find "^utf%-?8$"
   self._encoding = not is_utf8 and options.encoding or nil
-  self._parser = core.open_parser(self._path, {
+  self._parser = core.open_parser(self._path, component.merge({
     format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
     verify = options.verify ~= false and not self._is_preview,
     comment = options.comment,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
-  })
+  }, self._cutting or {}))
+  self._header, self._framing = nil, {}
   self:_prepare(self._parser)
+  if self._header then
+    self._parser:set_header(self._header)
+  end
 end
 
----@param parser any
-function Reader:_prepare(parser)
-  for _ = 1, self._options.skip_lines or 0 do
-    if not parser:peek_line() then
+---Blank lines stand for these in the header of a reject, since titles may differ from file to file.
+---@param visit? fun(line: string)
+function Reader:_skip_lines(visit)
+  local count = 0
+  while count < (self._options.skip_lines or 0) do
+    local line = self._parser:peek_line()
+    if not line then
       break
+    elseif visit then
+      visit(line)
     end
-    parser:pass()
+    self._parser:pass()
+    count = count + 1
   end
+  self._header = count > 0 and ("\n"):rep(count) or nil
+end
+
+function Reader:_prepare()
+  self:_skip_lines()
+end
+
+---Doubts the top of the file. Once records are committed, it is too late to follow the advice.
+---@param topic string
+---@param line integer
+---@param message string?
+function Reader:_doubt(topic, line, message)
+  if message and not self._is_pinned and not self._is_preview then
+    self._attempt:doubt(topic, ("%s, line %d: %s"):format(self._path, line, message))
+  end
+end
+
+---The position is a byte between two records, so most options may change. These may not: they say which
+---of the text before it was records.
+---@param state table
+---@param ctx rebatch.Context
+---@param framing table The `record_length` and `unit` of records that have no line ends.
+function Reader:_claim(state, ctx, framing)
+  local options = self._options
+  if (state.records or 1) == 0 then
+    state.made_by = nil -- nothing is pinned yet
+  elseif state.made_by then
+    state.made_by.comment = state.made_by.comment or options.comment -- a first one hides nothing that is behind
+  end
+  component.claim_position(state, ctx, state.records, {
+    kind = self._where, skip_lines = options.skip_lines ~= 0 and options.skip_lines or nil,
+    header = options.header ~= nil and options.header ~= true and "none" or nil, comment = options.comment,
+    record_length = framing.record_length, unit = framing.unit,
+  })
 end
 
 ---@param count integer Bad records count too, since they were skipped.
@@ -104,15 +148,8 @@ function Reader:open(state, ctx)
   self:close()
   self._last_schema = nil
   local attempt, options = protocol.attempt(ctx), self._options
-  if (state.records or 1) == 0 then
-    state.made_by = nil -- nothing is pinned yet
-  end
-  -- These say where the records begin, and which lines are none.
-  component.claim_position(state, ctx, state.records, {
-    kind = self._where, skip_lines = options.skip_lines ~= 0 and options.skip_lines or nil,
-    header = options.header ~= nil and options.header ~= true and "none" or nil,
-  })
-  self._is_open, self._is_preview = true, attempt.is_preview
+  self:_claim(state, ctx, state.made_by or {}) -- only the open file shows its framing
+  self._is_open, self._is_preview, self._attempt = true, attempt.is_preview, attempt
   if attempt.exhausted then
     return
   end
@@ -122,13 +159,22 @@ function Reader:open(state, ctx)
     paths.fail("io", self._path, " is a database that this process has open; use readers.sql to read it")
   end
   -- Until a record is committed nothing is pinned, so that a wrong header can be mended.
-  local begin = (state.records or 0) > 0 and self._resume or self._start
-  local ok, err = pcall(begin, self, state, attempt.accept_changed_input)
+  self._is_pinned = (state.records or 0) > 0
+  local ok, err = pcall(function()
+    (self._is_pinned and self._resume or self._start)(self, state, attempt.accept_changed_input)
+    self:update(state)
+    self:_claim(state, ctx, self._framing)
+  end)
   if not ok then
     self:close()
     error(err, 0)
   end
-  self:update(state)
+end
+
+---@param ctx rebatch.Context
+---@return string[]
+function Reader:inputs(ctx)
+  return { paths.resolve(self._options.path, ctx) }
 end
 
 ---@param state table
@@ -203,12 +249,12 @@ end
 function Reader:origin()
   if self._parser then
     local line, raw = self._parser:origin()
-    local header = self._layout and self._layout.header
-    return { path = self._path, line = line, raw = raw, header = header, encoding = self._encoding }
+    return { path = self._path, line = line, raw = raw, header = self._header, encoding = self._encoding }
   end
 end
 
----A class of file readers. It may override `_prepare`, which reads what precedes the records.
+---A class of file readers. It may override `_prepare`, which reads what precedes the records,
+---and a reader may have `_cutting`, more options for its parser.
 ---@param format string Its name in csrc/formats.
 ---@return table
 function input.class(format)

@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local check_delimiter = require "rebatch.files.check_delimiter"
 local columns = require "rebatch.files.columns"
+local header_doubts = require "rebatch.files.header_doubts"
 local header_search = require "rebatch.files.header_search"
 local headings = require "rebatch.files.headings"
 local input = require "rebatch.files.input"
@@ -15,8 +16,15 @@ local paths = require "rebatch.files.paths"
 ---@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]
 ---@field delimiter? string Judged from the header by default.
 ---@field header? boolean|string[] False, or the fields' names, for a file that has no header.
+---@field quote? string|false What encloses a field; '"' by default.
+---@field escape? string What makes the quote, delimiter or line end after it text.
+---@field quoted_null? boolean Whether a spelling of `null` in quotes is still no value; true.
+---@field require_line_end? boolean Whether a last line without its end means that the file is cut short.
 
-local SHAPES = { columns = "table?", delimiter = "string?", header = "boolean|list?" }
+local SHAPES = {
+  columns = "table?", delimiter = "string?", header = "boolean|list?", quote = "string|boolean?", escape = "string?",
+  quoted_null = "boolean?", require_line_end = "boolean?",
+}
 
 local Csv = input.class "csv"
 
@@ -58,6 +66,25 @@ local function looks_like_title(names, first)
 end
 
 ---@param search rebatch.HeaderSearch
+---@param row rebatch.HeaderRow The file's first. The parser is before the records.
+---@param line integer
+---@param first string[]? The first record, if `row` is the header.
+function Csv:_doubt_top(search, row, line, first)
+  local options = self._options
+  local below = header_doubts.sample(search, row.delimiter)
+  if #row.fields == 1 and not search.delimiter then
+    self:_doubt("delimiter", line, header_doubts.one_column(below))
+  end
+  if first and options.header == nil then
+    self:_doubt("title", line, not options.skip_lines and header_doubts.title(row.fields, below) or nil)
+    self:_doubt("header", line, header_doubts.data(row.fields, first))
+  end
+  if first and options.trim == nil and options.quote == nil then
+    self:_doubt("space_before_quote", line, header_doubts.space_before_quote(row))
+  end
+end
+
+---@param search rebatch.HeaderSearch
 ---@return string delimiter
 ---@return string[] names
 ---@return string[] first The first record's fields.
@@ -72,13 +99,16 @@ function Csv:_read_header(search)
     paths.fail("parse", self._path, ", line %d: a heading holds a NUL; remove it, or declare `columns` with"
       .. " their `header`", search.parser:origin())
   end
-  self._header = row.raw
+  self._heading_line = row.raw
+  local header_line = search.parser:origin()
   local first = search:pass_header(row) or {}
   if not declared and not self._options.skip_lines and looks_like_title(row.fields, first) then
     local line = search.parser:origin()
     paths.fail("parse", self._path, ", line %d looks like the header, and %s above it like a title. If so,"
       .. " set skip_lines = %d or declare `columns`; if not, set skip_lines = 0", line,
       headings.list { row.fields[1] }, line - 1)
+  elseif not declared then
+    self:_doubt_top(search, row, header_line, first)
   end
   return row.delimiter, row.fields, first
 end
@@ -89,10 +119,12 @@ end
 function Csv:_invent_header(search)
   local given, declared = self._options.header, self._declared or {}
   local width = #(given or declared)
-  local row = search:first_row(width == 1 and "" or ",")
+  local row = search:first_row(width == 1 and "" or ",", width > 1 and width or nil)
     or paths.fail("parse", self._path, " is empty: no records were found in it")
   ---@cast row rebatch.HeaderRow
-  if given then
+  if width == 0 then
+    self:_doubt_top(search, row, (search.parser:origin()))
+  elseif given then
     headings.locate(self._path, declared, given)
     return row.delimiter, given, row.fields
   end
@@ -106,22 +138,70 @@ function Csv:_invent_header(search)
   return row.delimiter, names, row.fields
 end
 
+---What must come before records of this file, for this reader to read them from another.
+---@param search rebatch.HeaderSearch
+---@param delimiter string
+---@return string?
+function Csv:_preamble(search, delimiter)
+  -- With no header, the delimiter would be judged anew from some other record.
+  local is_judged = not self._heading_line and not search.delimiter and delimiter ~= "," and delimiter ~= ""
+  local hint = (search.hint or is_judged) and ("sep=%s\n"):format(delimiter) or ""
+  local text = (self._header or "") .. hint .. (self._heading_line or "")
+  return text ~= "" and text or nil
+end
+
+---The doubts about records that the options leave open.
+---@param layout table
+---@return table<string, boolean>
+function Csv:_open_doubts(layout)
+  local options, has_plain_integers = self._options, false
+  for _, column in ipairs(layout.columns) do
+    has_plain_integers = has_plain_integers or column.type == "integer" and column.has_unsaid_marks
+  end
+  return {
+    quoted_rows = layout.delimiter == "\t" and options.quote == nil,
+    space_before_quote = options.trim == nil and options.quote == nil,
+    thousands = layout.delimiter == ";" and has_plain_integers,
+    quoted_null = options.null ~= nil and options.quoted_null == nil and not (self._heading_line or ""):find '^"',
+  }
+end
+
 ---@param parser any
 function Csv:_prepare(parser)
   local options = self._options
   local layout = columns.layout(self._where, options)
   local search = header_search { parser = parser, path = self._path, trim = layout.trim,
-    delimiter = options.delimiter, comment = options.comment }
-  search:skip(options.skip_lines or 0)
+    delimiter = options.delimiter, comment = options.comment, quote = self._cutting.quote }
+  self:_skip_lines(function(line) search:take_hint(line) end)
   local has_header = options.header == nil or options.header == true
   local delimiter, names, first = (has_header and self._read_header or self._invent_header)(self, search)
-  layout.delimiter, layout.header = delimiter, has_header and self._header or nil
+  layout.delimiter, self._header = delimiter, self:_preamble(search, delimiter)
   layout.columns = self._declared or headings.all_columns(names, layout.trim)
   if not self._is_ordered then
     columns.sort(layout.columns)
   end
   allow_trailing_separators(layout, names, first)
+  for _, column in ipairs(layout.columns) do
+    column.quoted_is_text = options.quoted_null == false and column.type == "string" and not column.is_spare
+  end
+  layout.doubts = self:_open_doubts(layout)
   self:_lay_out(layout)
+end
+
+---@param where string
+---@param options rebatch.CsvReaderOptions
+---@return table
+local function check_cutting(where, options)
+  for _, key in ipairs { "quote", "escape" } do
+    local mark = options[key]
+    if mark and (mark == true or not mark:find "^%p$" or (options.delimiter or ",;|"):find(mark, 1, true)) then
+      check.fail(where, '"%s" must be one punctuation mark that cannot be the delimiter%s; not %s', key,
+        key == "quote" and ", or false" or "", check.show(mark))
+    end
+  end
+  local quote = options.quote or options.quote == nil and '"' or ""
+  local escape = options.escape ~= quote and options.escape or nil -- doubling needs no option
+  return { quote = quote, escape = escape, require_line_end = options.require_line_end }
 end
 
 ---Reads the records of a CSV file: all fields as strings, or the typed `columns`.
@@ -132,6 +212,7 @@ return function(options)
   local reader = input.new(Csv, options, columns.SHAPES, SHAPES)
   columns.layout(where, options)
   check_delimiter(where, options.delimiter)
+  reader._cutting = check_cutting(where, options)
   local names = options.header
   if type(names) == "table" then
     for index = 1, math.max(#names, 1) do
