@@ -24,6 +24,8 @@ typedef struct rb_taker {
   const rb_schema *schema; /* their fields, and those that have been added */
   size_t capacity;         /* of its columns */
   size_t last_count;       /* of the fields of the item before */
+  bool has_odd_keys;       /* some are no strings */
+  bool overwrites;         /* an item has had a field that is hidden */
   /* A table that is built as the last one was has its keys in the same order. */
   struct {
     const void *key;
@@ -37,19 +39,21 @@ typedef struct rb_taking {
   int positions;       /* where the taker's own table is on the stack */
   const rb_wish *wish; /* NULL to take scalars alone, and mark an item that has more as partial */
   const bool *hidden;  /* for each of the record's fields, whether it went round Lua; or NULL */
-  bool empties;        /* leave the table with only the fields that it was given */
+  bool is_view;        /* the table's metatable is the stage's own, and inherits nothing */
 } rb_taking;
 
 /* push_item.c */
-/* Pushes the item that a row stands for. `keys` is where a list of its names is on the stack, or 0.
+/* Pushes the item that a row stands for. `keys` is where its names start on the stack, or 0.
  * `room` is for fields that will be added. */
 void rb_lua_push_item(lua_State *L, const rb_row *row, const rb_record *record, int keys, int room);
 /* Pushes one cell, and has the step doubt a float that cannot hold its digits. */
 void rb_lua_push_cell(lua_State *L, const rb_row *row, size_t position, const rb_record *record);
 rb_exactness rb_lua_read_exactness(lua_State *L, int options);
 
-/* take_item.c: sets the item's row from the value on top, and pops that. */
+/* take_item.c: sets the item's row from the value on top, which stays there. */
 void rb_lua_take_item(lua_State *L, const rb_taking *taking, rb_item *item);
+/* Takes out of a view that has just been taken what was added to it, so that it can serve again. */
+void rb_lua_empty_item(lua_State *L, const rb_taking *taking, int view, const rb_row *row);
 /* Whether Lua would get the value of a cell as `value`, which is a scalar. */
 bool rb_is_unchanged(const rb_value *cell, const rb_value *value);
 

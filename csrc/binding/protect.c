@@ -51,7 +51,7 @@ static void capture(const rb_host *host, int status, rb_error *error) {
   if (status == LUA_ERRRUN && lua_istable(L, -1)) {
     lua_pushcfunction(L, describe);
     lua_pushlightuserdata(L, error);
-    lua_pushvalue(L, host->session);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, host->session);
     lua_pushvalue(L, -4);
     status = lua_pcall(L, 3, 0, 0);
   }
@@ -70,13 +70,10 @@ bool rb_protect(rb_scope *scope, lua_CFunction body, void *data, rb_error *error
   lua_pushcfunction(L, add_traceback);
   lua_pushcfunction(L, body);
   lua_pushlightuserdata(L, data);
-  if (scope->reference == LUA_NOREF) {
-    lua_pushvalue(L, scope->host->session);
-  } else {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
-  }
+  bool has_slots = scope->reference != LUA_NOREF;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, has_slots ? scope->reference : scope->host->session);
   rb_scope *outer = current_scope;
-  current_scope = scope->reference == LUA_NOREF ? NULL : scope;
+  current_scope = has_slots ? scope : NULL;
   int status = lua_pcall(L, 2, 0, top + 1);
   current_scope = outer;
   if (status != LUA_OK) capture(scope->host, status, error);

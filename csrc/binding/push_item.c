@@ -48,7 +48,7 @@ void rb_lua_push_item(lua_State *L, const rb_row *row, const rb_record *record, 
   for (size_t position = 0; position < schema->width; position++) {
     const rb_value *cell = &row->cells[position];
     if (rb_is_nil(cell)) continue;
-    keys ? (void)lua_rawgeti(L, keys, (lua_Integer)position + 1)
+    keys ? lua_pushvalue(L, keys + (int)position)
          : rb_lua_push_value(L, &schema->columns[position].name);
     if (cell->type > RB_NULL && cell->type <= RB_TEXT) {
       rb_lua_push_value(L, cell);

@@ -29,6 +29,9 @@ static void push_held(lua_State *L, int held, const rb_lua_rows *rows, size_t in
   lua_pushvalue(L, -1);
   lua_rawseti(L, held, (lua_Integer)index + 1);
   item->is_held = true;
+  rb_scope *scope = rb_lua_current_scope();
+  if (scope && scope->batch == rows->batch && scope->most_held <= index)
+    scope->most_held = index + 1;
 }
 
 rb_lua_rows *rb_lua_take_rows(lua_State *L, int index, const rb_wish *wish) {
@@ -47,6 +50,7 @@ rb_lua_rows *rb_lua_take_rows(lua_State *L, int index, const rb_wish *wish) {
     if (!needs_taking(&rows->batch->items[at], wish)) continue;
     push_held(L, held, rows, at);
     rb_lua_take_item(L, &taking, &rows->batch->items[at]);
+    lua_pop(L, 1);
   }
   lua_pop(L, 2);
   return rows;
@@ -141,10 +145,9 @@ static int rows_of(lua_State *L) {
   rb_batch_clear(rows->batch);
   rows->generation = rows->batch->generation;
   for (lua_Integer index = 1; index <= count; index++, rows->count++) {
-    rb_error error = {0};
     lua_geti(L, ITEMS, index);
-    rb_item *item = rb_batch_add(rows->batch, rb_lua_find_record(L, -1), &error);
-    if (!item) return rb_lua_raise(L, &error);
+    rb_item *item = rb_batch_add(rows->batch, rb_lua_find_record(L, -1));
+    if (!item) rb_lua_raise_memory(L);
     item->is_held = true;
     lua_rawseti(L, HELD, index);
   }

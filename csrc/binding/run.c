@@ -70,7 +70,7 @@ static int run_job(lua_State *L) {
   }
   rb_lua_db *connection = rb_lua_check_db(L, CONNECTION);
   rb_job job;
-  rb_host host = {.L = L, .session = SESSION};
+  rb_host host = {.L = L};
   rb_host_calls calls = {0};
   rb_add_scope_calls(&calls);
   rb_add_component_calls(&calls);
@@ -86,7 +86,10 @@ static int run_job(lua_State *L) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
 
   rb_outcome outcome = {0};
+  lua_pushvalue(L, SESSION);
+  host.session = luaL_ref(L, LUA_REGISTRYINDEX);
   enter_engine(&run, &work, &outcome);
+  luaL_unref(L, LUA_REGISTRYINDEX, host.session);
   rb_status status = outcome.status;
   rb_error_move(&result->error, &outcome.error);
   result->buffer = run.warnings;

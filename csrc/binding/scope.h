@@ -10,7 +10,7 @@
 
 struct rb_host {
   lua_State *L;
-  int session; /* where the run's rebatch.Session is on the stack */
+  int session; /* in the registry, to the run's rebatch.Session */
   const rb_secrets *secrets;
 };
 
@@ -26,8 +26,9 @@ struct rb_scope {
   uint64_t generation;
   const rb_record *record; /* last read, for as long as it is the item in hand */
   bool has_blobs;
-  size_t handed; /* writers have had none of the items from this one on */
-  size_t placed; /* so many are in RB_PLACES */
+  size_t most_held; /* RB_ITEMS has nothing beyond so many */
+  size_t handed;    /* writers have had none of the items from this one on */
+  size_t placed;    /* so many are in RB_PLACES */
 
   /* source.c */
   rb_source source;
@@ -45,11 +46,14 @@ struct rb_scope {
   bool finishes;
   bool has_rules;
   bool has_fields;
+  bool is_function;
   bool is_emitting;
-  bool is_pristine; /* the record last read has not been processed yet */
-  bool may_repeat;  /* one table could be two of the items */
+  bool view_is_clean; /* the table that the processor got last can serve again */
+  int top;            /* of the shield's stack, between records */
+  bool is_pristine;   /* the record last read has not been processed yet */
+  bool may_repeat;    /* one table could be two of the items */
   size_t memory_at_start;
-  const rb_schema *keyed; /* that RB_KEYS and `hidden` are for */
+  const rb_schema *keyed; /* whose names are on the shield's stack, and that `hidden` is for */
   bool *hidden;
   rb_taker taker;
 
@@ -77,11 +81,9 @@ enum {
   RB_ITEMS,     /* those of the batch that are held */
   RB_PLACES,    /* their indexes, by address */
   RB_BLOBS,
-  RB_KEYS,
-  RB_POSITIONS, /* the taker's */
-  RB_FIELDS,    /* the set of the step's `fields` */
-  RB_VIEW,      /* the table in which the processor gets those */
-  RB_VIEW_METATABLE,
+  RB_POSITIONS,      /* the taker's */
+  RB_FIELDS,         /* the set of the step's `fields` */
+  RB_VIEW_METATABLE, /* of the table in which the processor gets those */
   RB_SINKS,
 };
 

@@ -128,18 +128,42 @@ static int trace_record(lua_State *L) {
   return 0;
 }
 
-static void begin_batch(lua_State *L, rb_scope *scope) {
-  static const int emptied[] = {RB_ITEMS, RB_PLACES, RB_BLOBS};
-  for (size_t index = 0; index < RB_COUNT(emptied); index++) {
-    lua_newtable(L);
-    lua_rawseti(L, RB_SLOTS, emptied[index]);
+static size_t memory_in_use(lua_State *L) {
+  return (size_t)lua_gc(L, LUA_GCCOUNT) << 10;
+}
+
+/* The last chunk's items have just died. Collecting them now is cheap, and puts the next collection
+ * off, which in the middle of a chunk would have to mark its items and would make them old. */
+static void collect_items(lua_State *L, const rb_scope *scope) {
+  size_t memory = memory_in_use(L);
+  if (memory / 8 * 7 > scope->memory_at_start && lua_gc(L, LUA_GCISRUNNING))
+    lua_gc(L, LUA_GCSTEP, (int)(memory >> 10));
+}
+
+/* The list is emptied in place, since rows that await their finalizer still refer to it. */
+static void drop_items(lua_State *L, rb_scope *scope) {
+  lua_rawgeti(L, RB_SLOTS, RB_ITEMS);
+  for (size_t index = scope->most_held; index > 0; index--) {
+    lua_pushnil(L);
+    lua_rawseti(L, -2, (lua_Integer)index);
   }
+  lua_pop(L, 1);
+  if (scope->most_held) collect_items(L, scope);
+  scope->most_held = 0;
+}
+
+static void begin_batch(lua_State *L, rb_scope *scope) {
+  drop_items(L, scope);
+  lua_newtable(L);
+  lua_rawseti(L, RB_SLOTS, RB_PLACES);
+  lua_newtable(L);
+  lua_rawseti(L, RB_SLOTS, RB_BLOBS);
   scope->generation = scope->batch->generation;
   scope->has_reader = scope->has_blobs = scope->may_repeat = false;
   scope->handed = scope->placed = 0;
   scope->file = NULL;
-  scope->inner_schema = scope->keyed = NULL;
-  scope->memory_at_start = (size_t)lua_gc(L, LUA_GCCOUNT) << 10;
+  scope->inner_schema = NULL;
+  scope->memory_at_start = memory_in_use(L);
 }
 
 /* Reads an item, or finds the native source that is to give the next. */
@@ -197,5 +221,7 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
 
 void rb_lua_adapt_source(lua_State *L, rb_scope *scope) {
   scope->source.next = next_record;
+  lua_newtable(L);
+  lua_rawseti(L, RB_SLOTS, RB_ITEMS);
   scope->tells_origin = rb_field_flag(L, -1, "tells_origin");
 }

@@ -1,50 +1,41 @@
-/* The step's processor as a stage. */
+/* The step's processor as a stage. A whole run of records goes under one protected call, whose
+ * stack keeps what each of them needs. */
 #include "binding/scope.h"
 
-typedef struct processing {
-  rb_scope *scope;
-  const rb_record *record;
-} processing;
+/* After RB_SLOTS, in the shield's frame, and up to POSITIONS in that of `emit`. */
+enum { ITEMS = RB_SLOTS + 1, POSITIONS, CTX, PROCESSOR, VIEW, FIRST_KEY };
 
 static rb_item *add_item(lua_State *L, rb_scope *scope) {
-  rb_error error = {0};
-  rb_item *item = rb_batch_add(scope->batch, scope->record ? scope->record : &rb_no_record, &error);
-  if (!item) rb_lua_raise(L, &error);
+  rb_item *item = rb_batch_add(scope->batch, scope->record ? scope->record : &rb_no_record);
+  if (!item) rb_lua_raise_memory(L);
   return item;
 }
 
-/* Keeps the value on top as the batch's next item, until that is written. */
-static void hold(lua_State *L, int slots, rb_scope *scope) {
+/* Keeps the value on top as the batch's next item, until that is written, and pops it. */
+static void hold(lua_State *L, rb_scope *scope) {
   add_item(L, scope)->is_held = true;
-  lua_rawgeti(L, slots, RB_ITEMS);
-  lua_insert(L, -2);
-  lua_rawseti(L, -2, (lua_Integer)scope->batch->count);
-  lua_pop(L, 1);
+  size_t count = scope->batch->count;
+  if (count > scope->most_held) scope->most_held = count;
+  lua_rawseti(L, ITEMS, (lua_Integer)count);
 }
 
-/* Pushes the list of a schema's names, as Lua strings. With `fields`, notes which go round Lua. */
-static void push_keys(lua_State *L, rb_scope *scope, const rb_schema *schema) {
-  if (scope->keyed == schema) {
-    lua_rawgeti(L, RB_SLOTS, RB_KEYS);
-    return;
-  }
-  lua_createtable(L, (int)schema->width, 1);
-  scope->hidden = lua_newuserdatauv(L, schema->width * sizeof *scope->hidden, 0);
-  lua_setfield(L, -2, "hidden");
-  lua_rawgeti(L, RB_SLOTS, RB_FIELDS);
+/* Puts a schema's names on the stack. With `fields`, notes which of them go round Lua. */
+static void lay_out_keys(lua_State *L, rb_scope *scope, const rb_schema *schema) {
+  lua_settop(L, PROCESSOR);
+  lua_pushnil(L); /* no view yet */
+  luaL_checkstack(L, (int)schema->width + LUA_MINSTACK, "too many fields");
+  scope->hidden = rb_arena_take(&scope->batch->arena, schema->width * sizeof *scope->hidden);
+  if (!scope->hidden) rb_lua_raise_memory(L);
   for (size_t position = 0; position < schema->width; position++) {
     rb_lua_push_value(L, &schema->columns[position].name);
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, -4, (lua_Integer)position + 1);
-    scope->hidden[position] = scope->has_fields && lua_rawget(L, -2) == LUA_TNIL;
-    lua_pop(L, 1);
+    if (!scope->has_fields) continue;
+    lua_rawgeti(L, RB_SLOTS, RB_FIELDS);
+    lua_pushvalue(L, -2);
+    scope->hidden[position] = lua_rawget(L, -2) == LUA_TNIL;
+    lua_pop(L, 2);
   }
-  lua_pop(L, 1);
-  lua_pushvalue(L, -1);
-  lua_rawseti(L, RB_SLOTS, RB_KEYS);
-  lua_pushnil(L);
-  lua_rawseti(L, RB_SLOTS, RB_VIEW);
   scope->keyed = schema;
+  scope->top = lua_gettop(L);
 }
 
 /* A Lua reader's item is the only one there is, so what a failed call did to it must be undone. */
@@ -61,13 +52,7 @@ static void push_held_record(lua_State *L, rb_scope *scope) {
 
 void rb_lua_push_record(lua_State *L, rb_scope *scope) {
   const rb_record *record = scope->record;
-  if (record->is_held) {
-    push_held_record(L, scope);
-    return;
-  }
-  push_keys(L, scope, record->row.schema);
-  rb_lua_push_item(L, &record->row, record, lua_gettop(L), 1);
-  lua_remove(L, -2);
+  record->is_held ? push_held_record(L, scope) : rb_lua_push_item(L, &record->row, record, 0, 0);
 }
 
 /* With `fields`, a row goes round Lua if it is native. Any other item is split and joined in Lua.
@@ -81,7 +66,7 @@ static bool goes_round(const rb_scope *scope) {
 static int refuse_hidden(lua_State *L) {
   const rb_scope *scope = rb_lua_current_scope();
   rb_value name;
-  if (!scope || !goes_round(scope) || !rb_lua_to_value(L, 2, &name)) return 0;
+  if (!scope || !scope->keyed || !goes_round(scope) || !rb_lua_to_value(L, 2, &name)) return 0;
   size_t position = rb_schema_find(scope->keyed, &name);
   if (position == scope->keyed->width || !scope->hidden[position]) return 0;
   rb_error error = {0};
@@ -91,79 +76,73 @@ static int refuse_hidden(lua_State *L) {
   return rb_lua_raise(L, &error);
 }
 
-/* The table is used again if the last call gave it back, since taking that has emptied it. */
-static void push_view(lua_State *L, rb_scope *scope) {
+static void fill_view(lua_State *L, rb_scope *scope) {
   const rb_row *row = &scope->record->row;
-  push_keys(L, scope, row->schema);
-  int keys = lua_gettop(L);
-  if (lua_rawgeti(L, RB_SLOTS, RB_VIEW) == LUA_TNIL) {
-    lua_pop(L, 1);
+  if (!scope->view_is_clean) {
     lua_createtable(L, 0, 4);
     lua_rawgeti(L, RB_SLOTS, RB_VIEW_METATABLE);
     lua_setmetatable(L, -2);
+    lua_replace(L, VIEW);
   }
-  lua_pushnil(L);
-  lua_rawseti(L, RB_SLOTS, RB_VIEW);
+  scope->view_is_clean = false;
   for (size_t position = 0; position < row->schema->width; position++) {
     const rb_value *cell = &row->cells[position];
     if (scope->hidden[position]) continue;
-    lua_rawgeti(L, keys, (lua_Integer)position + 1);
+    lua_pushvalue(L, FIRST_KEY + (int)position);
     if (cell->type > RB_NULL && cell->type <= RB_TEXT) {
       rb_lua_push_value(L, cell);
     } else {
       rb_lua_push_cell(L, row, position, scope->record);
       if (cell->type == RB_BLOB) rb_lua_note_blobs(L, row->cells, row->schema->width);
     }
-    lua_rawset(L, -3);
+    lua_rawset(L, VIEW);
   }
-  lua_remove(L, keys);
 }
 
-static void push_input(lua_State *L, rb_scope *scope) {
+/* Leaves what the processor gets at VIEW. */
+static void prepare_input(lua_State *L, rb_scope *scope) {
+  const rb_record *record = scope->record;
+  if (!record->is_held && record->row.schema != scope->keyed) {
+    lay_out_keys(L, scope, record->row.schema);
+    scope->view_is_clean = false;
+  }
   if (goes_round(scope)) {
-    push_view(L, scope);
-  } else if (scope->has_fields) {
-    rb_lua_begin_call(L, "split_item");
-    rb_lua_push_record(L, scope);
-    lua_call(L, 2, 1);
-  } else {
-    rb_lua_push_record(L, scope);
+    fill_view(L, scope);
+    return;
   }
+  scope->view_is_clean = false;
+  if (scope->has_fields) rb_lua_begin_call(L, "split_item");
+  record->is_held ? push_held_record(L, scope)
+                  : rb_lua_push_item(L, &record->row, record, FIRST_KEY, 1);
+  if (scope->has_fields) lua_call(L, 2, 1);
+  lua_copy(L, -1, VIEW);
 }
 
-static bool is_view(lua_State *L, int slots) {
+static bool has_view_metatable(lua_State *L) {
   if (!lua_getmetatable(L, -1)) return false;
-  lua_rawgeti(L, slots, RB_VIEW_METATABLE);
+  lua_rawgeti(L, RB_SLOTS, RB_VIEW_METATABLE);
   bool is_its = lua_rawequal(L, -1, -2);
   lua_pop(L, 2);
   return is_its;
 }
 
-static bool is_flat(lua_State *L) {
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-    rb_value scalar;
-    if (lua_type(L, -2) == LUA_TSTRING && rb_lua_to_value(L, -1, &scalar)) continue;
-    lua_pop(L, 2);
-    return false;
-  }
-  return true;
+/* Makes a row of the table on top and the fields that went round. False if it has more than
+ * scalars, which only Lua can keep as they are. */
+static bool join_in_row(lua_State *L, rb_scope *scope) {
+  bool is_input = !scope->is_emitting && lua_rawequal(L, -1, VIEW);
+  const rb_taking taking = {scope->batch, &scope->taker, POSITIONS,
+                            NULL,         scope->hidden, is_input || has_view_metatable(L)};
+  rb_item *item = add_item(L, scope);
+  rb_lua_take_item(L, &taking, item);
+  scope->batch->count -= item->is_partial;
+  scope->view_is_clean = is_input && !item->is_partial;
+  if (scope->view_is_clean) rb_lua_empty_item(L, &taking, VIEW, &item->row);
+  return !item->is_partial;
 }
 
-/* Joins the result on top with the fields that went round. The slots are at RB_SLOTS. */
+/* Joins the result on top with the fields that went round. */
 static void join_fields(lua_State *L, rb_scope *scope) {
-  bool is_own = lua_istable(L, -1) && is_view(L, RB_SLOTS);
-  if (goes_round(scope) && is_own && is_flat(L)) {
-    lua_rawgeti(L, RB_SLOTS, RB_POSITIONS);
-    const rb_taking taking = {scope->batch, &scope->taker, lua_gettop(L),
-                              NULL,         scope->hidden, !scope->is_emitting};
-    lua_pushvalue(L, -2);
-    rb_item *item = add_item(L, scope);
-    rb_lua_take_item(L, &taking, item);
-    item->is_partial = false;
-    lua_pop(L, 1);
-    taking.empties ? lua_rawseti(L, RB_SLOTS, RB_VIEW) : lua_pop(L, 1);
-    return;
-  }
+  if (goes_round(scope) && lua_istable(L, -1) && join_in_row(L, scope)) return;
   bool has_doubted = scope->has_doubted_digits;
   scope->has_doubted_digits = true; /* the processor has seen no more of it than before */
   rb_lua_begin_call(L, "join_item");
@@ -171,12 +150,17 @@ static void join_fields(lua_State *L, rb_scope *scope) {
   scope->has_doubted_digits = has_doubted;
   lua_rotate(L, -4, -1);
   lua_call(L, 3, 1);
-  hold(L, RB_SLOTS, scope);
+  hold(L, scope);
 }
 
-/* Adds the value on top as an item, and pops it. */
+/* Adds the value on top as an item. */
 static void keep(lua_State *L, rb_scope *scope) {
-  scope->has_fields && scope->record ? join_fields(L, scope) : hold(L, RB_SLOTS, scope);
+  scope->has_fields && scope->record ? join_fields(L, scope) : hold(L, scope);
+}
+
+static void push_keepers(lua_State *L) {
+  lua_rawgeti(L, RB_SLOTS, RB_ITEMS);
+  lua_rawgeti(L, RB_SLOTS, RB_POSITIONS);
 }
 
 /* emit(item) */
@@ -188,56 +172,101 @@ static int emit(lua_State *L) {
     return luaL_error(L, "`emit` needs an item; to give none, do not call it");
   lua_settop(L, 1);
   lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
+  push_keepers(L);
   lua_pushvalue(L, 1);
   scope->may_repeat = true;
   keep(L, scope);
   return 0;
 }
 
-static int call_emitting(lua_State *L) {
-  const processing *request = lua_touserdata(L, RB_DATA);
-  rb_scope *scope = request->scope;
-  int arguments =
-      rb_lua_push_method(L, RB_PROCESSOR + 1, request->record ? "transform" : "finish", true);
-  if (request->record) push_input(L, scope);
+static void call_emitting(lua_State *L, rb_scope *scope) {
+  bool has_input = scope->record != NULL;
+  int arguments = rb_lua_push_method(L, RB_PROCESSOR + 1, has_input ? "transform" : "finish", true);
+  if (has_input) lua_pushvalue(L, VIEW);
   lua_pushcfunction(L, emit);
   scope->is_emitting = true;
-  rb_lua_finish_call(L, arguments + (request->record ? 2 : 1));
-  return 0;
+  rb_lua_finish_call(L, arguments + has_input + 1);
+  scope->is_emitting = false;
 }
 
-static int call_process(lua_State *L) {
-  enum { INPUT = RB_SLOTS + 1 };
-  rb_scope *scope = ((const processing *)lua_touserdata(L, RB_DATA))->scope;
-  push_input(L, scope);
-  if (scope->processing == RB_PROCESSES) {
-    int arguments = rb_lua_push_method(L, RB_PROCESSOR + 1, "process", true);
-    lua_pushvalue(L, INPUT);
-    if (rb_lua_finish_call(L, arguments + 1) == 0) {
-      rb_error error = {0};
-      rb_fail_fatal(&error, "lua",
-                    "the processor returned no value; return the item, or nil to filter it out");
-      return rb_lua_raise(L, &error);
-    }
-    if (!lua_toboolean(L, -1)) return 0;
+static void refuse_result(lua_State *L, int first) {
+  if (lua_gettop(L) < first) {
+    rb_error error = {0};
+    rb_fail_fatal(&error, "lua",
+                  "the processor returned no value; return the item, or nil to filter it out");
+    rb_lua_raise(L, &error);
   }
-  scope->may_repeat |= scope->record->is_held || !lua_rawequal(L, -1, INPUT);
-  keep(L, scope);
-  return 0;
+  if (lua_toboolean(L, first) || lua_isnil(L, first + 1)) return;
+  lua_settop(L, first + 1);
+  lua_error(L);
 }
 
-static bool run(rb_stage *stage, rb_batch *batch, const rb_record *record, rb_error *error) {
+/* Leaves the result on top. */
+static void call_process(lua_State *L, const rb_scope *scope) {
+  int first = lua_gettop(L) + 1;
+  int arguments = 2;
+  if (scope->is_function) {
+    lua_pushvalue(L, PROCESSOR);
+  } else {
+    arguments += rb_lua_push_method(L, RB_PROCESSOR + 1, "process", true);
+  }
+  lua_pushvalue(L, VIEW);
+  lua_pushvalue(L, CTX);
+  lua_call(L, arguments, LUA_MULTRET);
+  if (lua_gettop(L) == first) return;
+  refuse_result(L, first);
+  lua_settop(L, first);
+}
+
+static void run(rb_stage *stage, rb_batch *batch, const rb_record *record) {
   rb_scope *scope = RB_SCOPE_OF(stage, stage);
+  lua_State *L = scope->host->L;
+  scope->batch = batch;
   scope->record = record;
-  if (!record && !scope->finishes) return true;
   if (record && !record->is_held && scope->processing == RB_NO_PROCESSOR) {
-    rb_item *item = rb_batch_add(batch, record, error);
-    if (item) item->row = record->row;
-    return item != NULL;
+    add_item(L, scope)->row = record->row;
+    return;
   }
-  bool emits = !record || scope->processing == RB_TRANSFORMS;
-  bool ok =
-      rb_protect(scope, emits ? call_emitting : call_process, &(processing){scope, record}, error);
+  if (record) prepare_input(L, scope);
+  if (record ? scope->processing == RB_TRANSFORMS : scope->finishes) {
+    call_emitting(L, scope);
+  } else if (record) {
+    if (scope->processing == RB_PROCESSES) call_process(L, scope);
+    bool is_input = lua_rawequal(L, -1, VIEW);
+    bool is_kept = lua_toboolean(L, -1) || scope->processing == RB_NO_PROCESSOR;
+    scope->may_repeat |= is_kept && (record->is_held || !is_input);
+    if (is_kept) keep(L, scope);
+  }
+  lua_settop(L, scope->top);
+}
+
+typedef struct shielded {
+  rb_scope *scope;
+  bool (*work)(void *data, rb_error *error);
+  void *data;
+  rb_error *error;
+  bool ok;
+} shielded;
+
+static int do_work(lua_State *L) {
+  shielded *request = lua_touserdata(L, RB_DATA);
+  rb_scope *scope = request->scope;
+  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+  push_keepers(L);
+  lua_rawgeti(L, RB_SLOTS, RB_CTX);
+  scope->is_function = lua_rawgeti(L, RB_SLOTS, RB_PROCESSOR + 1) == LUA_TFUNCTION;
+  lua_pushnil(L);
+  scope->top = VIEW;
+  request->ok = request->work(request->data, request->error);
+  return 0;
+}
+
+static bool shield(rb_stage *stage, bool (*work)(void *data, rb_error *error), void *data,
+                   rb_error *error) {
+  rb_scope *scope = RB_SCOPE_OF(stage, stage);
+  shielded request = {scope, work, data, error, false};
+  bool ok = rb_protect(scope, do_work, &request, error) && request.ok;
+  scope->keyed = NULL;
   scope->is_emitting = false;
   return ok;
 }
@@ -245,14 +274,12 @@ static bool run(rb_stage *stage, rb_batch *batch, const rb_record *record, rb_er
 static size_t bytes_held(rb_stage *stage) {
   const rb_scope *scope = RB_SCOPE_OF(stage, stage);
   size_t memory = (size_t)lua_gc(scope->host->L, LUA_GCCOUNT) << 10;
-  const rb_batch *batch = scope->batch;
-  bool holds = batch->count && batch->items[batch->count - 1].is_held;
-  return holds && memory > scope->memory_at_start ? memory - scope->memory_at_start : 0;
+  return scope->most_held && memory > scope->memory_at_start ? memory - scope->memory_at_start : 0;
 }
 
 void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   static const char *const kinds[] = {"none", "process", "transform", NULL};
-  scope->stage = (rb_stage){run, bytes_held};
+  scope->stage = (rb_stage){shield, run, bytes_held};
   scope->processing = rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
   scope->finishes = rb_field_flag(L, -1, "processor_finishes");
   scope->has_rules = rb_field_flag(L, -1, "has_rules");

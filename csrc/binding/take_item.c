@@ -6,10 +6,9 @@
 /* A longer string is not interned, so its address says nothing of a later one. */
 enum { LONGEST_SHORT_STRING = 40, SPARE_COLUMNS = 64 };
 
-static void *take_memory(lua_State *L, rb_batch *batch, size_t size) {
-  rb_error error = {0};
-  void *memory = rb_batch_take(batch, size, &error);
-  if (!memory) rb_lua_raise(L, &error);
+static inline void *take_memory(lua_State *L, rb_batch *batch, size_t size) {
+  void *memory = rb_arena_take(&batch->arena, size);
+  if (!memory) rb_lua_raise_memory(L);
   return memory;
 }
 
@@ -58,6 +57,7 @@ static size_t add_column(lua_State *L, const rb_taking *taking, int key) {
   }
   rb_value name;
   if (!rb_lua_to_value(L, key, &name)) name = rb_bytes(RB_UNFIT, "a table", strlen("a table"));
+  taker->has_odd_keys |= name.type != RB_TEXT;
   if (rb_has_bytes(&name)) own(L, taking->batch, &name);
   schema->columns[schema->width] = (rb_column){.name = name};
   lua_pushvalue(L, key);
@@ -72,19 +72,23 @@ static size_t find_position(lua_State *L, const rb_taking *taking, int key) {
   bool is_known = lua_rawget(L, taking->positions) != LUA_TNIL;
   size_t position = (size_t)lua_tointeger(L, -1);
   lua_pop(L, 1);
-  return is_known ? position : add_column(L, taking, key);
+  if (!is_known) return add_column(L, taking, key);
+  taking->taker->overwrites |=
+      taking->hidden && position < taking->taker->schema->read_width && taking->hidden[position];
+  return position;
 }
 
-static size_t predict_position(lua_State *L, const rb_taking *taking, int key, size_t turn) {
-  if (turn >= RB_KEYS_PREDICTED) return find_position(L, taking, key);
-  const void *address = lua_topointer(L, key);
-  if (!address || taking->taker->order[turn].key != address) {
-    taking->taker->order[turn].position = find_position(L, taking, key);
+/* The key lies under the value on top. */
+static size_t learn_position(lua_State *L, const rb_taking *taking, size_t turn) {
+  int key = lua_gettop(L) - 1;
+  size_t position = find_position(L, taking, key);
+  if (turn < RB_KEYS_PREDICTED) {
     bool is_interned =
         lua_type(L, key) == LUA_TSTRING && lua_rawlen(L, key) <= LONGEST_SHORT_STRING;
-    taking->taker->order[turn].key = is_interned ? address : NULL;
+    taking->taker->order[turn].key = is_interned ? lua_topointer(L, key) : NULL;
+    taking->taker->order[turn].position = position;
   }
-  return taking->taker->order[turn].position;
+  return position;
 }
 
 bool rb_is_unchanged(const rb_value *cell, const rb_value *value) {
@@ -150,8 +154,8 @@ static void take_as_json(lua_State *L, rb_batch *batch, const rb_row *given, con
   lua_pop(L, 2);
 }
 
-/* Takes the value on top. `was` is the record's cell of the same name, or NULL. False for a table
- * that is not `wanted`, which only gets a stand-in. */
+/* Takes the value on top. `was` is the record's cell of the same name, or NULL. False for a value
+ * that is no scalar and is not `wanted`, which only gets a stand-in. */
 static bool take_cell(lua_State *L, rb_batch *batch, const rb_row *given, const rb_value *was,
                       bool wanted, rb_value *cell) {
   int type = lua_type(L, -1);
@@ -161,7 +165,7 @@ static bool take_cell(lua_State *L, rb_batch *batch, const rb_row *given, const 
                                                : "a thread or userdata";
     *cell = rb_bytes(RB_UNFIT, what, strlen(what));
     if (type == LUA_TTABLE && wanted) take_as_json(L, batch, given, was, cell);
-    return type != LUA_TTABLE || wanted;
+    return wanted;
   }
   if (was && was->type >= RB_TEXT && rb_is_unchanged(was, cell)) {
     *cell = *was;
@@ -205,15 +209,18 @@ static draft start_draft(lua_State *L, const rb_taking *taking, const rb_row *gi
   if (!serves(taking, base)) start_over(L, taking, base);
   const rb_schema *schema = taking->taker->schema;
   rb_value *cells = take_memory(L, taking->batch, schema->width * sizeof *cells);
-  for (size_t position = 0; position < schema->width; position++) {
-    bool is_given = position < schema->read_width;
-    if (is_given && taking->hidden && taking->hidden[position]) {
-      cells[position] = given->cells[position];
+  const rb_value *read = given->cells;
+  const bool *hidden = taking->hidden;
+  size_t width = schema->width;
+  size_t read_width = schema->read_width;
+  for (size_t position = 0; position < read_width; position++) {
+    if (hidden && hidden[position]) {
+      cells[position] = read[position];
     } else {
-      cells[position].type =
-          is_given && given->cells[position].type == RB_BLANK ? RB_BLANK : RB_ABSENT;
+      cells[position].type = read[position].type == RB_BLANK ? RB_BLANK : RB_ABSENT;
     }
   }
+  for (size_t position = read_width; position < width; position++) cells[position].type = RB_ABSENT;
   return (draft){{schema, cells}, schema->width, given};
 }
 
@@ -229,28 +236,60 @@ static void take_wished(lua_State *L, const rb_taking *taking, draft *made, int 
   lua_pop(L, 1);
 }
 
+/* The usual field, in few instructions: a number, or a string that is as it was. */
+static inline bool take_plain(lua_State *L, const rb_value *was, rb_value *cell) {
+  if (was->type == RB_INTEGER && lua_isinteger(L, -1)) {
+    *cell = rb_integer(lua_tointeger(L, -1));
+    return true;
+  }
+  int type = lua_type(L, -1);
+  if (type == LUA_TNUMBER && was->type < RB_TEXT) {
+    *cell = lua_isinteger(L, -1) ? rb_integer(lua_tointeger(L, -1)) : rb_float(lua_tonumber(L, -1));
+    return true;
+  }
+  if (type != LUA_TSTRING || was->type != RB_TEXT) return false;
+  size_t length = 0;
+  const char *bytes = lua_tolstring(L, -1, &length);
+  *cell = *was;
+  return length == was->length && memcmp(bytes, was->bytes, length) == 0;
+}
+
 static void take_fields(lua_State *L, const rb_taking *taking, rb_item *item) {
+  static const rb_value added = {.type = RB_ABSENT};
   int table = lua_gettop(L);
-  int key = table + 1;
   const rb_wish *wish = taking->wish;
   draft made = start_draft(L, taking, &item->record->row);
+  size_t read_width = made.row.schema->read_width;
+  size_t known_width = made.row.schema->width;
   bool is_whole = true;
   size_t turn = 0;
-  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-    size_t position = predict_position(L, taking, key, turn++);
-    is_whole &= take_field(L, taking, &made, position, wish && !wish->only);
-    if (taking->empties && (position >= made.row.schema->read_width || taking->hidden[position])) {
-      lua_pushvalue(L, key);
-      lua_pushnil(L);
-      lua_rawset(L, table);
-    }
+  const rb_taker *taker = taking->taker;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1), turn++) {
+    const void *key = turn < RB_KEYS_PREDICTED ? taker->order[turn].key : NULL;
+    size_t position = key && key == lua_topointer(L, -2) ? taker->order[turn].position
+                                                         : learn_position(L, taking, turn);
+    const rb_value *was = position < read_width ? &made.given->cells[position] : &added;
+    if (position >= known_width || !take_plain(L, was, &made.row.cells[position]))
+      is_whole &= take_field(L, taking, &made, position, wish && !wish->only);
   }
   taking->taker->last_count = turn;
-  bool inherits = !taking->empties && lua_getmetatable(L, table);
-  lua_settop(L, table);
-  item->is_partial = !is_whole || inherits;
+  bool inherits = !taking->is_view && lua_getmetatable(L, table);
+  if (inherits) lua_settop(L, table);
+  item->is_partial = !is_whole || inherits || (taking->hidden && taking->taker->has_odd_keys);
   if (item->is_partial && wish && wish->names) take_wished(L, taking, &made, table);
   item->row = made.row;
+}
+
+void rb_lua_empty_item(lua_State *L, const rb_taking *taking, int view, const rb_row *row) {
+  for (size_t position = 0; position < row->schema->width; position++) {
+    const rb_value *cell = &row->cells[position];
+    bool is_read = position < row->schema->read_width;
+    if (is_read ? !taking->hidden[position] || !taking->taker->overwrites : rb_is_nil(cell))
+      continue;
+    rb_lua_push_value(L, &row->schema->columns[position].name);
+    lua_pushnil(L);
+    lua_rawset(L, view);
+  }
 }
 
 static bool is_empty_array(lua_State *L) {
@@ -278,5 +317,4 @@ void rb_lua_take_item(lua_State *L, const rb_taking *taking, rb_item *item) {
     item->row = (rb_row){&rb_whole_schema, cell};
     item->is_partial = lua_istable(L, -1);
   }
-  lua_pop(L, 1);
 }

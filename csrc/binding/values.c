@@ -156,6 +156,13 @@ int rb_lua_raise(lua_State *L, rb_error *error) {
   return lua_error(L);
 }
 
+void rb_lua_raise_memory(lua_State *L) {
+  rb_error error = {0};
+  rb_fail_memory(&error);
+  rb_lua_raise(L, &error);
+  __builtin_unreachable();
+}
+
 void *rb_lua_new_handle(lua_State *L, size_t size, const char *type, const luaL_Reg *methods,
                         lua_CFunction release) {
   void *handle = memset(lua_newuserdatauv(L, size, 1), 0, size);

@@ -96,6 +96,8 @@ void rb_lua_push_error(lua_State *L, const rb_error *error);
 /* Frees the error, and raises it as an error object. */
 int rb_lua_raise(lua_State *L, rb_error *error);
 
+void rb_lua_raise_memory(lua_State *L) __attribute__((noreturn));
+
 /* Pushes a zeroed userdata, to acquire resources into. `release` serves as its `close`, `__close`
  * and `__gc`, so it must be idempotent. `methods` may be NULL. */
 void *rb_lua_new_handle(lua_State *L, size_t size, const char *type, const luaL_Reg *methods,

@@ -9,9 +9,13 @@
 #include "rows/batch.h"
 
 typedef struct rb_stage {
+  /* Calls `work`, from which alone `run` may be called. A `run` that fails ends `work` on the spot,
+   * so that must hold nothing that needs freeing. */
+  bool (*shield)(struct rb_stage *stage, bool (*work)(void *data, rb_error *error), void *data,
+                 rb_error *error);
   /* Adds the items that come of the record last read: any number. With no record, the input has
    * ended. After a failure it may be run again, and then sees the record as it first did. */
-  bool (*run)(struct rb_stage *stage, rb_batch *batch, const rb_record *record, rb_error *error);
+  void (*run)(struct rb_stage *stage, rb_batch *batch, const rb_record *record);
   /* Roughly how much memory the batch's items take outside its arena. */
   size_t (*bytes_held)(struct rb_stage *stage);
 } rb_stage;

@@ -9,23 +9,23 @@
 enum { AUTO_BYTES = 8 << 20, RECORDS_BETWEEN_LOOKS = 32 };
 static const double AUTO_SECONDS = 0.25;
 
+/* How far the filling of a chunk has come. */
+typedef struct filling {
+  rb_attempt *attempt;
+  int64_t size;
+  double began;
+  rb_phase phase;
+  rb_record *record;   /* in hand; NULL once the input has ended */
+  size_t items_before; /* that record was processed */
+  int64_t failures;    /* in a row, of this phase */
+} filling;
+
 /* Whether to call again. If not, `skippable` says whether the failure may be skipped. */
 static bool retries(rb_attempt *attempt, rb_phase phase, int64_t calls, bool *skippable,
                     rb_error *error) {
   rb_remedy remedy = rb_choose_remedy(attempt, phase, calls, error);
   *skippable = remedy == RB_SKIP;
   return remedy == RB_RETRY && rb_await_retry(attempt, calls, error);
-}
-
-static bool read_record(rb_attempt *attempt, rb_record *record, bool *found, bool *skippable,
-                        rb_error *error) {
-  rb_source *source = attempt->traits.source;
-  for (int64_t calls = 1;; calls++) {
-    *record = (rb_record){0};
-    if (source->next(source, &attempt->chunk->batch, record, found, error)) return true;
-    rb_place_error(error, record);
-    if (!retries(attempt, RB_READING, calls, skippable, error)) return false;
-  }
 }
 
 static bool blame_record(rb_attempt *attempt, const rb_record *record, rb_error *error) {
@@ -39,23 +39,6 @@ static bool blame_record(rb_attempt *attempt, const rb_record *record, rb_error 
   return false;
 }
 
-/* With no record, the input has ended. */
-static bool process(rb_attempt *attempt, const rb_record *record, rb_error *error) {
-  rb_chunk *chunk = attempt->chunk;
-  rb_stage *stage = attempt->traits.stage;
-  size_t before = chunk->batch.count;
-  for (int64_t calls = 1; !stage->run(stage, &chunk->batch, record, error); calls++) {
-    bool skippable = false;
-    chunk->batch.count = before;
-    if (record) rb_place_error(error, record);
-    if (retries(attempt, RB_PROCESSING, calls, &skippable, error)) continue;
-    return (skippable && record && rb_skip_record(attempt, RB_PROCESSING, record, error)) ||
-           blame_record(attempt, record, error);
-  }
-  chunk->counts.filtered += record && chunk->batch.count == before;
-  return true;
-}
-
 static bool is_full(const rb_attempt *attempt, int64_t size, double began) {
   const rb_chunk *chunk = attempt->chunk;
   int64_t taken = rb_records_taken(&chunk->counts);
@@ -67,21 +50,63 @@ static bool is_full(const rb_attempt *attempt, int64_t size, double began) {
          rb_monotonic_seconds() - began >= AUTO_SECONDS;
 }
 
-bool rb_fill_chunk(rb_attempt *attempt, int64_t size, rb_error *error) {
-  rb_chunk *chunk = attempt->chunk;
-  for (double began = rb_monotonic_seconds(); !is_full(attempt, size, began);) {
-    rb_record *record = rb_batch_take(&chunk->batch, sizeof *record, error);
-    bool found = false;
-    bool skippable = false;
-    if (!record || !read_record(attempt, record, &found, &skippable, error)) {
-      if (skippable && rb_skip_record(attempt, RB_READING, record, error)) continue;
-      return rb_attempt_blame(attempt, "read", error);
+static bool read_record(filling *fill, rb_error *error) {
+  rb_source *source = fill->attempt->traits.source;
+  rb_chunk *chunk = fill->attempt->chunk;
+  rb_record *record = fill->record = rb_batch_take(&chunk->batch, sizeof *record, error);
+  bool found = false;
+  if (!record) return false;
+  *record = (rb_record){0};
+  if (!source->next(source, &chunk->batch, record, &found, error)) return false;
+  chunk->last = !found;
+  chunk->counts.read += found;
+  chunk->read_by_lua |= record->is_held;
+  fill->record = found ? record : NULL;
+  fill->failures = 0;
+  return true;
+}
+
+/* Goes on until the chunk is full, or something fails. */
+static bool flow(void *data, rb_error *error) {
+  filling *fill = data;
+  rb_chunk *chunk = fill->attempt->chunk;
+  rb_stage *stage = fill->attempt->traits.stage;
+  do {
+    if (fill->phase == RB_READING) {
+      if (is_full(fill->attempt, fill->size, fill->began)) return true;
+      if (!read_record(fill, error)) return false;
     }
-    chunk->last = !found;
-    if (chunk->last) return process(attempt, NULL, error);
-    chunk->counts.read++;
-    chunk->read_by_lua = chunk->read_by_lua || record->is_held;
-    if (!process(attempt, record, error)) return false;
+    fill->phase = RB_PROCESSING;
+    fill->items_before = chunk->batch.count;
+    stage->run(stage, &chunk->batch, fill->record);
+    chunk->counts.filtered += fill->record && chunk->batch.count == fill->items_before;
+    fill->phase = RB_READING;
+    fill->failures = 0;
+  } while (!chunk->last);
+  return true;
+}
+
+/* Leaves the record in hand for another try, or skips it. */
+static bool remedy(filling *fill, rb_error *error) {
+  rb_attempt *attempt = fill->attempt;
+  bool skippable = false;
+  if (fill->phase == RB_PROCESSING) attempt->chunk->batch.count = fill->items_before;
+  if (fill->record) rb_place_error(error, fill->record);
+  if (retries(attempt, fill->phase, ++fill->failures, &skippable, error)) return true;
+  if (!skippable || !fill->record || !rb_skip_record(attempt, fill->phase, fill->record, error)) {
+    return fill->phase == RB_READING ? rb_attempt_blame(attempt, "read", error)
+                                     : blame_record(attempt, fill->record, error);
+  }
+  fill->phase = RB_READING;
+  fill->failures = 0;
+  return true;
+}
+
+bool rb_fill_chunk(rb_attempt *attempt, int64_t size, rb_error *error) {
+  rb_stage *stage = attempt->traits.stage;
+  filling fill = {.attempt = attempt, .size = size, .began = rb_monotonic_seconds()};
+  while (!stage->shield(stage, flow, &fill, error)) {
+    if (!remedy(&fill, error)) return false;
   }
   return true;
 }
@@ -107,10 +132,12 @@ bool rb_catch_up_reader(rb_attempt *attempt, rb_error *error) {
     if (dropped % RECORDS_BETWEEN_STOP_CHECKS == 0 && rb_run_should_stop(attempt->run)) {
       return rb_attempt_stop(attempt, error);
     }
-    rb_record record;
-    bool found = false;
+    filling fill = {.attempt = attempt};
     bool skippable = false;
-    bool ok = read_record(attempt, &record, &found, &skippable, error);
+    bool ok = read_record(&fill, error);
+    while (!ok && retries(attempt, RB_READING, ++fill.failures, &skippable, error))
+      ok = read_record(&fill, error);
+    bool found = fill.record != NULL;
     rb_chunk_clear(attempt->chunk);
     if (!ok) {
       if (!skippable) return rb_attempt_blame(attempt, "read", error);

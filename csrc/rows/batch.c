@@ -22,19 +22,13 @@ void rb_batch_free(rb_batch *batch) {
   *batch = (rb_batch){0};
 }
 
-rb_item *rb_batch_add(rb_batch *batch, const rb_record *record, rb_error *error) {
-  if (batch->count == batch->capacity) {
-    size_t capacity = batch->capacity * 2 + 16;
-    rb_item *items = realloc(batch->items, capacity * sizeof *items);
-    if (!items) {
-      rb_fail_memory(error);
-      return NULL;
-    }
-    batch->items = items;
-    batch->capacity = capacity;
-  }
-  batch->items[batch->count] = (rb_item){.record = record};
-  return &batch->items[batch->count++];
+bool rb_batch_grow(rb_batch *batch) {
+  size_t capacity = batch->capacity * 2 + 16;
+  rb_item *items = realloc(batch->items, capacity * sizeof *items);
+  if (!items) return false;
+  batch->items = items;
+  batch->capacity = capacity;
+  return true;
 }
 
 rb_schema *rb_batch_copy_schema(rb_batch *batch, const rb_schema *schema, rb_error *error) {

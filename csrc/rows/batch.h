@@ -65,9 +65,16 @@ void rb_batch_clear(rb_batch *batch);
 void rb_batch_free(rb_batch *batch);
 
 /* These give NULL without memory. */
-rb_item *rb_batch_add(rb_batch *batch, const rb_record *record, rb_error *error);
 rb_schema *rb_batch_copy_schema(rb_batch *batch, const rb_schema *schema, rb_error *error);
 rb_file *rb_batch_copy_file(rb_batch *batch, const rb_file *file, rb_error *error);
+
+bool rb_batch_grow(rb_batch *batch);
+
+static inline rb_item *rb_batch_add(rb_batch *batch, const rb_record *record) {
+  if (batch->count == batch->capacity && !rb_batch_grow(batch)) return NULL;
+  batch->items[batch->count] = (rb_item){.record = record};
+  return &batch->items[batch->count++];
+}
 
 static inline void *rb_batch_take(rb_batch *batch, size_t size, rb_error *error) {
   void *memory = rb_arena_take(&batch->arena, size);

@@ -1,7 +1,13 @@
-# make bench [ROUNDS=5] [ROWS=1000000] [ONLY="sqlite files postgres resume scale history partitions"]
+# make bench [ROUNDS=5] [ROWS=1000000] [OTHER=another/build/bin/rebatch]
+#   [ONLY="sqlite options files postgres loops resume scale history partitions"]
 
-bench: all | $(call need,bench) $(call need,postgres)
-	ROUNDS="$(ROUNDS)" ROWS="$(ROWS)" spec/postgres/server with $(BUILD)/bin/lua spec/bench/run.lua \
-	  "$(abspath $(BUILD))" $(ONLY)
+DUCKDB ?= $(or $(shell command -v duckdb),$(BUILD)/duckdb/bin/duckdb)
+
+bench: all | $(call need,bench) $(call need,postgres) $(filter $(BUILD)/%,$(DUCKDB))
+	ROUNDS="$(ROUNDS)" ROWS="$(ROWS)" OTHER="$(abspath $(OTHER))" DUCKDB="$(abspath $(DUCKDB))" \
+	  spec/postgres/server with $(BUILD)/bin/lua spec/bench/run.lua "$(abspath $(BUILD))" $(ONLY)
+
+$(BUILD)/duckdb/bin/duckdb:
+	$(call from_conda,duckdb,duckdb-cli)
 
 .PHONY: bench

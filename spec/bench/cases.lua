@@ -5,7 +5,8 @@ local support = require "spec.support"
 local workload = require "spec.bench.workload"
 
 local HERE = support.root .. "/spec/bench/"
-local SERVER = os.getenv "REBATCH_TEST_POSTGRES"
+local SERVER, DUCKDB = os.getenv "REBATCH_TEST_POSTGRES", os.getenv "DUCKDB"
+local OTHER = os.getenv "OTHER" ~= "" and os.getenv "OTHER"
 
 local function output_of(command, status)
   local result = support.run(command)
@@ -57,22 +58,77 @@ local function processed(name, data, command, against, target)
   }
 end
 
-local groups = { order = { "sqlite", "files", "postgres", "resume", "scale", "history", "partitions" } }
+local groups = {
+  order = { "sqlite", "options", "files", "postgres", "loops", "resume", "scale", "history", "partitions" },
+}
+
+local IMPORT = "sqlite3 .import"
 
 function groups.sqlite(input)
-  local data, few, import = input(1), input(0.01), "sqlite3 .import"
-  local raw = processed("W, no processor", data, w(data, "NO_PROCESSOR=1"), import, 0.65)
+  local data = input(1)
+  local raw = processed("W, no processor", data, w(data, "NO_PROCESSOR=1"), IMPORT, 0.55)
   raw.check = holds_all(sqlite, data)
-  return {
-    yardstick(import, data),
-    processed("W", data, w(data), import, 0.85),
-    processed("W, overlap = false", data, w(data, "NO_OVERLAP=1"), import, 1.3),
+  local cases = {
+    yardstick(IMPORT, data),
+    processed("W", data, w(data), IMPORT, 0.75),
+    processed("W with fields", data, w(data, "FIELDS=1"), IMPORT, 0.6),
     raw,
-    processed("W, chunk 100", data, w(data, "CHUNK=100"), import),
-    processed("Python loop", data, { "python3", HERE .. "python_loop.py", data.path, "bench.db" }, import),
-    processed("Lua loop", data, { "lua5.4", HERE .. "lua_loop.lua", data.path, "bench.db" }, import),
-    yardstick(import .. ", 1% of the rows", few),
-    processed("W, chunk 1, 1% of the rows", few, w(few, "CHUNK=1"), import .. ", 1% of the rows"),
+    processed("W, overlap = false", data, w(data, "NO_OVERLAP=1"), IMPORT),
+  }
+  if OTHER then
+    local command = w(data):gsub(support.rebatch:gsub("%p", "%%%0"), OTHER)
+    cases[#cases + 1] = processed("W, by the other build", data, command, "W")
+  end
+  return cases
+end
+
+-- One row in each thousand is in the table already, and so is refused.
+local function with_refusals(data)
+  local case = processed("W, a refused row in each chunk", data, w(data, "SKIP=1"), "W", 1.5)
+  function case.prepare()
+    wal_table()
+    sqlite(("INSERT INTO products (id) SELECT value FROM generate_series(500, %d, 1000)"):format(data.all.rows))
+  end
+  function case.check()
+    local sql = [[SELECT count(sku) + (SELECT count(*) FROM rebatch_reject), sum(id * (sku IS NOT NULL))
+      + (SELECT sum(line - 1) FROM rebatch_reject), (SELECT count(*) > 0 FROM rebatch_reject) FROM products]]
+    expect(sqlite(sql), "%d|%d|1", data.kept.rows, data.kept.ids)
+  end
+  return case
+end
+
+-- The same rows in another form, made once.
+local function converted(data, extension, command)
+  local path = data.path:gsub("csv$", extension)
+  local _ = support.exists(path) or output_of(command(path))
+  return { path = path, all = data.all, kept = data.kept }
+end
+
+function groups.options(input)
+  local data = input(1)
+  local json = converted(data, "jsonl", function(path)
+    return ("%s && mv out.jsonl %s"):format(w(data, "NO_PROCESSOR=1 WRITER=jsonl", ":memory:"), support.quote(path))
+  end)
+  return {
+    processed("W", data, w(data)),
+    processed("W, an idle skip", data, w(data, "SKIP=1"), "W", 1.15),
+    processed("W, an idle retry", data, w(data, "RETRY=1"), "W", 1.15),
+    processed("W inside readers.files", data, w(data, "READER=files"), "W", 1.15),
+    processed("W inside writers.all", data, w(data, "WRITER=all"), "W", 1.15),
+    with_refusals(data),
+    processed("W from JSON Lines", data, w(json, "READER=jsonl"), "W", 1.5),
+  }
+end
+
+function groups.loops(input)
+  local data, few = input(1), input(0.01)
+  return {
+    yardstick(IMPORT, data),
+    processed("W, chunk 100", data, w(data, "CHUNK=100"), IMPORT),
+    processed("Python loop", data, { "python3", HERE .. "python_loop.py", data.path, "bench.db" }, IMPORT),
+    processed("Lua loop", data, { "lua5.4", HERE .. "lua_loop.lua", data.path, "bench.db" }, IMPORT),
+    yardstick(IMPORT .. ", 1% of the rows", few),
+    processed("W, chunk 1, 1% of the rows", few, w(few, "CHUNK=1"), IMPORT .. ", 1% of the rows"),
   }
 end
 
@@ -81,19 +137,34 @@ function groups.files(input)
   local function check()
     local rows, ids, cents = 0, 0, 0
     for line in io.lines "out.jsonl" do
-      assert(line:find '"category": ?"%u+"', line)
-      rows, ids = rows + 1, ids + tonumber(line:match '"id": ?(%d+)')
-      cents = cents + math.floor(tonumber(line:match '"total": ?([%d.]+)') * 100 + 0.5)
+      assert(line:find '"category":"%u+"', line)
+      rows, ids = rows + 1, ids + tonumber(line:match '"id":(%d+)')
+      cents = cents + math.floor(tonumber(line:match '"total":([%d.]+)') * 100 + 0.5)
     end
     expect(("%d|%d|%d\n"):format(rows, ids, cents), "%d|%d|%d", data.kept.rows, data.kept.ids, data.kept.cents)
   end
-  local miller = support.command {
-    "mlr", "--icsv", "--ojsonl", "filter", "$qty != 0", "then", "put",
-    "$total = $price * $qty; $category = toupper($category)", data.path,
-  }
+  local function check_csv()
+    expect(output_of "awk -F, 'NR > 1 { sum += $1 } END { printf \"%d|%.0f\\n\", NR - 1, sum }' out.csv", "%d|%d",
+      data.all.rows, data.all.ids)
+  end
+  local duckdb = ([[COPY (SELECT * REPLACE (upper(category) AS category), price * qty AS total FROM read_csv('%s')
+    WHERE qty <> 0) TO 'out.jsonl']]):format(data.path)
+  local stored = converted(data, "db", function(path)
+    return { "sqlite3", path, ("CREATE TABLE products (%s)"):format(workload.COLUMNS:format "REAL"),
+      (".import --csv --skip 1 '%s' products"):format(data.path) }
+  end)
   return {
-    { name = "Miller", command = miller .. " > out.jsonl", check = check },
-    { name = "W into JSON Lines", command = w(data, "JSONL=1"), check = check, against = "Miller", target = 0.4 },
+    { name = "DuckDB", command = { DUCKDB, "-c", duckdb }, check = check },
+    { name = "W into JSON Lines, fields, auto", command = w(data, "WRITER=jsonl FIELDS=1 CHUNK=auto"), check = check,
+      against = "DuckDB", target = 0.9 },
+    { name = "W into JSON Lines", command = w(data, "WRITER=jsonl"), check = check, against = "DuckDB" },
+    { name = "sqlite3 -csv", check = check_csv,
+      command = support.command { "sqlite3", "-csv", "-header", stored.path, "SELECT * FROM products" }
+        .. " > out.csv" },
+    { name = "a SQLite table to CSV, auto", command = w(stored, "READER=sql WRITER=csv NO_PROCESSOR=1 CHUNK=auto"),
+      check = check_csv, against = "sqlite3 -csv", target = 1 },
+    { name = "a SQLite table to CSV", command = w(stored, "READER=sql WRITER=csv NO_PROCESSOR=1"),
+      check = check_csv, against = "sqlite3 -csv" },
   }
 end
 
@@ -115,8 +186,8 @@ function groups.postgres(input)
   return {
     { name = "psql \\copy", prepare = fresh_table "", check = holds_all(psql, data),
       command = { "psql", "-qX", "-c", ("\\copy products FROM '%s' CSV HEADER"):format(data.path), SERVER } },
-    into_server("W into PostgreSQL", nil, 1.5),
-    into_server("W into PostgreSQL, chunk 10,000", "CHUNK=10000"),
+    into_server("W into PostgreSQL, fields, auto", "FIELDS=1 CHUNK=auto", 1.1),
+    into_server("W into PostgreSQL"),
   }
 end
 
@@ -141,7 +212,11 @@ end
 
 function groups.scale(input)
   local data, many = input(1), input(10)
-  return { processed("W", data, w(data)), processed("W, ten times the rows", many, w(many), "W", 11) }
+  return {
+    processed("W", data, w(data)),
+    processed("W, ten times the rows", many, w(many), "W", 11),
+    processed("the same, auto", many, w(many, "CHUNK=auto"), "W"),
+  }
 end
 
 -- Copies of one real execution, each of an instance of its own.

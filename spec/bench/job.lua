@@ -21,19 +21,39 @@ local function interrupted(row, ctx)
   return process(row)
 end
 
-local load = {
-  name = "load",
-  chunk = tonumber(os.getenv "CHUNK" or 1000),
-  reader = rebatch.readers.csv {
-    path = rebatch.param "input",
+local function csv(path)
+  return rebatch.readers.csv {
+    path = path,
     columns = {
       id = "integer", sku = "string", name = "string", category = "string", price = "number", qty = "integer",
       updated = "string",
     },
-  },
+  }
+end
+
+local input = rebatch.param "input"
+local READERS = {
+  csv = csv(input),
+  files = rebatch.readers.files { glob = input, reader = csv },
+  jsonl = rebatch.readers.jsonl { path = input },
+  sql = rebatch.readers.sql { database = input, query = "SELECT * FROM products", key = "id" },
+}
+local WRITERS = {
+  table = rebatch.writers.table { name = "products" },
+  all = rebatch.writers.all { rebatch.writers.table { name = "products" } },
+  jsonl = rebatch.writers.jsonl { path = "out.jsonl" },
+  csv = rebatch.writers.csv { path = "out.csv" },
+}
+
+local load = {
+  name = "load",
+  chunk = tonumber(os.getenv "CHUNK") or os.getenv "CHUNK" or 1000,
+  reader = READERS[os.getenv "READER" or "csv"],
   processor = not os.getenv "NO_PROCESSOR" and ((fail_at or stop_at) and interrupted or process) or nil,
-  writer = os.getenv "JSONL" and rebatch.writers.jsonl { path = "out.jsonl" }
-    or rebatch.writers.table { name = "products" },
+  writer = WRITERS[os.getenv "WRITER" or "table"],
+  fields = os.getenv "FIELDS" and { "price", "qty", "category" },
+  skip = os.getenv "SKIP" and { on = { "parse", "constraint" }, limit = math.huge },
+  retry = os.getenv "RETRY" and { on = { "busy" } },
 }
 if os.getenv "NO_OVERLAP" then
   load.overlap = false

@@ -108,6 +108,7 @@ end
 ---@return integer status
 function cli.main(argv)
   core.own_allocator()
+  collectgarbage("generational", 100, 200) -- room for a chunk's items, so that none is marked before it dies
   local args = {}
   local done, err = xpcall(function()
     args = new_parser():parse(#argv > 0 and argv or { "--help" })
