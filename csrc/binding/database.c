@@ -137,7 +137,7 @@ static int release(lua_State *L) {
   rb_lua_db *handle = luaL_checkudata(L, 1, DB_TYPE);
   if (!handle->own.db) return 0; /* ctx.db is not a callback's to close */
   rb_error forked = {0};
-  if (rb_db_settle(handle->own.db, &forked)) rb_db_release(handle->own.db);
+  if (rb_db_settle(handle->own.db, &forked)) rb_db_release(handle->own.db, &handle->guest);
   rb_error_free(&forked);
   *handle = (rb_lua_db){0};
   return 0;
@@ -151,18 +151,22 @@ rb_lua_db *rb_lua_lend_db(lua_State *L, rb_transaction *transaction) {
   return handle;
 }
 
-/* connect(location, create, busy_seconds [, driver_module]) -> handle */
+/* connect(location, { create, busy_seconds, is_source } [, driver_module]) -> handle */
 static int connect_to(lua_State *L) {
   const char *location = luaL_checkstring(L, 1);
-  const rb_db_options options = {lua_toboolean(L, 2), luaL_checknumber(L, 3)};
-  const rb_driver_module *module = lua_touserdata(L, 4);
+  const rb_driver_module *module = lua_touserdata(L, 3);
+  lua_getfield(L, 2, "busy_seconds");
+  const rb_db_options options = {.busy_seconds = luaL_checknumber(L, -1),
+                                 .create = rb_field_flag(L, 2, "create"),
+                                 .is_source = rb_field_flag(L, 2, "is_source")};
   if (module && module->interface != RB_DRIVER_INTERFACE) {
     return luaL_error(
-        L, "rebatch-postgres was built for another release; install the one that matches");
+        L, "this database's driver was built for another release; install the one that matches");
   }
   rb_lua_db *handle = rb_lua_lend_db(L, NULL);
   rb_error error = {0};
-  handle->own.db = rb_db_open(location, module ? module->connect : NULL, &options, &error);
+  handle->own.db =
+      rb_db_open(location, module ? module->connect : NULL, &options, &handle->guest, &error);
   if (!handle->own.db) return rb_lua_raise(L, &error);
   handle->repository.db = handle->own.db;
   handle->transaction = &handle->own;

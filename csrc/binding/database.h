@@ -11,6 +11,7 @@ typedef struct rb_lua_db {
   rb_transaction *transaction; /* NULL once it is closed, or its step has ended */
   rb_transaction own;
   rb_repository repository; /* if the connection is one's */
+  rb_db_guest guest;
 } rb_lua_db;
 
 /* Pushes a handle on a transaction. The caller ends the loan by setting `transaction` to NULL. */

@@ -61,11 +61,42 @@ static int given(lua_State *L) {
   return 1;
 }
 
-/* fetch_page(db, sql, ...) -> page, and how many rows and columns it has */
+/* page:bytes() -> about how much memory it takes */
+static int count_bytes(lua_State *L) {
+  const rb_rows *rows = &((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->rows;
+  size_t bytes = rows->arena.used + rows->count * rows->width * sizeof *rows->cells;
+  lua_pushinteger(L, (lua_Integer)bytes);
+  return 1;
+}
+
+/* page:check_keys(columns, is_ranked) -> nil, or "null", "duplicate" or "alike", and the row */
+static int check_keys(lua_State *L) {
+  static const char *const faults[] = {NULL, "null", "duplicate", "alike"};
+  const rb_page *page = luaL_checkudata(L, 1, PAGE_TYPE);
+  rb_page_key key = {.width = (size_t)luaL_len(L, 2), .is_ranked = lua_toboolean(L, 3)};
+  size_t *columns = lua_newuserdatauv(L, key.width * sizeof *columns, 0);
+  for (size_t index = 0; index < key.width; index++, lua_pop(L, 1)) {
+    lua_geti(L, 2, (lua_Integer)index + 1);
+    columns[index] = (size_t)lua_tointeger(L, -1) - 1;
+    luaL_argcheck(L, columns[index] < page->rows.width, 2, "out of range");
+  }
+  key.columns = columns;
+  size_t row = 0;
+  lua_pushstring(L, faults[rb_page_check_keys(page, &key, &row)]);
+  lua_pushinteger(L, (lua_Integer)row + 1);
+  return 2;
+}
+
+/* fetch_page(db, sql, ...) -> page, and how many rows it has */
 static int fetch_page(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"columns", list_columns}, {"cell", get_cell},           {"limit", limit},
-      {"given", given},          {"read", rb_lua_read_source}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"columns", list_columns},
+                                     {"cell", get_cell},
+                                     {"limit", limit},
+                                     {"given", given},
+                                     {"bytes", count_bytes},
+                                     {"check_keys", check_keys},
+                                     {"read", rb_lua_read_source},
+                                     {NULL, NULL}};
   int last = lua_gettop(L);
   rb_page *page = rb_lua_new_handle(L, sizeof *page, PAGE_TYPE, methods, release);
   rb_lua_implement(L, "source");
@@ -73,8 +104,7 @@ static int fetch_page(lua_State *L) {
   rb_lua_run_statement(L, last, &page->rows);
   lua_pushvalue(L, last + 1);
   lua_pushinteger(L, (lua_Integer)page->rows.count);
-  lua_pushinteger(L, (lua_Integer)page->rows.width);
-  return 3;
+  return 2;
 }
 
 void rb_lua_add_page(lua_State *L) {

@@ -31,28 +31,74 @@ bool rb_db_is_open_file(const char *path) {
   return find_open_file(path) != NULL;
 }
 
+static bool has_settings_of(const rb_db *db, const rb_db *other) {
+  return !db->guests &&
+         strcmp(rb_buffer_text(&db->settings), rb_buffer_text(&other->settings)) == 0;
+}
+
+static bool admit(rb_db *db, rb_db *fresh, rb_db_guest *guest, rb_error *error) {
+  rb_buffer apply = {0};
+  bool ok = rb_db_settle(db, error) &&
+            db->driver->script_settings(db, fresh, &apply, &guest->undo, error) &&
+            rb_db_exec(db, rb_buffer_text(&apply), NULL, 0, error);
+  rb_buffer_free(&apply);
+  if (!ok) {
+    rb_buffer_free(&guest->undo);
+    return false;
+  }
+  guest->earlier = db->guests;
+  db->guests = guest;
+  return true;
+}
+
+/* One who leaves out of turn hands the undoing to the next to have come. */
+static void dismiss(rb_db *db, rb_db_guest *guest) {
+  if (db->guests == guest) {
+    rb_error lost = {0}; /* and the settings with it */
+    rb_db_exec(db, rb_buffer_text(&guest->undo), NULL, 0, &lost);
+    rb_error_free(&lost);
+    db->guests = guest->earlier;
+  }
+  for (rb_db_guest *later = db->guests; later; later = later->earlier) {
+    if (later->earlier != guest) continue;
+    rb_buffer_append_text(&later->undo, rb_buffer_text(&guest->undo));
+    later->earlier = guest->earlier;
+  }
+  rb_buffer_free(&guest->undo);
+}
+
+/* Returns the connection to use, and closes `fresh` if that is another. */
+static rb_db *share_or_keep(rb_db *fresh, bool is_source, rb_db_guest *guest, rb_error *error) {
+  rb_db *db = find_open(&fresh->identity);
+  bool differs = db && !has_settings_of(db, fresh);
+  if (db && !(differs && is_source)) {
+    if (differs && !admit(db, fresh, guest, error)) db = NULL;
+    fresh->driver->close(fresh);
+    return db;
+  }
+  fresh->process = getpid();
+  if (!db && !fresh->is_private) {
+    fresh->next_open = open_connections;
+    open_connections = fresh;
+  }
+  return fresh;
+}
+
 rb_db *rb_db_open(const char *location, rb_connect connect, const rb_db_options *options,
-                  rb_error *error) {
+                  rb_db_guest *guest, rb_error *error) {
   rb_db *db = connect ? NULL : find_open_file(location);
   if (!db) {
     rb_db *fresh = (connect ? connect : rb_sqlite_connect)(location, options, error);
-    if (!fresh) return NULL;
-    db = find_open(&fresh->identity);
-    if (db) {
-      fresh->driver->close(fresh);
-    } else {
-      db = fresh;
-      db->process = getpid();
-      db->next_open = open_connections;
-      open_connections = db;
-    }
+    db = fresh ? share_or_keep(fresh, options->is_source, guest, error) : NULL;
   }
-  db->references++;
+  if (db) db->references++;
   return db;
 }
 
-void rb_db_release(rb_db *db) {
-  if (!db || db->process != getpid() || --db->references > 0) return;
+void rb_db_release(rb_db *db, rb_db_guest *guest) {
+  if (!db || db->process != getpid()) return;
+  dismiss(db, guest);
+  if (--db->references > 0) return;
   rb_db **link = &open_connections;
   while (*link && *link != db) link = &(*link)->next_open;
   if (*link) *link = db->next_open;

@@ -7,12 +7,19 @@
 /* Expands to an array of rb_values and its length. */
 #define RB_VALUES(...) (const rb_value[]){__VA_ARGS__}, RB_COUNT(((const rb_value[]){__VA_ARGS__}))
 
+/* One who shares a connection and changes its settings. It starts zeroed, and must not move. */
+typedef struct rb_db_guest {
+  rb_buffer undo;
+  struct rb_db_guest *earlier;
+} rb_db_guest;
+
 /* Opens a SQLite path, or with `connect` another kind of database. A database that this thread has
- * open already is shared, because two connections to one would wait for each other. */
+ * open already is shared, because two connections to one would wait for each other. The
+ * location's settings then hold until `guest` is released; a source with others is not shared. */
 rb_db *rb_db_open(const char *location, rb_connect connect, const rb_db_options *options,
-                  rb_error *error);
+                  rb_db_guest *guest, rb_error *error);
 /* Accepts NULL. Does nothing in a forked child, where it would break the parent's connection. */
-void rb_db_release(rb_db *db);
+void rb_db_release(rb_db *db, rb_db_guest *guest);
 /* Whether the file is a SQLite database that this thread has open. */
 bool rb_db_is_open_file(const char *path);
 /* Must come before any use from a callback: waits for a commit in flight, and refuses a forked

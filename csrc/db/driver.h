@@ -110,34 +110,43 @@ typedef struct rb_driver {
   bool (*set_stop_flag)(rb_db *db, int64_t execution_id, bool raised, rb_error *error);
   bool (*stop_flag)(rb_db *db, int64_t execution_id);
 
-  /* Rolls back, and frees all that the driver made, the two buffers and `db` itself included. */
+  /* Optional, where a location can carry settings: writes the script that gives `db` those of
+   * `other`, and the one that takes them back. */
+  bool (*script_settings)(rb_db *db, rb_db *other, rb_buffer *apply, rb_buffer *undo,
+                          rb_error *error);
+
+  /* Rolls back, and frees all that the driver made, the buffers and `db` itself included. */
   void (*close)(rb_db *db);
 } rb_driver;
 
-/* A driver's connection starts with this. The driver fills the first four fields. */
+/* A driver's connection starts with this. The driver fills the first six fields. */
 struct rb_db {
   const rb_driver *driver;
   rb_buffer location;  /* to show and store: an absolute path, or a URL without its password */
   rb_buffer identity;  /* equal for two connections that reach the same tables */
+  rb_buffer settings;  /* those that the location carries, in any form */
   double busy_seconds; /* the longest wait for another writer */
+  bool is_private;     /* whoever opens the location later gets another connection */
 
   bool in_transaction;
   int references;
   pid_t process;
   struct rb_helper *borrower; /* a thread that may be using the connection */
+  struct rb_db_guest *guests; /* the latest first */
   rb_db *next_open;
 };
 
 typedef struct rb_db_options {
   bool create; /* a SQLite file that is missing */
   double busy_seconds;
+  bool is_source; /* it is only read, and holds neither tables nor locks of the engine's */
 } rb_db_options;
 
 typedef rb_db *(*rb_connect)(const char *location, const rb_db_options *options, rb_error *error);
 
 /* What `require "rebatch.postgres"` points to. It is built apart from the core, which refuses
  * another interface version: raise it with any change to this file or to what it includes. */
-enum { RB_DRIVER_INTERFACE = 2 };
+enum { RB_DRIVER_INTERFACE = 3 };
 
 typedef struct rb_driver_module {
   int interface;

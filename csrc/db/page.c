@@ -5,6 +5,8 @@
 #include "rows/numeral.h"
 #include "rows/time.h"
 
+#include <strings.h>
+
 static void make_decimal(rb_page *page, const rb_column *column, rb_value *cell) {
   rb_buffer *out = &page->scratch;
   bool is_number = cell->type == RB_TEXT
@@ -78,6 +80,44 @@ static bool next_row(rb_source *source, rb_batch *batch, rb_record *record, bool
   }
   record->row = (rb_row){page->schema, cells};
   return rb_check_buffer(&page->scratch, error);
+}
+
+static size_t significant_length(const rb_value *text) {
+  size_t length = strlen(text->bytes);
+  while (length && text->bytes[length - 1] == ' ') length--;
+  return length;
+}
+
+static double as_float(const rb_value *number) {
+  return number->type == RB_FLOAT ? number->number : (double)number->integer;
+}
+
+/* SQLite's collations overlook at most letter case, spaces at the end, and what follows a NUL. */
+static bool may_be_equal(const rb_value *a, const rb_value *b) {
+  if (a->type == RB_INTEGER && b->type == RB_INTEGER) return a->integer == b->integer;
+  if (!rb_has_bytes(a) && !rb_has_bytes(b)) return as_float(a) == as_float(b);
+  if (a->type != b->type) return false;
+  if (a->type == RB_BLOB) return rb_same_bytes(a, b);
+  size_t length = significant_length(a);
+  return length == significant_length(b) && strncasecmp(a->bytes, b->bytes, length) == 0;
+}
+
+rb_key_fault rb_page_check_keys(const rb_page *page, const rb_page_key *key, size_t *row) {
+  const rb_rows *rows = &page->rows;
+  for (size_t at = 0; at < rows->count; at++) {
+    const rb_value *cells = rb_rows_at(rows, at);
+    bool alike = at > 0 && !key->is_ranked;
+    *row = at;
+    for (size_t index = 0; index < key->width; index++) {
+      const rb_value *cell = &cells[key->columns[index]];
+      if (cell->type == RB_NULL) return RB_KEY_NULL;
+      alike = alike && may_be_equal(cell - rows->width, cell);
+    }
+    if (alike) return RB_KEYS_ALIKE;
+    if (key->is_ranked && cells[rows->width - 1].integer != (int64_t)at + 1)
+      return RB_KEY_DUPLICATE;
+  }
+  return RB_KEYS_SOUND;
 }
 
 void rb_page_begin(rb_page *page) {

@@ -20,6 +20,21 @@ typedef struct rb_page {
   rb_json_decoder json;
 } rb_page;
 
+typedef enum rb_key_fault {
+  RB_KEYS_SOUND,
+  RB_KEY_NULL,
+  RB_KEY_DUPLICATE,
+  RB_KEYS_ALIKE, /* only the database knows whether its collation tells them apart */
+} rb_key_fault;
+
+typedef struct rb_page_key {
+  const size_t *columns;
+  size_t width;
+  bool is_ranked; /* the page's last column is each row's rank; if not, keys are SQLite's */
+} rb_page_key;
+
+/* Finds the first row whose key is NULL, or may repeat the one before. */
+rb_key_fault rb_page_check_keys(const rb_page *page, const rb_page_key *key, size_t *row);
 void rb_page_begin(rb_page *page);
 /* Leaves it a source that has nothing more to give. */
 void rb_page_free(rb_page *page);

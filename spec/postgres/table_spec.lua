@@ -66,10 +66,9 @@ postgres.describe("writers.table on PostgreSQL", function()
   it("leaves the checking of binary values to the server, but lets no integer wrap round", function()
     home.psql "CREATE TABLE t(n integer, small smallint, f float8, s varchar(3))"
     for _, bad in ipairs { { s = "long" }, { s = "a\0" }, { s = "\xff" }, { small = 1 << 15 } } do
-      local column = next(bad)
       local _, err = load(numbered(300, function(n) return n == 299 and bad end), { name = "t" })
       assert.equal("constraint", err.kind)
-      assert.matches("line 299, column " .. column, err.message)
+      assert.matches("for the row n = 299,", err.message)
     end
     assert(load(numbered(300, function(n) return { f = n } end), { name = "t" }))
     assert.equal("300", home.psql "SELECT count(*) FROM t WHERE f = n")
@@ -79,7 +78,7 @@ postgres.describe("writers.table on PostgreSQL", function()
     home.psql "CREATE TABLE t(n integer, d date)"
     local _, err = load(numbered(20, function(n) return { d = "2024-02-" .. n + 10 } end), { name = "t" })
     assert.equal("constraint", err.kind)
-    assert.matches('column d: "2024%-02%-30"', err.message)
+    assert.matches('range: "2024%-02%-30", for the row n = 20, d = ', err.message)
     assert.equal("", home.psql "TABLE t")
   end)
 

@@ -14,7 +14,7 @@ enum { OLDEST_SERVER = 140000, SILENCE_MS = 60000 };
 static void close_session(rb_db *db) {
   rb_pg *pg = (rb_pg *)db;
   /* The server drops them after it has hung up, which is too late for a caller that goes on. */
-  if (PQstatus(pg->session) == CONNECTION_OK) {
+  if (pg->is_own && PQstatus(pg->session) == CONNECTION_OK) {
     rb_pg_rollback(db);
     PQclear(PQexec(pg->session, "SELECT pg_catalog.pg_advisory_unlock_all()"));
   }
@@ -24,11 +24,16 @@ static void close_session(rb_db *db) {
   rb_buffer_free(&pg->commit_sql);
   rb_buffer_free(&db->location);
   rb_buffer_free(&db->identity);
+  rb_buffer_free(&db->settings);
   free(pg);
 }
 
+/* to_regclass would answer from the session's cache, which a wait for an advisory lock leaves
+ * stale. */
 static bool has_engine_tables(rb_db *db, bool *found, rb_error *error) {
-  static const char sql[] = "SELECT pg_catalog.to_regclass($1 || '.rebatch_meta') IS NOT NULL";
+  static const char sql[] =
+      "SELECT EXISTS (SELECT FROM pg_catalog.pg_class"
+      " WHERE relname = 'rebatch_meta' AND relnamespace = pg_catalog.to_regnamespace($1))";
   rb_pg *pg = (rb_pg *)db;
   return rb_pg_transaction_stands(pg, error) &&
          rb_pg_ask_whether(pg, sql, pg->schema.data, found, error);
@@ -60,6 +65,7 @@ static const rb_driver driver = {
     .unlock = rb_pg_unlock,
     .is_locked = rb_pg_is_locked,
     .evict = rb_pg_evict,
+    .script_settings = rb_pg_script_settings,
     .close = close_session,
 };
 
@@ -75,7 +81,7 @@ static void ignore_notice(void *context, const char *message) {
   (void)message;
 }
 
-static bool dial(rb_pg *pg, const char *url, rb_error *error) {
+static bool dial(rb_pg *pg, const char *url, bool is_source, rb_error *error) {
   char host[HOST_NAME_MAX + 1] = "";
   gethostname(host, sizeof host - 1);
   char name[sizeof host + 32];
@@ -84,9 +90,12 @@ static bool dial(rb_pg *pg, const char *url, rb_error *error) {
   snprintf(unanswered_ms, sizeof unanswered_ms, "%d", wait_ms(pg) + SILENCE_MS);
   /* The URL overrides what comes before it. */
   const char *const settings[][2] = {
-      {"fallback_application_name", name}, {"connect_timeout", "30"},
-      {"keepalives_idle", "30"},           {"keepalives_interval", "10"},
-      {"tcp_user_timeout", unanswered_ms}, {"dbname", url},
+      {"fallback_application_name", name},
+      {"connect_timeout", getenv("PGCONNECT_TIMEOUT") ? NULL : "30"},
+      {"keepalives_idle", "30"},
+      {"keepalives_interval", "10"},
+      {"tcp_user_timeout", unanswered_ms},
+      {"dbname", url},
       {"client_encoding", "UTF8"},
   };
   const char *keywords[RB_COUNT(settings) + 1] = {0};
@@ -104,16 +113,21 @@ static bool dial(rb_pg *pg, const char *url, rb_error *error) {
                          location, (int)strcspn(cause, "\n"), cause);
   }
   PQsetNoticeProcessor(pg->session, ignore_notice, NULL);
-  return PQserverVersion(pg->session) >= OLDEST_SERVER ||
-         rb_fail_fatal(error, "db", "%s: rebatch needs PostgreSQL 14 or later", location);
+  rb_buffer_set(&pg->base.settings, PQoptions(pg->session));
+  if (PQserverVersion(pg->session) < OLDEST_SERVER)
+    return rb_fail_fatal(error, "db", "%s: rebatch needs PostgreSQL 14 or later", location);
+  pg->is_own = !is_source && rb_pg_refuse_pooling(pg, keywords, values, error);
+  return (is_source || pg->is_own) && rb_check_buffer(&pg->base.settings, error);
 }
 
 /* The session's locks stand for this process. So the server must notice soon when the process or
  * its host has gone, even in the middle of a statement, and must not end it for being idle. */
 static bool configure(rb_pg *pg, rb_error *error) {
+  /* A server on Windows refuses this, and notices only once the statement is over. */
+  PQclear(PQexec(pg->session, "SET client_connection_check_interval = 100"));
   rb_buffer sql = {0};
   rb_buffer_format(&sql,
-                   "SET client_connection_check_interval = 100; SET tcp_keepalives_idle = 30;"
+                   "SET tcp_keepalives_idle = 30;"
                    "SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;"
                    "SET tcp_user_timeout = %d; SET idle_session_timeout = 0; SET lock_timeout = %d;"
                    "SET default_transaction_isolation = 'read committed';"
@@ -128,7 +142,7 @@ static bool configure(rb_pg *pg, rb_error *error) {
 }
 
 /* The engine's tables stay where they are when a schema appears earlier on the search path. */
-static bool find_home(rb_pg *pg, rb_error *error) {
+static bool find_home(rb_pg *pg, bool is_source, rb_error *error) {
   static const char sql[] =
       "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
       "   WHERE relname = 'rebatch_meta' AND nspname = ANY (current_schemas(false))"
@@ -142,11 +156,13 @@ static bool find_home(rb_pg *pg, rb_error *error) {
   rb_sql_append_name(&pg->schema, PQgetvalue(home, 0, 0));
   rb_buffer_format(&pg->base.identity, "%s %s", PQgetvalue(home, 0, 1),
                    rb_buffer_text(&pg->schema));
+  /* It has not been checked for a pooler, so the engine must never be given it. */
+  pg->base.is_private = is_source;
   /* Again at each commit, for a job's function may have changed it. */
   rb_buffer_format(&pg->commit_sql, RB_PG_JOB_MARK "SET LOCAL synchronous_commit = '%s'; COMMIT",
                    PQgetvalue(home, 0, 2));
   PQclear(home);
-  if (!found) {
+  if (!found && !is_source) {
     return rb_fail_fatal(error, "db",
                          "%s: no schema on the search path exists and is open to this role; create "
                          "it, or correct search_path",
@@ -164,8 +180,9 @@ rb_db *rb_pg_connect(const char *url, const rb_db_options *options, rb_error *er
   }
   pg->base.driver = &driver;
   pg->base.busy_seconds = options->busy_seconds;
-  if (rb_pg_public_url(url, &pg->base.location, error) && dial(pg, url, error) &&
-      configure(pg, error) && find_home(pg, error)) {
+  if (rb_pg_public_url(url, &pg->base.location, error) &&
+      dial(pg, url, options->is_source, error) && configure(pg, error) &&
+      find_home(pg, options->is_source, error)) {
     return &pg->base;
   }
   close_session(&pg->base);

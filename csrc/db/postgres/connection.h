@@ -27,6 +27,7 @@ enum {
   RB_PG_DATE = 1082,
   RB_PG_TIMESTAMP = 1114,
   RB_PG_TIMESTAMPTZ = 1184,
+  RB_PG_INTERVAL = 1186,
   RB_PG_NUMERIC = 1700,
   RB_PG_JSONB = 3802,
 };
@@ -42,16 +43,22 @@ typedef struct rb_pg_sql {
   rb_buffer text;
   size_t placeholders;
   rb_pg_effect effect;
+  rb_buffer stored; /* a byte for each placeholder: whether it is a column's whole new value */
 } rb_pg_sql;
 
 typedef struct rb_pg_prepared {
   char name[24]; /* on the server; empty if this slot has nothing there */
   char *sql;     /* NULL once forgotten */
   size_t width;
-  Oid *types;    /* of the parameters, with each domain resolved to its base */
-  Oid *declared; /* what the arguments made of them; NULL if the server inferred them all */
+  Oid *types; /* of the parameters, with each domain resolved to its base */
+  Oid *suits; /* the natural types of the arguments that it is for */
+  bool takes_any_null;
   uint64_t last_use;
-  enum { RB_PG_COPY_UNKNOWN, RB_PG_COPY_FITS, RB_PG_COPY_DIFFERS } copy; /* for an INSERT */
+  struct {
+    bool is_known;
+    bool can_copy;
+    bool has_sequence;
+  } table; /* of an INSERT */
 } rb_pg_prepared;
 
 enum { RB_PG_CACHE_SIZE = 64 };
@@ -61,6 +68,7 @@ typedef struct rb_pg {
   PGconn *session;
   rb_buffer schema; /* of the engine's tables, quoted */
   rb_buffer commit_sql;
+  bool is_own;    /* no pooler gives the session to others */
   bool unchecked; /* a job has written since deferred constraints were last checked */
   uint64_t uses;
   rb_pg_prepared cache[RB_PG_CACHE_SIZE];
@@ -71,6 +79,24 @@ extern const rb_syntax rb_pg_syntax;
 /* url.c: appends the URL less its passwords. Refuses one in which a password could pass for
  * something else, and so be shown. */
 bool rb_pg_public_url(const char *url, rb_buffer *out, rb_error *error);
+
+/* settings.c */
+bool rb_pg_script_settings(rb_db *db, rb_db *other, rb_buffer *apply, rb_buffer *undo,
+                           rb_error *error);
+
+/* pooler.c: fails if the session is not this connection's alone. It may connect again. */
+bool rb_pg_refuse_pooling(rb_pg *pg, const char *const *keywords, const char *const *values,
+                          rb_error *error);
+
+/* encoding.c. Text of the engine's that the database's encoding lacks is stored in disguise. */
+/* Leaves `out` empty if the arguments can go as they are, and else makes it their one row. */
+bool rb_pg_disguise(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *arguments,
+                    rb_rows *out, rb_error *error);
+void rb_pg_undisguise(const rb_pg *pg, rb_rows *rows);
+
+/* sequence.c: makes the sequence of the column, if it has one, go on after `highest`. */
+bool rb_pg_advance_sequence(rb_pg *pg, const char *table, const char *column, int64_t highest,
+                            rb_error *error);
 
 /* results.c. A NULL result stands for the session's last error. `sql` is shown, unless NULL. */
 bool rb_pg_fail(rb_pg *pg, const PGresult *result, const char *sql, rb_error *error);
@@ -83,6 +109,10 @@ PGresult *rb_pg_ask(rb_pg *pg, const char *sql, const char *parameter, rb_error 
 /* The same, for a query that gives one boolean. */
 bool rb_pg_ask_whether(rb_pg *pg, const char *sql, const char *parameter, bool *answer,
                        rb_error *error);
+/* What runs between these two is undone, and its failure ends no transaction. */
+bool rb_pg_shield(rb_pg *pg);
+void rb_pg_unshield(rb_pg *pg, bool is_shielded);
+void rb_pg_append_literal(rb_buffer *sql, const char *text);
 /* Reads a pipeline up to its next sync. Returns the first failure, or else the last result, and
  * counts the statements that succeeded. */
 PGresult *rb_pg_collect(rb_pg *pg, size_t *successes);
@@ -97,6 +127,9 @@ const char *rb_pg_statement_end(const char *sql);
 void rb_pg_translate(const rb_pg *pg, const rb_statement *statement, const char *start,
                      const char *end, rb_pg_sql *out);
 
+/* placement.c: appends the bytes of `rb_pg_sql.stored`. */
+void rb_pg_find_stored(const char *start, const char *end, rb_buffer *stored);
+
 /* guard.c: why a job may not run the statement; NULL if it may. */
 const char *rb_pg_objection(const char *start, const char *end, rb_pg_effect effect);
 /* Makes the engine's new tables refuse a job's writes. */
@@ -104,6 +137,7 @@ bool rb_pg_guard_tables(rb_pg *pg, rb_error *error);
 
 /* values.c */
 Oid rb_pg_natural_type(const rb_value *value);
+bool rb_pg_is_integer_type(Oid type);
 /* A boolean or a number, as text that the type accepts if it can hold the value exactly. */
 void rb_pg_append_scalar(rb_buffer *out, const rb_value *value, Oid type);
 /* Queues one run of the statement in the open pipeline. */

@@ -1,5 +1,6 @@
 /* Many rows into one table: by COPY where that does what INSERT would, and else by a pipeline of
- * single INSERTs, which keeps their order. */
+ * single INSERTs, which keeps their order. A row that COPY refuses is tried by INSERT, so that
+ * its error is the same either way. */
 #include "db/postgres/connection.h"
 
 #include "db/sql_text.h"
@@ -12,6 +13,7 @@ enum { FEWEST_ROWS_TO_COPY = 8, COPY_PIECE_BYTES = 8192, ROWS_PER_SYNC = 1000 };
 typedef struct run {
   rb_pg *pg;
   const rb_insert *insert;
+  PGresult *shape; /* describes each of the insert's columns */
   const rb_value *first;
   size_t count;
   size_t *columns; /* those that the statement names */
@@ -35,6 +37,44 @@ static void append_target(const run *rows, rb_buffer *sql) {
   if (rows->width) rb_buffer_append_byte(sql, ')');
 }
 
+/* Another session may have changed a column's type since the last chunk. Parsing a query needs no
+ * privilege, and takes a lock that keeps the types as they are until the commit. */
+static bool learn_shape(run *rows, rb_error *error) {
+  PGconn *session = rows->pg->session;
+  rb_buffer sql = {0};
+  rb_buffer_set(&sql, "SELECT ");
+  for (size_t column = 0; column < rows->insert->width; column++) {
+    if (column) rb_buffer_append_text(&sql, ", ");
+    rb_sql_append_name(&sql, rows->insert->columns[column].name);
+  }
+  rb_buffer_format(&sql, " FROM %s", rows->insert->table);
+  bool ok = rb_check_buffer(&sql, error);
+  if (ok) {
+    size_t successes = 0;
+    PQenterPipelineMode(session);
+    PQsendPrepare(session, "", sql.data, 0, NULL);
+    PQsendDescribePrepared(session, "");
+    PQpipelineSync(session);
+    rows->shape = rb_pg_collect(rows->pg, &successes);
+    PQexitPipelineMode(session);
+    ok = rb_pg_succeeded(rows->shape) || rb_pg_fail(rows->pg, rows->shape, NULL, error);
+  }
+  rb_buffer_free(&sql);
+  return ok;
+}
+
+/* The type is in the text, so that no statement that was prepared for another is reused. */
+static void append_parameter(const run *rows, size_t at, rb_buffer *sql) {
+  Oid type = PQftype(rows->shape, (int)rows->columns[at]);
+  int modifier = PQfmod(rows->shape, (int)rows->columns[at]);
+  if (type == RB_PG_INTERVAL && modifier >= 0) {
+    /* In `interval minute`, 5 is minutes as a literal or by COPY, but seconds as a parameter. */
+    rb_buffer_format(sql, "pg_catalog.interval_in($%zu::text::cstring, 0, %d)", at + 1, modifier);
+  } else {
+    rb_buffer_format(sql, "$%zu /* %u */", at + 1, type);
+  }
+}
+
 /* COPY needs it too, for the types of the columns. */
 static rb_pg_prepared *prepare_insert(const run *rows, rb_error *error) {
   rb_pg_sql sql = {.placeholders = rows->width, .effect = RB_PG_STORES};
@@ -42,15 +82,19 @@ static rb_pg_prepared *prepare_insert(const run *rows, rb_error *error) {
   append_target(rows, &sql.text);
   /* As COPY does, so that the size of a chunk makes no difference. */
   if (rows->width) rb_buffer_append_text(&sql.text, " OVERRIDING SYSTEM VALUE VALUES (");
-  for (size_t at = 1; at <= rows->width; at++) {
-    rb_buffer_format(&sql.text, "$%zu%s", at, at < rows->width ? ", " : ")");
+  for (size_t at = 0; at < rows->width; at++) {
+    append_parameter(rows, at, &sql.text);
+    rb_buffer_append_text(&sql.text, at + 1 < rows->width ? ", " : ")");
+    rb_buffer_append_byte(&sql.stored, true);
   }
   if (!rows->width) rb_buffer_append_text(&sql.text, " DEFAULT VALUES");
   if (rows->insert->upsert) rb_sql_append_upsert(&sql.text, rows->insert, rows->first);
-  rb_pg_prepared *prepared = rb_check_buffer(&sql.text, error)
-                                 ? rb_pg_prepare(rows->pg, &sql, arguments_of(rows, 0), error)
-                                 : NULL;
+  rb_pg_prepared *prepared =
+      rb_check_buffer(&sql.text, error) && rb_check_buffer(&sql.stored, error)
+          ? rb_pg_prepare(rows->pg, &sql, arguments_of(rows, 0), error)
+          : NULL;
   rb_buffer_free(&sql.text);
+  rb_buffer_free(&sql.stored);
   return prepared;
 }
 
@@ -75,6 +119,9 @@ static bool insert_some(const run *rows, const rb_pg_prepared *prepared, size_t 
 }
 
 static bool all_fit_binary(const run *rows, const Oid *types) {
+  for (size_t at = 0; at < rows->width; at++) {
+    if (types[at] != PQftype(rows->shape, (int)rows->columns[at])) return false;
+  }
   for (size_t index = 0; index < rows->count; index++) {
     const rb_value *row = arguments_of(rows, index);
     for (size_t at = 0; at < rows->width; at++) {
@@ -107,13 +154,15 @@ static bool is_better_unbuffered(size_t count) {
   return count > 250 && count < 4000;
 }
 
-static bool copy(const run *rows, const Oid *types, rb_error *error) {
+/* Returns the server's first complaint, or else its last answer. */
+static PGresult *copy(const run *rows, const Oid *types) {
   PGconn *session = rows->pg->session;
   bool binary = all_fit_binary(rows, types);
   rb_buffer text = {0};
-  rb_buffer_set(&text, RB_PG_JOB_MARK "COPY ");
+  rb_buffer_set(&text, RB_PG_JOB_MARK "SAVEPOINT rebatch_copy; COPY ");
   append_target(rows, &text);
-  rb_buffer_format(&text, " FROM STDIN (FORMAT %s)%s", binary ? "binary" : "text",
+  rb_buffer_format(&text, " FROM STDIN (FORMAT %s)%s; RELEASE rebatch_copy",
+                   binary ? "binary" : "text",
                    is_better_unbuffered(rows->count) ? " WHERE pg_catalog.random() >= 0" : "");
   PGresult *result = text.failed ? NULL : PQexec(session, text.data);
   if (PQresultStatus(result) == PGRES_COPY_IN) {
@@ -121,22 +170,83 @@ static bool copy(const run *rows, const Oid *types, rb_error *error) {
     rb_buffer_clear(&text);
     PQputCopyEnd(session, stream(rows, types, binary, &text) ? NULL : "a row is too large to send");
     result = PQgetResult(session);
-    PQclear(PQgetResult(session));
+    for (PGresult *next; (next = PQgetResult(session));) {
+      bool replaces = rb_pg_succeeded(result);
+      PQclear(replaces ? result : next);
+      if (replaces) result = next;
+    }
   }
-  bool ok = rb_check_buffer(&text, error) &&
-            (rb_pg_succeeded(result) || rb_pg_fail(rows->pg, result, NULL, error));
-  PQclear(result);
   rb_buffer_free(&text);
-  return ok;
+  return result;
+}
+
+/* A hint that spares work: 0 if the server does not say, or not in English. */
+static size_t rows_before_refused(const PGresult *result, size_t count) {
+  const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+  const char *line = context ? strstr(context, ", line ") : NULL;
+  size_t number = line ? strtoul(line + strlen(", line "), NULL, 10) : 0;
+  return number > 0 && number <= count ? number - 1 : 0;
+}
+
+/* Copies all the rows, or else some that come before the first that is refused. */
+static bool copy_leading(const run *rows, const Oid *types, size_t *copied, rb_error *error) {
+  run leading = *rows;
+  while (leading.count >= FEWEST_ROWS_TO_COPY) {
+    PGresult *result = copy(&leading, types);
+    bool ok = rb_pg_succeeded(result) || rb_pg_fail(rows->pg, result, NULL, error);
+    if (ok) *copied = leading.count;
+    leading.count = rows_before_refused(result, leading.count);
+    PQclear(result);
+    if (ok || !rb_error_is(error, "constraint")) return ok;
+    rb_error_free(error);
+    if (!rb_pg_command(rows->pg, "ROLLBACK TO rebatch_copy; RELEASE rebatch_copy", error))
+      return false;
+  }
+  return true;
 }
 
 /* COPY ignores rules, and refuses views and row security. */
-static bool learn_whether_copy_fits(const run *rows, rb_pg_prepared *prepared, rb_error *error) {
-  static const char sql[] = "SELECT relkind IN ('r', 'p') AND NOT (relhasrules OR relrowsecurity)"
-                            " FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)";
-  bool fits = false;
-  if (!rb_pg_ask_whether(rows->pg, sql, rows->insert->table, &fits, error)) return false;
-  prepared->copy = fits ? RB_PG_COPY_FITS : RB_PG_COPY_DIFFERS;
+static bool learn_about_table(const run *rows, rb_pg_prepared *prepared, rb_error *error) {
+  static const char sql[] = "SELECT relkind IN ('r', 'p') AND NOT (relhasrules OR relrowsecurity),"
+                            " EXISTS (SELECT FROM pg_catalog.pg_depend JOIN pg_catalog.pg_sequence "
+                            "ON seqrelid = objid WHERE refobjid = c.oid)"
+                            " FROM pg_catalog.pg_class c WHERE oid = $1::pg_catalog.regclass";
+  PGresult *facts = rb_pg_ask(rows->pg, sql, rows->insert->table, error);
+  if (!facts) return false;
+  prepared->table.is_known = true;
+  prepared->table.can_copy = PQgetvalue(facts, 0, 0)[0] == 't';
+  prepared->table.has_sequence = PQgetvalue(facts, 0, 1)[0] == 't';
+  PQclear(facts);
+  return true;
+}
+
+/* The server has taken each value for an integer. */
+static int64_t highest_in(const run *rows, size_t at) {
+  int64_t highest = INT64_MIN;
+  rb_buffer text = {0};
+  for (size_t index = 0; index < rows->count; index++) {
+    const rb_value *cell = &rows->first[index * rows->insert->width + rows->columns[at]];
+    int64_t value = cell->type == RB_INTEGER ? cell->integer : INT64_MIN;
+    if (cell->type == RB_FLOAT) value = (int64_t)cell->number;
+    if (rb_has_bytes(cell)) {
+      rb_buffer_clear(&text);
+      rb_buffer_append(&text, cell->bytes, cell->length);
+      value = strtoll(rb_buffer_text(&text), NULL, 10);
+    }
+    if (value > highest) highest = value;
+  }
+  rb_buffer_free(&text);
+  return highest;
+}
+
+static bool advance_sequences(const run *rows, const Oid *types, rb_error *error) {
+  for (size_t at = 0; at < rows->width; at++) {
+    const rb_insert_column *column = &rows->insert->columns[rows->columns[at]];
+    if (column->has_default && rb_pg_is_integer_type(types[at]) &&
+        !rb_pg_advance_sequence(rows->pg, rows->insert->table, column->name, highest_in(rows, at),
+                                error))
+      return false;
+  }
   return true;
 }
 
@@ -146,17 +256,16 @@ static bool insert_run(run *rows, rb_error *error) {
     if (!rb_insert_omits(rows->insert, rows->first, column)) rows->columns[rows->width++] = column;
   }
   rb_pg_prepared *prepared = prepare_insert(rows, error);
-  if (!prepared) return false;
-  if (!rows->insert->upsert && rows->width && rows->count >= FEWEST_ROWS_TO_COPY) {
-    if (prepared->copy == RB_PG_COPY_UNKNOWN && !learn_whether_copy_fits(rows, prepared, error))
-      return false;
-    if (prepared->copy == RB_PG_COPY_FITS) return copy(rows, prepared->types, error);
-  }
-  for (size_t from = 0; from < rows->count; from += ROWS_PER_SYNC) {
+  if (!prepared || (!prepared->table.is_known && !learn_about_table(rows, prepared, error)))
+    return false;
+  size_t copied = 0;
+  bool copies = !rows->insert->upsert && rows->width && prepared->table.can_copy;
+  if (copies && !copy_leading(rows, prepared->types, &copied, error)) return false;
+  for (size_t from = copied; from < rows->count; from += ROWS_PER_SYNC) {
     size_t to = rows->count - from < ROWS_PER_SYNC ? rows->count : from + ROWS_PER_SYNC;
     if (!insert_some(rows, prepared, from, to, error)) return false;
   }
-  return true;
+  return !prepared->table.has_sequence || advance_sequences(rows, prepared->types, error);
 }
 
 bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error) {
@@ -165,13 +274,14 @@ bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_er
   some.arguments = calloc(insert->width + 1, sizeof *some.arguments);
   bool ok = some.columns && some.arguments;
   if (!ok) rb_fail_memory(error);
-  ok = ok && rb_pg_transaction_stands(some.pg, error);
+  ok = ok && rb_pg_transaction_stands(some.pg, error) && learn_shape(&some, error);
   some.pg->unchecked = true;
   for (size_t first = 0; ok && first < rows->count; first += some.count) {
     some.first = rb_rows_at(rows, first);
     some.count = rb_insert_run_length(insert, rows, first);
     ok = insert_run(&some, error);
   }
+  PQclear(some.shape);
   free(some.columns);
   free(some.arguments);
   return ok;

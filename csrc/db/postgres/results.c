@@ -12,6 +12,7 @@ typedef struct meaning {
 } meaning;
 
 static const meaning meanings[] = {
+    {"2200H", "db", NULL}, /* a sequence has run out, which is no row's fault */
     {"22", "constraint", NULL},
     {"23", "constraint", NULL},
     {"44", "constraint", NULL},    /* a view's CHECK OPTION */
@@ -47,6 +48,19 @@ static bool is_lost(const rb_pg *pg, const PGresult *result) {
   return PQstatus(pg->session) != CONNECTION_OK || (severity && strcmp(severity, "ERROR") != 0);
 }
 
+/* One code stands for every limit, from a value too long for its index to the server's running out
+ * of transaction ids. Only where it was raised tells them apart. */
+static bool is_oversized_value(const PGresult *result) {
+  static const char *const files[] = {"nbt",  "indextuple", "gin", "gist",     "spg",
+                                      "hash", "brin",       "hio", "to_tsany", "tsvector"};
+  const char *file = PQresultErrorField(result, PG_DIAG_SOURCE_FILE);
+  for (size_t index = 0; file && index < RB_COUNT(files); index++) {
+    if (strncmp(file, files[index], strlen(files[index])) == 0)
+      return rb_pg_state_is(result, "54000");
+  }
+  return false;
+}
+
 bool rb_pg_fail(rb_pg *pg, const PGresult *result, const char *sql, rb_error *error) {
   const char *location = rb_buffer_text(&pg->base.location);
   const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -62,11 +76,13 @@ bool rb_pg_fail(rb_pg *pg, const PGresult *result, const char *sql, rb_error *er
   while (!rb_pg_state_is(result, known->state)) known++;
   if (known->advice)
     return rb_fail_fatal(error, "db", "%s: %s; %s", location, cause, known->advice);
-  rb_fail(error, known->kind, "%s", "");
+  rb_fail(error, is_oversized_value(result) ? "constraint" : known->kind, "%s", "");
   append_line(&error->message, "", cause, "");
   append_line(&error->message, " (", PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL), ")");
   append_line(&error->message, " (", PQresultErrorField(result, PG_DIAG_MESSAGE_HINT), ")");
-  append_line(&error->message, " (", PQresultErrorField(result, PG_DIAG_CONTEXT), ")");
+  const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+  if (context && !strstr(context, "unnamed portal"))
+    append_line(&error->message, " (", context, ")");
   if (sql) {
     if (strncmp(sql, RB_PG_JOB_MARK, strlen(RB_PG_JOB_MARK)) == 0) sql += strlen(RB_PG_JOB_MARK);
     rb_buffer_append_text(&error->message, ", in: ");
@@ -98,6 +114,26 @@ bool rb_pg_ask_whether(rb_pg *pg, const char *sql, const char *parameter, bool *
   *answer = PQntuples(result) > 0 && PQgetvalue(result, 0, 0)[0] == 't';
   PQclear(result);
   return true;
+}
+
+bool rb_pg_shield(rb_pg *pg) {
+  if (PQtransactionStatus(pg->session) != PQTRANS_INTRANS) return false;
+  PQclear(PQexec(pg->session, "SAVEPOINT rebatch_shield"));
+  return true;
+}
+
+void rb_pg_unshield(rb_pg *pg, bool is_shielded) {
+  if (is_shielded)
+    PQclear(PQexec(pg->session, "ROLLBACK TO rebatch_shield; RELEASE rebatch_shield"));
+}
+
+void rb_pg_append_literal(rb_buffer *sql, const char *text) {
+  rb_buffer_append_byte(sql, '\'');
+  for (; *text; text++) {
+    if (*text == '\'') rb_buffer_append_byte(sql, '\'');
+    rb_buffer_append_byte(sql, *text);
+  }
+  rb_buffer_append_byte(sql, '\'');
 }
 
 PGresult *rb_pg_collect(rb_pg *pg, size_t *successes) {

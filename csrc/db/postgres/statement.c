@@ -33,10 +33,18 @@ static bool exchange(rb_pg *pg, const rb_statement *statement, const rb_pg_sql *
     prepared = rb_pg_prepare(pg, sql, statement->arguments, error);
     if (!prepared) return false;
   }
+  rb_rows disguised = {0};
+  if (prepared && statement->author == RB_BY_ENGINE &&
+      !rb_pg_disguise(pg, prepared, statement->arguments, &disguised, error)) {
+    rb_rows_free(&disguised);
+    return false;
+  }
+  const rb_value *arguments = disguised.count ? disguised.cells : statement->arguments;
   const wrapping *around = wrapping_for(pg, statement->author);
   PQenterPipelineMode(pg->session);
   for (const char *const *step = around->before; *step; step++) send_plain(pg, *step);
-  bool sent = !prepared || rb_pg_send(pg, prepared, statement->arguments, error);
+  bool sent = !prepared || rb_pg_send(pg, prepared, arguments, error);
+  rb_rows_free(&disguised);
   if (!prepared) send_plain(pg, sql->text.data);
   PQpipelineSync(pg->session);
   for (const char *const *step = around->after; *step; step++) send_plain(pg, *step);
@@ -71,7 +79,10 @@ static bool accept(rb_pg *pg, rb_statement *statement, const rb_pg_sql *sql, PGr
   }
   if (ok) {
     statement->changes += rows_changed(result);
-    return !statement->result || rb_pg_read_rows(result, statement->result, error);
+    if (!statement->result) return true;
+    if (!rb_pg_read_rows(result, statement->result, error)) return false;
+    rb_pg_undisguise(pg, statement->result);
+    return true;
   }
   if (rb_pg_state_is(result, "42601") && sql->placeholders != statement->argument_count) {
     return refuse_arguments(statement, sql, error);
@@ -108,7 +119,9 @@ static bool run_first(rb_pg *pg, rb_statement *statement, const char **script, r
   const char *end = rb_pg_statement_end(start);
   *script = skip_blanks(end);
   rb_pg_translate(pg, statement, start, end, sql);
-  if (!rb_check_buffer(&sql->text, error) || !rb_pg_transaction_stands(pg, error)) return false;
+  if (!rb_check_buffer(&sql->text, error) || !rb_check_buffer(&sql->stored, error) ||
+      !rb_pg_transaction_stands(pg, error))
+    return false;
   if (statement->argument_count) {
     if (**script) {
       return rb_fail(error, "db", "only a single statement can take arguments: %.200s",
@@ -138,6 +151,7 @@ bool rb_pg_run(rb_db *db, rb_statement *statement, rb_error *error) {
     defined = defined || sql.effect == RB_PG_DEFINES;
   }
   rb_buffer_free(&sql.text);
+  rb_buffer_free(&sql.stored);
   if (defined) rb_pg_forget_statements(pg);
   if (statement->author != RB_BY_ENGINE) return ok;
   if (!ok && rb_error_is(error, "busy")) rb_pg_name_holders(pg, error);

@@ -62,6 +62,14 @@ static rb_pg_effect effect_of(const char *start, const char *end) {
   return RB_PG_QUERIES;
 }
 
+/* `? IS NULL` gives the server nothing to infer a type from. */
+static bool is_null_test(const char *sql) {
+  if (!starts_with(sql, "is")) return starts_with(sql, "isnull") || starts_with(sql, "notnull");
+  sql = rb_pg_skip_space(sql) + strlen("is");
+  if (starts_with(sql, "not")) sql = rb_pg_skip_space(sql) + strlen("not");
+  return starts_with(sql, "null");
+}
+
 void rb_pg_translate(const rb_pg *pg, const rb_statement *statement, const char *start,
                      const char *end, rb_pg_sql *out) {
   bool by_engine = statement->author == RB_BY_ENGINE;
@@ -69,17 +77,20 @@ void rb_pg_translate(const rb_pg *pg, const rb_statement *statement, const char 
   rb_buffer_set(&out->text, by_engine ? "" : RB_PG_JOB_MARK);
   out->placeholders = 0;
   out->effect = effect_of(start, end);
+  rb_buffer_clear(&out->stored);
+  if (out->effect == RB_PG_STORES) rb_pg_find_stored(start, end, &out->stored);
+  bool follows_operator = false;
   size_t length = 0;
   for (const char *at = start; at < end; at += length) {
     rb_token token = rb_sql_token(&rb_pg_syntax, at, &length);
     out->placeholders += token == RB_TOKEN_POSITIONAL;
     /* With no arguments to take, it can only be one of jsonb's operators. */
     if (token == RB_TOKEN_POSITIONAL && statement->argument_count) {
-      /* `? IS NULL` gives the server nothing to infer a type from. */
-      bool untyped = starts_with(at + 1, "is");
+      bool untyped = !follows_operator && is_null_test(at + 1);
       rb_buffer_format(&out->text, " $%zu%s ", out->placeholders, untyped ? "::text" : "");
       continue;
     }
+    if (token != RB_TOKEN_SPACE) follows_operator = token == RB_TOKEN_SYMBOL && !strchr("(,[", *at);
     if (by_engine && rb_pg_is_reserved(at)) {
       if (!names_index) rb_buffer_format(&out->text, "%s.", pg->schema.data);
       names_index = false;

@@ -15,7 +15,10 @@ static bool parses(const char *url, bool secrets_allowed) {
   PQconninfoOption *options = PQconninfoParse(url, NULL);
   bool ok = options != NULL;
   for (const PQconninfoOption *option = options; ok && option->keyword; option++) {
-    ok = secrets_allowed || !option->val || option->dispchar[0] != '*';
+    /* libpq does not mark the SCRAM keys, though they log in as a password does. */
+    bool is_secret =
+        option->dispchar[0] == '*' || strncmp(option->keyword, "scram_", strlen("scram_")) == 0;
+    ok = secrets_allowed || !option->val || !is_secret;
   }
   PQconninfoFree(options);
   return ok;

@@ -25,7 +25,7 @@ Oid rb_pg_natural_type(const rb_value *value) {
   }
 }
 
-static bool is_integer_type(Oid type) {
+bool rb_pg_is_integer_type(Oid type) {
   return type == RB_PG_INT8 || type == RB_PG_INT4 || type == RB_PG_INT2 || type == RB_PG_OID;
 }
 
@@ -34,15 +34,15 @@ static bool is_float_type(Oid type) {
 }
 
 void rb_pg_append_scalar(rb_buffer *out, const rb_value *value, Oid type) {
-  bool numeric = is_integer_type(type) || is_float_type(type) || type == RB_PG_NUMERIC;
+  bool numeric = rb_pg_is_integer_type(type) || is_float_type(type) || type == RB_PG_NUMERIC;
   if (value->type == RB_BOOLEAN && !numeric) {
     rb_buffer_append_text(out, value->integer ? "true" : "false");
   } else if (rb_has_digits(value)) {
-    size_t length = is_integer_type(type) ? rb_decimal_trim(value).length : value->length;
+    size_t length = rb_pg_is_integer_type(type) ? rb_decimal_trim(value).length : value->length;
     rb_buffer_append(out, value->bytes, length);
   } else if (value->type != RB_FLOAT) {
     rb_append_integer(out, value->integer);
-  } else if (is_integer_type(type) && value->number >= -0x1p63 && value->number < 0x1p63 &&
+  } else if (rb_pg_is_integer_type(type) && value->number >= -0x1p63 && value->number < 0x1p63 &&
              value->number == trunc(value->number)) {
     rb_append_integer(out, (int64_t)value->number);
   } else {
@@ -100,7 +100,7 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
 
 static void read_type(Oid type, int modifier, rb_column *column) {
   enum { MODIFIER_OFFSET = 4 };
-  if (is_integer_type(type)) column->type = RB_COLUMN_INTEGER;
+  if (rb_pg_is_integer_type(type)) column->type = RB_COLUMN_INTEGER;
   if (is_float_type(type)) column->type = RB_COLUMN_NUMBER;
   if (type == RB_PG_TEXT || type == RB_PG_VARCHAR) column->type = RB_COLUMN_STRING;
   if (type == RB_PG_BOOL) column->type = RB_COLUMN_BOOLEAN;
@@ -126,7 +126,7 @@ static bool read_cell(const PGresult *result, int row, int column, rb_rows *rows
   unsigned char *bytes = NULL;
   if (PQgetisnull(result, row, column)) {
     *cell = rb_null();
-  } else if (is_integer_type(type)) {
+  } else if (rb_pg_is_integer_type(type)) {
     *cell = rb_integer(strtoll(text, NULL, 10));
   } else if (type == RB_PG_NUMERIC && !strpbrk(text, "NI")) { /* neither NaN nor Infinity */
     *cell = rb_bytes(RB_DIGITS, text, strlen(text));

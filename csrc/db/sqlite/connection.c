@@ -24,7 +24,8 @@ static bool refuse_network_folder(const char *path, rb_error *error) {
     const char *name;
   } unsafe[] = {{0x6969, "NFS"},        {0x517B, "SMB"},      {0xFF534D42, "CIFS"},
                 {0xFE534D42, "SMB"},    {0x00C36400, "Ceph"}, {0x5346414F, "AFS"},
-                {0x0BD00BD0, "Lustre"}, {0x47504653, "GPFS"}, {0x19830326, "BeeGFS"}};
+                {0x0BD00BD0, "Lustre"}, {0x47504653, "GPFS"}, {0x19830326, "BeeGFS"},
+                {0x01021997, "9p"}};
   char *copy = strdup(path);
   if (!copy) return rb_fail_memory(error);
   struct statfs status;
@@ -136,6 +137,11 @@ static bool open_handle(rb_sqlite *sqlite, const char *name, bool create, rb_err
 }
 
 rb_db *rb_sqlite_connect(const char *path, const rb_db_options *options, rb_error *error) {
+  if (sqlite3_libversion_number() < RB_OLDEST_SQLITE) {
+    rb_fail_fatal(error, "db", "rebatch needs SQLite 3.37 or later, and found %s; upgrade it",
+                  sqlite3_libversion());
+    return NULL;
+  }
   rb_sqlite *sqlite = malloc(sizeof *sqlite);
   if (!sqlite) {
     rb_fail_memory(error);

@@ -6,6 +6,12 @@
 
 #include <sqlite3.h>
 
+/* Weak, so that an older library loads, and can be refused in words. */
+#pragma weak sqlite3_changes64
+#pragma weak sqlite3_total_changes64
+#pragma weak sqlite3_filename_wal
+
+enum { RB_OLDEST_SQLITE = 3037000 };
 enum { RB_SQLITE_CACHE_SIZE = 48 };
 
 typedef struct rb_sqlite_cache {
@@ -26,6 +32,8 @@ typedef struct rb_sqlite {
   const char *denial; /* why the guard refused it */
   bool committing;
   bool has_written;
+  bool keys_suspended; /* foreign keys, for a rebuild */
+  int64_t orphans_before;
 
   rb_buffer lock_path;
   int lock_file; /* -1 until it is needed */
@@ -59,6 +67,13 @@ void rb_sqlite_unlock(rb_db *db, rb_lock lock);
 bool rb_sqlite_is_locked(rb_db *db, rb_lock lock, bool *locked, rb_error *error);
 bool rb_sqlite_set_stop_flag(rb_db *db, int64_t execution_id, bool raised, rb_error *error);
 bool rb_sqlite_stop_flag(rb_db *db, int64_t execution_id);
+
+/* rebuild.c */
+/* Comes before a writer's statement. Moves `*sql` past one that it has carried out itself. */
+bool rb_sqlite_allow_rebuild(rb_sqlite *sqlite, const char **sql, rb_error *error);
+/* Enforces foreign keys again, unless a row has lost its parent meanwhile. */
+bool rb_sqlite_end_rebuild(rb_sqlite *sqlite, rb_error *error);
+void rb_sqlite_enforce_keys(rb_sqlite *sqlite, bool enforced);
 
 /* transaction.c */
 bool rb_sqlite_begin(rb_db *db, bool alone, rb_error *error);

@@ -128,14 +128,16 @@ int rb_sqlite_bind(sqlite3_stmt *prepared, int position, const rb_value *value) 
 }
 
 static rb_value column_value(sqlite3_stmt *prepared, int column) {
-  int type = sqlite3_column_type(prepared, column);
+  /* One thread has the connection, so the value needs no protection. */
+  sqlite3_value *stored = sqlite3_column_value(prepared, column);
+  int type = sqlite3_value_type(stored);
   if (type == SQLITE_NULL) return rb_null();
-  if (type == SQLITE_INTEGER) return rb_integer(sqlite3_column_int64(prepared, column));
-  if (type == SQLITE_FLOAT) return rb_float(sqlite3_column_double(prepared, column));
+  if (type == SQLITE_INTEGER) return rb_integer(sqlite3_value_int64(stored));
+  if (type == SQLITE_FLOAT) return rb_float(sqlite3_value_double(stored));
   rb_value value = {.type = type == SQLITE_BLOB ? RB_BLOB : RB_TEXT};
-  value.bytes = type == SQLITE_BLOB ? sqlite3_column_blob(prepared, column)
-                                    : (const char *)sqlite3_column_text(prepared, column);
-  value.length = (size_t)sqlite3_column_bytes(prepared, column);
+  value.bytes =
+      type == SQLITE_BLOB ? sqlite3_value_blob(stored) : (const char *)sqlite3_value_text(stored);
+  value.length = (size_t)sqlite3_value_bytes(stored);
   return value;
 }
 
@@ -225,6 +227,13 @@ static bool run_first(rb_sqlite *sqlite, rb_statement *statement, const char **s
                       rb_error *error) {
   if (statement->author != RB_BY_READER && !rb_sqlite_transaction_stands(sqlite, error)) {
     return false;
+  }
+  const char *start = *sql;
+  if (statement->author == RB_BY_WRITER && !rb_sqlite_allow_rebuild(sqlite, sql, error))
+    return false;
+  if (*sql != start) {
+    *sql = skip_blanks(*sql);
+    return true;
   }
   sqlite3_stmt *prepared = prepare_first(sqlite, *sql, sql, error);
   if (!prepared) return false;

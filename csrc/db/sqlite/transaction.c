@@ -56,6 +56,7 @@ bool rb_sqlite_begin(rb_db *db, bool alone, rb_error *error) {
 bool rb_sqlite_check(rb_db *db, rb_error *error) {
   rb_sqlite *sqlite = (rb_sqlite *)db;
   if (!rb_sqlite_transaction_stands(sqlite, error)) return false;
+  if (!rb_sqlite_end_rebuild(sqlite, error)) return false;
   int broken = 0;
   int highest = 0;
   sqlite3_db_status(sqlite->handle, SQLITE_DBSTATUS_DEFERRED_FKS, &broken, &highest, 0);
@@ -64,6 +65,7 @@ bool rb_sqlite_check(rb_db *db, rb_error *error) {
 
 bool rb_sqlite_commit(rb_db *db, rb_error *error) {
   rb_sqlite *sqlite = (rb_sqlite *)db;
+  if (!rb_sqlite_end_rebuild(sqlite, error)) return false;
   sqlite->committing = true;
   bool ok = command(sqlite, "COMMIT", NULL, error);
   sqlite->committing = false;
@@ -76,6 +78,7 @@ void rb_sqlite_rollback(rb_db *db) {
   if (!sqlite3_get_autocommit(sqlite->handle)) {
     sqlite3_exec(sqlite->handle, "ROLLBACK", NULL, NULL, NULL);
   }
+  rb_sqlite_enforce_keys(sqlite, true);
   rb_sqlite_leave_gate(sqlite);
 }
 

@@ -31,14 +31,28 @@ local errors = require "rebatch.errors"
 ---@field module? string That has its C half, unless the core does.
 ---@field package? string What to install to get that.
 ---@field folds_case boolean Whether letter case does not tell names apart.
----@field nulls_sort_last boolean
+---@field longest_name? integer In bytes, if the database cuts a longer one.
+---@field paging rebatch.Paging
 ---@field has_schema fun(schema: string): boolean
 ---@field columns fun(db: rebatch.Database, name: rebatch.TableName): rebatch.TableColumn[] Those that can be written.
 ---@field keeps_every_row fun(db: rebatch.Database, name: rebatch.TableName): boolean Whether each insert adds one.
 ---@field define fun(column: rebatch.NewColumn): string
 ---@field annotate fun(db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn) Once it is made.
----@field exact_key fun(column: string): string What to select, so that a key can be named again.
----@field key_argument fun(mark: string, is_blob: boolean?): string How to name it.
+---@field take_turn fun(db: rebatch.Database, name: rebatch.TableName) Waits for others who create the table.
+---@field add_column string What follows ALTER TABLE and the name. Another session may have added the column.
+
+---One column of the last key that was given. In a condition, `mark` stands for the value as an argument.
+---@alias rebatch.KeyPart { value: any, is_blob: boolean?, mark: string }
+
+---What rebatch.db.keyset needs of a database.
+---@class rebatch.Paging
+---@field nulls_sort_last boolean
+---@field explain string Put before a query, it gives the plan.
+---@field read_plan fun(rows: table[]): rebatch.QueryPlan
+---@field exact_key? fun(column: string): string What to select to name a key again.
+---Without it, keys must compare as SQLite's do.
+---@field compare fun(column: string, part: rebatch.KeyPart, plan: table): string, string[]
+---The condition for an equal value, and those for the greater ones in their order.
 
 local database = {}
 
@@ -65,17 +79,31 @@ local function load_module(scheme)
   return (require(driver.module))
 end
 
+---@param location any
+---@param options { create: boolean?, busy_seconds: number, is_source: boolean? }
+---@return rebatch.Connection
+local function connect(location, options)
+  if type(location) ~= "string" or location == "" or location:find "\0" then
+    errors.raise("db", "a database is named by a SQLite path or a postgresql:// URL")
+  end
+  local scheme = database.scheme(location)
+  return core.connect(location, options, scheme and load_module(scheme))
+end
+
 ---A connection that only reads, unless the engine is given it. Raises on failure.
 ---@param location any A SQLite path or a postgresql:// URL.
 ---@param create boolean Whether to create a SQLite file that is missing.
 ---@param busy_seconds? number
 ---@return rebatch.Connection
 function database.connect(location, create, busy_seconds)
-  if type(location) ~= "string" or location == "" or location:find "\0" then
-    errors.raise("db", "a database is named by a SQLite path or a postgresql:// URL")
-  end
-  local scheme = database.scheme(location)
-  return core.connect(location, create, busy_seconds or database.BUSY_SECONDS, scheme and load_module(scheme))
+  return connect(location, { create = create, busy_seconds = busy_seconds or database.BUSY_SECONDS })
+end
+
+---The same, for a database that will hold nothing of the engine's.
+---@param location any
+---@return rebatch.Connection
+function database.connect_to_source(location)
+  return connect(location, { busy_seconds = database.BUSY_SECONDS, is_source = true })
 end
 
 ---@param db rebatch.Database

@@ -4,7 +4,8 @@ local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
 local postgresql = { ---@diagnostic disable-line: missing-fields
-  module = "rebatch.postgres", package = "the rock rebatch-postgres", folds_case = false, nulls_sort_last = true,
+  module = "rebatch.postgres", package = "the rock rebatch-postgres", folds_case = false, longest_name = 63,
+  add_column = "ADD COLUMN IF NOT EXISTS",
 }
 
 local GUESSED = "rebatch guessed this type"
@@ -80,13 +81,40 @@ function postgresql.annotate(db, name, column)
   end
 end
 
-function postgresql.key_argument(mark)
-  return mark
+---CREATE TABLE IF NOT EXISTS fails if another session has made the table, and has yet to commit.
+function postgresql.take_turn(db, name)
+  db:exec("SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtextextended(?, 0))", "rebatch creates " .. name.name)
+end
+
+local paging = { nulls_sort_last = true, explain = "EXPLAIN (COSTS OFF)" }
+postgresql.paging = paging
+
+---@param rows table[]
+---@return rebatch.QueryPlan
+function paging.read_plan(rows)
+  local sorts = false
+  for _, row in ipairs(rows) do
+    sorts = sorts or row["QUERY PLAN"]:find "Sort$" ~= nil
+  end
+  return { sorts = sorts }
 end
 
 ---PostgreSQL's types are exact only as its own text.
-function postgresql.exact_key(column)
+---@param column string
+---@return string
+function paging.exact_key(column)
   return ("CAST(%s AS TEXT)"):format(column)
+end
+
+---The value is a literal, since an argument would make placeholders of jsonb's operators. COALESCE gives it the
+---column's very type, and the planner reduces that to a constant.
+---@param column string
+---@param part rebatch.KeyPart
+---@return string equal
+---@return string[] greater
+function paging.compare(column, part)
+  local value = ("COALESCE('%s', %s)"):format(part.value:gsub("'", "''"), column)
+  return column .. " = " .. value, { column .. " > " .. value }
 end
 
 return postgresql

@@ -3,7 +3,7 @@
 local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
-local sqlite = { folds_case = true, nulls_sort_last = false } ---@diagnostic disable-line: missing-fields
+local sqlite = { folds_case = true, add_column = "ADD COLUMN" } ---@diagnostic disable-line: missing-fields
 
 local FLOAT_DIGITS = 15
 local GUESSED = "/* guessed */"
@@ -84,13 +84,57 @@ end
 
 function sqlite.annotate() end
 
----A Lua value is not enough to name a key again: SQLite must be told which are blobs.
-function sqlite.key_argument(mark, is_blob)
-  return is_blob and ("CAST(%s AS BLOB)"):format(mark) or mark
+---A writer has the whole database to itself.
+function sqlite.take_turn() end
+
+local paging = { nulls_sort_last = false, explain = "EXPLAIN QUERY PLAN" }
+sqlite.paging = paging
+
+---@param rows table[]
+---@return rebatch.QueryPlan
+function paging.read_plan(rows)
+  local plan = { sorts = false }
+  for _, row in ipairs(rows) do
+    plan.sorts = plan.sorts or row.detail:find "^USE TEMP B%-TREE FOR .*ORDER BY" ~= nil
+    plan.is_compound = plan.is_compound or row.detail:find "^COMPOUND" or row.detail:find "^MERGE"
+      or row.detail:find "^RECURSIVE"
+  end
+  return plan
 end
 
-function sqlite.exact_key(column)
-  return column
+---Lua has one type for text and blobs, so the SQL must say which is meant.
+---@param part rebatch.KeyPart
+---@return string
+local function spell(part)
+  if part.is_blob then
+    return ("x'%s'"):format((part.value:gsub(".", function(byte) return ("%02x"):format(byte:byte()) end)))
+  end
+  return type(part.value) == "string" and ("(%s || '')"):format(part.mark) or part.mark
+end
+
+---A comparison converts a value to the column's affinity, and sorting does not. The two agree except in a compound
+---query, whose arms may differ. There `+` takes the affinity away, but also the use of an index.
+---@param column string
+---@param part rebatch.KeyPart
+---@param plan table
+---@return string equal
+---@return string[] greater
+function paging.compare(column, part, plan)
+  local value = spell(part)
+  local equal, greater = column .. " = " .. value, column .. " > " .. value
+  -- Of two lower bounds SQLite seeks to the less likely, and the query's own would be the same for every page.
+  local seek = "likelihood(" .. greater .. ", 0.000001)"
+  if not plan.is_compound then
+    return equal, { seek }
+  elseif plan.sorts then
+    return "+" .. equal, { "+" .. greater }
+  end
+  equal, greater = equal .. " AND +" .. equal, seek .. " AND +" .. greater
+  if type(part.value) == "string" then
+    return equal, { greater }
+  end
+  -- All text follows every number, though an arm of text would compare the number's digits.
+  return equal, { greater .. " AND " .. column .. " < ''", column .. " >= ''" }
 end
 
 return sqlite

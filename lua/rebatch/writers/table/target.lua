@@ -1,5 +1,6 @@
 -- The table that writers.table fills: finding it, making it, and checking that it has what was committed.
 
+local core = require "rebatch.core"
 local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
@@ -25,7 +26,42 @@ function Target.find(db, given)
     self.name = names.table(schema, rest)
     self:look()
   end
+  if #self.columns > 0 and self:_is_too_long(self.name.name) then
+    core.warn(("writers.table: the database cuts the name %s to %d bytes, so names that start alike are one table;"
+      .. " shorten it"):format(given, self.driver.longest_name))
+  end
   return self
+end
+
+---@param name string
+---@return boolean
+function Target:_is_too_long(name)
+  return #name > (self.driver.longest_name or #name)
+end
+
+---@param what string
+---@param name string
+function Target:_check_new_name(what, name)
+  if self:_is_too_long(name) then
+    errors.raise("db", ('writers.table: the %s name "%s" has %d bytes, and the database would cut it to %d; give it a'
+      .. " shorter one"):format(what, name, #name, self.driver.longest_name), { fatal = true })
+  end
+end
+
+---Another part may have made the table first, and of other columns.
+---@param columns rebatch.NewColumn[]
+function Target:_annotate(columns)
+  local present = {}
+  self:look()
+  for _, column in ipairs(self.columns) do
+    present[column.name] = true
+  end
+  for _, column in ipairs(columns) do
+    if present[column.name] then
+      self.driver.annotate(self.db, self.name, column)
+    end
+  end
+  self:look()
 end
 
 ---@return boolean exists
@@ -38,25 +74,25 @@ end
 ---@param key? string[]
 function Target:create(columns, key)
   local lines, quoted_key = {}, {}
+  self:_check_new_name("table", self.name.name)
   for index, column in ipairs(columns) do
+    self:_check_new_name("column", column.name)
     lines[index] = self.driver.define(column)
   end
   for index, name in ipairs(key or {}) do
     quoted_key[index] = names.quote(name)
   end
   lines[#lines + 1] = key and ("PRIMARY KEY (%s)"):format(table.concat(quoted_key, ", "))
+  self.driver.take_turn(self.db, self.name)
   self.db:exec(("CREATE TABLE IF NOT EXISTS %s (%s)"):format(self.name.quoted, table.concat(lines, ", ")))
-  for _, column in ipairs(columns) do
-    self.driver.annotate(self.db, self.name, column)
-  end
-  self:look()
+  self:_annotate(columns)
 end
 
 ---@param column rebatch.NewColumn
 function Target:add(column)
-  self.db:exec(("ALTER TABLE %s ADD COLUMN %s"):format(self.name.quoted, self.driver.define(column)))
-  self.driver.annotate(self.db, self.name, column)
-  self:look()
+  self:_check_new_name("column", column.name)
+  self.db:exec(("ALTER TABLE %s %s %s"):format(self.name.quoted, self.driver.add_column, self.driver.define(column)))
+  self:_annotate { column }
 end
 
 ---Fails unless the table can still have the rows that earlier attempts committed.

@@ -1,0 +1,213 @@
+-- A query's rows in the order of a key, a page at a time. No cursor is held between pages.
+--
+-- What follows a key (a, b) is read as ranges in turn: the same a with a greater b, and then a greater a. An index
+-- serves each of those, which is not always so for a comparison of two rows.
+
+local check = require "rebatch.define.check"
+local core = require "rebatch.core"
+local database = require "rebatch.db"
+local errors = require "rebatch.errors"
+local quote = require("rebatch.db.names").quote
+
+local PAGE_ROWS = 1000
+local GROWTH = 8
+local LARGEST_PAGE_BYTES = 32 << 20
+
+---@class rebatch.Position
+---@field after? any[] The last key that was given, or its first columns.
+---@field blobs? table<integer, true> Which of those are blobs.
+
+---@class rebatch.QueryPlan
+---@field sorts boolean No index gives the order, so each page costs as much as all that remain.
+
+---@class rebatch.Keyset
+---@field columns rebatch.Column[] The query's, each with a name of its own.
+---@field package db rebatch.Database
+---@field package paging rebatch.Paging
+---@field package key string[]
+---@field package terms string[] The key's columns, in SQL.
+---@field package places integer[] Where they are in a page.
+---@field package source string
+---@field package arguments table
+---@field package plan rebatch.QueryPlan
+---@field package rows integer The size of the next page.
+---@field package ranges? { condition: string, values: any[] }[] Those that are left; none if a page ended within one.
+local Keyset = {}
+Keyset.__index = Keyset
+
+---Stands for a bound value in a condition. No name can hold it.
+local MARK = "\0"
+
+---@param problem string
+function Keyset:_refuse(problem)
+  errors.raise("db", ("readers.sql: the key (%s) %s, so paging by it would lose rows; add a unique column to"
+    .. ' "key"'):format(table.concat(self.key, ", "), problem), { fatal = true })
+end
+
+---What to call a method of the database with, to run `head`, the query and `tail`.
+---@param head string
+---@param tail string
+---@param values? any[] For the marks in `tail`.
+---@return rebatch.Database, string, any ...
+function Keyset:_call(head, tail, values)
+  local given, count = self.arguments, 0
+  local arguments = table.move(given, 1, given.n, 1, { n = given.n })
+  tail = tail:gsub(MARK, function()
+    count = count + 1
+    if given.named then
+      given[1]["rebatch_after_" .. count] = assert(values)[count]
+      return ":rebatch_after_" .. count
+    end
+    arguments.n, arguments[arguments.n + 1] = arguments.n + 1, assert(values)[count]
+    return "?"
+  end)
+  return self.db, ("%s %s %s"):format(head, self.source, tail), table.unpack(arguments, 1, arguments.n)
+end
+
+---A repeated name gets a number, as SQLite would give it.
+function Keyset:_name_columns()
+  local empty <close> = core.fetch_page(self:_call("SELECT * FROM", "LIMIT 0"))
+  local taken, given, quoted, is_renamed = {}, {}, {}, false
+  self.columns = empty:columns()
+  for _, column in ipairs(self.columns) do
+    taken[column.name] = true
+  end
+  for index, column in ipairs(self.columns) do
+    local name, number = column.name, 0
+    while given[name] and taken[column.name] do
+      number, is_renamed = number + 1, true
+      column.name = ("%s:%d"):format(name, number)
+    end
+    given[name], taken[column.name], quoted[index] = true, true, quote(column.name)
+  end
+  self.source = self.source .. (is_renamed and (" (%s)"):format(table.concat(quoted, ", ")) or "")
+end
+
+---@param fold fun(name: string): string
+function Keyset:_find_key(fold)
+  local places = {}
+  for index, column in ipairs(self.columns) do
+    places[fold(column.name)] = index
+  end
+  for index, name in ipairs(self.key) do
+    if not places[fold(name)] then
+      errors.raise("db", ('readers.sql: the key "%s" is no column of the query, which must select it; %s')
+        :format(name, check.suggest(name, places)), { fatal = true })
+    end
+    self.terms[index] = "source." .. quote(name)
+    self.places[index] = self.paging.exact_key and #self.columns + index or places[fold(name)]
+  end
+end
+
+---@param db rebatch.Database
+---@param query string
+---@param arguments table From component.resolve_arguments.
+---@param key string[]
+---@return rebatch.Keyset
+function Keyset.open(db, query, arguments, key)
+  local driver = database.driver(db)
+  local self = setmetatable({
+    db = db, paging = driver.paging, key = key, terms = {}, places = {}, arguments = arguments, rows = PAGE_ROWS,
+    source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))),
+  }, Keyset)
+  self:_name_columns()
+  self:_find_key(driver.folds_case and string.lower or tostring)
+  -- No page would ever come to those.
+  local nulls = ("WHERE %s IS NULL LIMIT 1"):format(table.concat(self.terms, " IS NULL OR "))
+  if self.paging.nulls_sort_last and db.value(self:_call("SELECT 1 FROM", nulls)) then
+    self:_refuse "is NULL in some row"
+  end
+  local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), PAGE_ROWS + 1)
+  self.plan = self.paging.read_plan(db.query(self:_call(self.paging.explain .. " SELECT * FROM", order)))
+  return self
+end
+
+---@param position rebatch.Position
+---@return { condition: string, values: any[] }[] # The last is to be read first.
+function Keyset:_ranges_after(position)
+  local ranges, same, same_values = { not position.after and { condition = "", values = {} } or nil }, "WHERE ", {}
+  ---@param condition string
+  ---@param value any
+  ---@return any[]
+  local function values_with(condition, value)
+    local values = table.move(same_values, 1, #same_values, 1, {})
+    for _ in condition:gmatch(MARK) do
+      values[#values + 1] = value
+    end
+    return values
+  end
+  for index, value in ipairs(position.after or {}) do
+    local equal, greater = self.paging.compare(self.terms[index],
+      { value = value, is_blob = position.blobs and position.blobs[index], mark = MARK }, self.plan)
+    for turn = #greater, 1, -1 do
+      ranges[#ranges + 1] = { condition = same .. greater[turn], values = values_with(greater[turn], value) }
+    end
+    same, same_values = same .. equal .. " AND ", values_with(equal, value)
+  end
+  return ranges
+end
+
+---One row more than is used shows a repeat at the page's edge.
+---@param range { condition: string, values: any[] }
+---@param is_ranked boolean Whether the database is to say which keys it takes for equal.
+---@return userdata page
+---@return integer count
+function Keyset:_fetch(range, is_ranked)
+  local order, exact = table.concat(self.terms, ", "), {}
+  local head, tail = "SELECT * FROM", ("%s ORDER BY %s LIMIT %d"):format(range.condition, order, self.rows + 1)
+  for index, term in ipairs(self.paging.exact_key and self.terms or {}) do
+    exact[index] = ("%s AS rebatch_key_%d, "):format(self.paging.exact_key(term), index)
+  end
+  if is_ranked then
+    head = ("SELECT *, %srank() OVER (ORDER BY %s) AS rebatch_rank FROM (%s"):format(table.concat(exact), order, head)
+    tail = tail .. ") AS source ORDER BY rebatch_rank"
+  end
+  local page, count = core.fetch_page(self:_call(head, tail, range.values))
+  local fault, row = page:check_keys(self.places, is_ranked)
+  if fault == "null" then
+    self:_refuse "is NULL in some row"
+  elseif fault == "duplicate" then
+    self:_refuse("has a duplicate, at " .. core.encode_item((page:cell(row, self.places[1]))))
+  elseif fault then
+    page:close()
+    return self:_fetch(range, true)
+  end
+  return page, count
+end
+
+---@param position rebatch.Position At the end of the page before, if there was one.
+---@param exact? boolean
+---@return userdata? page None after the last.
+function Keyset:next_page(position, exact)
+  self.ranges = self.ranges or self:_ranges_after(position)
+  while #self.ranges > 0 do
+    local page, count = self:_fetch(self.ranges[#self.ranges], self.paging.exact_key ~= nil)
+    self.ranges[#self.ranges] = nil
+    page:limit { width = #self.columns, count = math.min(count, self.rows), exact = exact }
+    if count > self.rows then
+      local fitting = math.max(PAGE_ROWS, LARGEST_PAGE_BYTES * count // page:bytes())
+      self.ranges, self.rows = nil, self.plan.sorts and math.min(self.rows * GROWTH, fitting) or self.rows
+    end
+    if count > 0 then
+      return page
+    end
+    page:close()
+  end
+end
+
+---@param page userdata
+---@return rebatch.Position? # None if the page has given no row.
+function Keyset:position_in(page)
+  local row, position = page:given(), { after = {} }
+  for index, place in ipairs(row > 0 and self.places or {}) do
+    local value, is_blob = page:cell(row, place)
+    position.after[index] = value
+    if is_blob then
+      position.blobs = position.blobs or {}
+      position.blobs[index] = true
+    end
+  end
+  return row > 0 and position or nil
+end
+
+return Keyset
