@@ -259,8 +259,8 @@ static void read_cutting(lua_State *L, int options, rb_parser *parser) {
   parser->requires_line_end = rb_field_flag(L, options, "require_line_end");
 }
 
-/* open_parser(path, { format, encoding, verify, exact, source, counts_bytes }), with the fields of
- * read_cutting */
+/* open_parser(path, { format, encoding, verify, exact, source, counts_bytes, doubt_encoding }),
+ * with the fields of read_cutting */
 static int open_parser(lua_State *L) {
   enum { PATH = 1, OPTIONS, SELF };
   static const luaL_Reg methods[] = {{"peek_line", peek_line},
@@ -295,6 +295,8 @@ static int open_parser(lua_State *L) {
       (rb_file){.path = rb_text(path), .encoding = rb_field_bytes(L, OPTIONS, "encoding")};
   self->reader.exactness = rb_lua_read_exactness(L, OPTIONS);
   read_origin_fields(L, OPTIONS, &self->reader);
+  if (encoding && rb_field_flag(L, OPTIONS, "doubt_encoding"))
+    self->reader.watched = 1U << RB_DOUBT_ENCODING;
   bool verify = rb_field_flag(L, OPTIONS, "verify");
   bool counts_bytes = rb_field_flag(L, OPTIONS, "counts_bytes");
   if (rb_window_open(&parser->window, path, encoding, verify, &self->error) &&

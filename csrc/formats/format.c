@@ -1,14 +1,26 @@
 #include "formats/format.h"
 
+#include "streams/conversion.h"
+
 #include <inttypes.h>
 
-extern const rb_format rb_csv_format, rb_fixed_format, rb_jsonl_format, rb_lines_format;
+/* The table of formats. Each is defined in a folder of its own. */
+#define EACH_FORMAT(X) X(rb_csv_format) X(rb_fixed_format) X(rb_jsonl_format) X(rb_lines_format)
 
-static const rb_format *const formats[] = {&rb_csv_format, &rb_fixed_format, &rb_jsonl_format,
-                                           &rb_lines_format};
+#define DECLARE(format) extern const rb_format format;
+#define ADDRESS(format) &(format),
+EACH_FORMAT(DECLARE)
+static const rb_format *const formats[] = {EACH_FORMAT(ADDRESS)};
 
-const char *const rb_file_doubt_topics[] = {"quoted_rows", "space_before_quote", "thousands",
-                                            "quoted_null", "cut_number",         "line_ends"};
+const char *const rb_file_doubt_topics[] = {
+    [RB_DOUBT_ENCODING] = "encoding",
+    [RB_DOUBT_QUOTED_ROWS] = "quoted_rows",
+    [RB_DOUBT_SPACE_BEFORE_QUOTE] = "space_before_quote",
+    [RB_DOUBT_THOUSANDS] = "thousands",
+    [RB_DOUBT_QUOTED_NULL] = "quoted_null",
+    [RB_DOUBT_CUT_NUMBER] = "cut_number",
+    [RB_DOUBT_LINE_ENDS] = "line_ends",
+};
 
 const rb_format *rb_find_format(const char *name) {
   for (size_t index = 0; index < RB_COUNT(formats); index++) {
@@ -78,6 +90,16 @@ void rb_file_reader_doubt(rb_file_reader *reader, rb_file_doubt topic, const cha
   reader->record->doubts = &reader->doubts[topic];
 }
 
+static void doubt_encoding(rb_file_reader *reader) {
+  const rb_input *input = &reader->parser.window.input;
+  if (!rb_conversion_garbles_utf8(input->converted)) return;
+  rb_file_reader_doubt(
+      reader, RB_DOUBT_ENCODING,
+      "text near or below this line looks like UTF-8, which reading it as %s"
+      " garbles; leave `encoding` out, or set doubt_encoding = false if it is right",
+      input->encoding);
+}
+
 static bool note_origin(rb_file_reader *reader, rb_batch *batch, rb_record *record,
                         rb_error *error) {
   if (reader->generation != batch->generation) {
@@ -102,6 +124,7 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
   if (is_cut && !*found) return true;
   if (!note_origin(reader, batch, record, error) || !is_cut) return false;
   reader->record = record;
+  if (rb_file_reader_watches(reader, RB_DOUBT_ENCODING)) doubt_encoding(reader);
   if (reader->format->convert(reader, batch, record, error)) return true;
   record->row = (rb_row){0};
   return !error->fatal &&

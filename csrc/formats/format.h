@@ -24,6 +24,7 @@ typedef enum rb_origin_part { RB_ORIGIN_PATH, RB_ORIGIN_FILE, RB_ORIGIN_LINE } r
 
 /* What a record can be doubted for. The reader's options settle each. */
 typedef enum rb_file_doubt {
+  RB_DOUBT_ENCODING,
   RB_DOUBT_QUOTED_ROWS,
   RB_DOUBT_SPACE_BEFORE_QUOTE,
   RB_DOUBT_THOUSANDS,

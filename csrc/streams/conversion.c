@@ -1,15 +1,33 @@
 #include "streams/conversion.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
+
+typedef enum verdict { ONLY_ASCII, LIKE_UTF8, UNLIKE_UTF8 } verdict;
 
 typedef struct conversion {
   rb_stream stream;
   rb_stream *source;
   const char *encoding;
   iconv_t converter;
+  verdict verdict; /* on the first block that is not all ASCII */
 } conversion;
+
+/* The end of a block may cut a character. */
+static verdict judge(const char *bytes, size_t length) {
+  enum { LONGEST_STUMP = 3 };
+  verdict so_far = ONLY_ASCII;
+  for (size_t at = 0, width = 0; at < length; at += width) {
+    width = bytes[at] & 0x80 ? rb_utf8_width(bytes + at, length - at) : 1;
+    if (width == 0)
+      return so_far == LIKE_UTF8 && length - at <= LONGEST_STUMP ? so_far : UNLIKE_UTF8;
+    if (width > 1) so_far = LIKE_UTF8;
+  }
+  return so_far;
+}
 
 static bool read_converted(rb_stream *stream, rb_buffer *out, rb_error *error) {
   conversion *self = (conversion *)stream;
@@ -22,7 +40,11 @@ static bool read_converted(rb_stream *stream, rb_buffer *out, rb_error *error) {
     char *to = out->data + out->length;
     size_t result = iconv(self->converter, at_end ? NULL : &from, &left, &to, &room);
     bool is_invalid = result == (size_t)-1 && errno == EILSEQ;
-    rb_stream_take(source, rb_stream_held(source) - left);
+    size_t taken = rb_stream_held(source) - left;
+    /* Neither ASCII nor another name for UTF-8 changes the length. */
+    if (self->verdict == ONLY_ASCII && out->data + out->length + taken != to)
+      self->verdict = judge(rb_stream_bytes(source), taken);
+    rb_stream_take(source, taken);
     if (to > out->data + out->length) {
       out->length = (size_t)(to - out->data);
       *to = '\0';
@@ -53,10 +75,14 @@ rb_stream *rb_conversion_open(rb_stream *source, const char *encoding, rb_error 
   }
   conversion *self = rb_stream_new(sizeof *self, &methods, source->path, error);
   if (self)
-    *self = (conversion){self->stream, source, encoding, converter};
+    *self = (conversion){self->stream, source, encoding, converter, ONLY_ASCII};
   else
     iconv_close(converter);
   return (rb_stream *)self;
+}
+
+bool rb_conversion_garbles_utf8(const rb_stream *stream) {
+  return ((const conversion *)stream)->verdict == LIKE_UTF8;
 }
 
 bool rb_is_line_feed(const char *encoding, const char *bytes, size_t length) {

@@ -1,17 +1,18 @@
 -- A file that is not text, or not in its `encoding`, fails the step, whichever reader has it.
 
+local component = require "rebatch.component"
 local files = require "spec.files.support"
+local FORMATS = require "spec.files.formats"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
-local READERS = { csv = false, jsonl = false, lines = false, fixed = { a = { 1, 2 } } }
-
 local function refused_by_all(bytes, encoding, kind, ...)
   support.write("in", bytes)
-  for format, columns in pairs(READERS) do
+  for name, format in pairs(FORMATS) do
     local writer, kept = files.collector()
     files.fails({ chunk = 1, writer = writer, skip = { on = function() return true end, limit = 1000 },
-      reader = rebatch.readers[format] { path = "in", encoding = encoding, columns = columns or nil } }, kind, ...)
+      reader = rebatch.readers[name](component.merge({ path = "in", encoding = encoding }, format.options)) },
+      kind, ...)
     assert.same({}, kept)
   end
 end

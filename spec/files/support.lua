@@ -2,6 +2,7 @@
 
 local assert = require "luassert"
 local busted = require "busted"
+local component = require "rebatch.component"
 local lfs = require "lfs"
 local rebatch = require "rebatch"
 local support = require "spec.support"
@@ -57,6 +58,14 @@ function files.refuses(format, text, options, kind, ...)
   local ok, err = pcall(files.read, format, text, options)
   assert.is_false(ok, text)
   return check_error(err, kind, ...)
+end
+
+-- The items that a step loads from a file that holds `text`, and its warnings.
+function files.load(format, text, options)
+  local writer, kept = files.collector()
+  local reader = rebatch.readers[format](component.merge({ path = support.write("in", text) }, options or {}))
+  files.reset()
+  return kept, assert(files.run { reader = reader, writer = writer }).warnings
 end
 
 -- A writer that keeps what is committed, and the list that it keeps it in.

@@ -11,6 +11,7 @@ local protocol = require "rebatch.component.protocol"
 ---@class rebatch.InputOptions
 ---@field path string|fun(ctx: rebatch.Context): string The file, which may be gzipped, or a pipe.
 ---@field encoding? string A name that iconv knows. UTF-8 by default.
+---@field doubt_encoding? boolean Whether to doubt `encoding` if the text looks like UTF-8; true.
 ---@field skip_lines? integer Lines to pass over at the top.
 ---@field comment? string What starts a line that is no record.
 ---@field max_record_bytes? integer 16 MiB by default.
@@ -24,6 +25,7 @@ local DEFAULT_MAX_RECORD_BYTES = 16 << 20
 local SHAPES = {
   path = "string|function",
   encoding = "name?",
+  doubt_encoding = "boolean?",
   skip_lines = "count?",
   comment = "name?",
   max_record_bytes = "positive?",
@@ -43,7 +45,7 @@ function Reader:_start()
   self._parser = core.open_parser(self._path, component.merge({
     format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
     verify = options.verify ~= false and not self._is_preview,
-    comment = options.comment,
+    comment = options.comment, doubt_encoding = options.doubt_encoding ~= false,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
   }, self._cutting or {}))
   self._header, self._framing = nil, {}

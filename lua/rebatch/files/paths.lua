@@ -28,35 +28,35 @@ function paths.resolve(option, ctx)
   return path
 end
 
----@param path string
-local function refuse_replacing(path)
-  paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
-    .. " give the writer another `path`")
-end
+-- For each attempt, what `attempt.paths` does not say: its `input_count`, and the input that is `rewritten`.
+local tallies = setmetatable({}, { __mode = "k" })
 
----Notes that the step reads or writes a file, and refuses to write it twice, or over an input. The step's
----only input may be rewritten by a whole output, since that is renamed once the end of the input is
----committed, and no restart opens the input after that.
+---Notes that the step reads or writes a file, and refuses to write it twice, or over an input. Only a final
+---output may take the place of an input: it is renamed once the end of all input is committed, and no restart
+---opens an input after that. Among several inputs, it may be no more than the last run's output.
 ---@param attempt rebatch.Attempt
 ---@param path string
----@param use "input"|"output"|"part" A part is an output that may be renamed while the step still reads.
+---@param use "input"|"output"|"final"
 function paths.use(attempt, path, use)
-  local real, uses = core.absolute_path(path), attempt.paths
-  local before = uses[real]
+  local real, tally = core.absolute_path(path), tallies[attempt] or { input_count = 0 }
+  local before = attempt.paths[real]
   if use ~= "input" and before and before ~= "input" then
     paths.fail("io", path, " has another writer in this step; give each its own `path`")
-  elseif use == "input" then
-    uses.only_input = (uses.only_input or real) == real and real or "none"
+  elseif before and (use == "output" or before == "output") then
+    paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
+      .. " give the writer another `path`")
+  end
+  if use == "input" and before ~= "input" and tally.rewritten ~= real then
+    tally.input_count = tally.input_count + 1
   end
   if before and before ~= use then
-    if before == "part" or use == "part" or uses.only_input ~= real then
-      refuse_replacing(path)
-    end
-    use, uses.rewritten = "output", real
-  elseif uses.rewritten and uses.rewritten ~= uses.only_input then
-    refuse_replacing(uses.rewritten)
+    use, tally.rewritten = "final", real
   end
-  uses[real] = use
+  attempt.paths[real], tallies[attempt] = use, tally
+  if tally.rewritten and tally.input_count > 1 then
+    attempt:doubt("rewritten_input", ("the output %s is also one of several inputs, so it is read and then replaced;"
+      .. " give the writer another `path`"):format(tally.rewritten))
+  end
 end
 
 ---The files that a shell pattern matches, in byte order. Folders are left out.

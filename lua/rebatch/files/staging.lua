@@ -74,7 +74,7 @@ function Stage:claim_target(number)
   local target = self:target(number)
   check_target(target)
   if not self.claimed[target] then
-    paths.use(self.attempt, target, target == self.state.path and "output" or "part")
+    paths.use(self.attempt, target, target == self.state.path and "final" or "output")
     self.claimed[target] = true
   end
 end

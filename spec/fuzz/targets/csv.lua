@@ -7,5 +7,7 @@ return reading("csv", {
   { columns = TYPED, null = { "NA" } },
   { columns = { n = "number", i = "integer" }, header = { "n", "i" }, decimal = ",", thousands = " " },
   { delimiter = "||", comment = "#", trim = true, skip_lines = 1, max_record_bytes = 100 },
+  { quote = "'", escape = "\\", null = "NA", quoted_null = false },
+  { delimiter = "\t", quote = false, require_line_end = true },
   { header = false, encoding = "utf-16le" },
 })

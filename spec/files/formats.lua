@@ -1,0 +1,26 @@
+-- The formats that conformance_spec.lua and first_bytes_spec.lua try, by the name of their reader.
+--
+--   options  what the reader needs beside `path`
+--   file     makes a file of some records, each of which is { id = integer, name = text }
+--   item     what the reader gives for a record, if that is not the record
+--   bad_id   an id with which `file` makes a bad record, if the format has those
+
+local function lines_of(head, format)
+  return function(records)
+    local lines = { head }
+    for _, record in ipairs(records) do
+      lines[#lines + 1] = format:format(record.id, record.name)
+    end
+    return table.concat(lines)
+  end
+end
+
+return {
+  csv = { options = { columns = { id = "integer", name = "string" } }, file = lines_of("id,name\n", "%s,%s\n"),
+    bad_id = "xx" },
+  fixed = { options = { columns = { id = { 1, 6, "integer" }, name = { 7, 20 } } }, file = lines_of("", "%6s%s\n"),
+    bad_id = "xx" },
+  jsonl = { options = {}, file = lines_of("", '{"id":%s,"name":"%s"}\n'), bad_id = "xx" },
+  lines = { options = {}, file = lines_of("", "%s %s\n"),
+    item = function(record) return record.id .. " " .. record.name end },
+}
