@@ -56,7 +56,9 @@ end
 ---@return any
 function Pages:read(ctx)
   while not self._page do
-    if self._done then
+    if not self._given then
+      protocol.refuse_unopened "readers.pages"
+    elseif self._done then
       return nil
     end
     fetch_page(self, ctx)
