@@ -7,6 +7,8 @@ local support = require "spec.support"
 
 local scenario = {}
 
+local MANY_FILES = 22 -- too many for readers.files to list in its state
+
 scenario.OLD_TARGET = "from an earlier night\n"
 
 function scenario.from_words(words)
@@ -33,6 +35,9 @@ function scenario.write_input(rows)
   for id = 1, rows do
     clean[#clean + 1] = ('%d,"né\n%d",%d\n'):format(id, id, id * 7 % 100)
     dirty[#dirty + 1] = id % 7 == 3 and ("%d,bad,many\n"):format(id) or clean[#clean]
+  end
+  for number = 1, MANY_FILES do
+    support.write(("input.csv.%02d"):format(number), clean[1] .. (number % 3 == 0 and clean[number // 3 + 1] or ""))
   end
   support.write("input.csv", table.concat(clean))
   support.write("input.csv.dirty", table.concat(dirty))
@@ -95,6 +100,7 @@ function scenario.result(settings)
   for _, database in ipairs { repo, target } do
     add_rows(lines, database, "SELECT integrity_check AS line FROM pragma_integrity_check")
   end
+  add_rows(lines, target, "SELECT 'left in rebatch_entry: ' || name AS line FROM rebatch_entry")
   for _, found in ipairs(target:query "SELECT name FROM sqlite_schema WHERE name IN ('items', 'notes')") do
     add_rows(lines, target, ("SELECT printf('%s %%d %%s %%d', id, name, amount) AS line FROM %s"):format(found.name,
       found.name))

@@ -57,9 +57,32 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
       it_survives("in parts", SAMPLED, { job = "parts" })
+      it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
     end
   end)
 end
+
+describe("the clean run that the sweeps of typed rows compare with", function()
+  support.in_scratch_folder()
+
+  it("is right", function()
+    scenario.write_input(7)
+    support.run "mkdir live"
+    assert(require("lfs").chdir "live")
+    local settings = { job = "typed_rows", database = "repo.db" }
+    assert(scenario.run(settings))
+    assert.same({
+      "ended COMPLETED COMPLETED", 'file out.csv "id,price\\\n0,1.96\\\n1,0.07\\\n3,0.21\\\n3,0.21\\\n5,0.35\\\n'
+        .. '6,0.42\\\n7,0.49\\\ntotal,3.71\\\n"',
+      "instance typed-rows", "items 0 sum 1.96 0", "items 1 né\n1 0.07 7", "items 3 né\n3 0.21 21",
+      "items 3 né\n3 0.21 21", "items 5 né\n5 0.35 35", "items 6 né\n6 0.42 42", "items 7 né\n7 0.49 49",
+      "job_state sum 1.96", "ok", "ok", 'reject write 2 "2,\\"né\\\n2\\",14"',
+      "step export: read 7, written 7, filtered 0, skipped 0 0 0, commits 2",
+      "step load: read 7, written 7, filtered 1, skipped 0 0 1, commits 3",
+      "step schema: read 0, written 0, filtered 0, skipped 0 0 0, commits 1",
+    }, scenario.result(settings))
+  end)
+end)
 
 describe("the power cuts notice a missing sync", function()
   for _, case in ipairs {

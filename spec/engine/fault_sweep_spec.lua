@@ -3,6 +3,7 @@
 local databases = require "spec.support.databases"
 local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
+local steps = require "spec.support.steps"
 
 local function three_steps(name, tick, options)
   local function ticking(component)
@@ -88,6 +89,73 @@ databases.each("a fault in the Nth callback", function(world)
         assert.matches("the fault", jobs.failure(world.repo:run(job)).message)
         assert.same(expected, result_of(assert(world.repo:run(job)), options.database))
       end
+    end)
+  end
+end)
+
+-- The wrappers leave `read` and `write` alone, so that rows stay with the native source and sink.
+local function native_step(chunk, tick)
+  local function ticking(inner)
+    local methods = {}
+    for _, name in ipairs { "open", "update", "close" } do
+      methods[name] = function(_, ...)
+        local _ = inner[name] and inner[name](inner, ...)
+        tick()
+      end
+    end
+    methods.overlaps = true
+    return rebatch.wrap(inner, methods)
+  end
+  return {
+    chunk = chunk, overlap = true, fields = { "id", "amount" }, skip = { on = { "parse", "constraint" }, limit = 3 },
+    reader = ticking(steps.csv("id,amount,note\n1,0.10,a\n2,0.20,b\nx,0.30,c\n4,0.40,bad\n5,0.50,e\n6,0.60,f\n",
+      { id = "integer", amount = "decimal", note = "string" })),
+    processor = rebatch.component {
+      transform = function(_, row, emit, ctx)
+        ctx.step_state.sum = (ctx.step_state.sum or 0) + row.amount
+        for _ = 1, row.id % 3 do
+          emit(row)
+          tick()
+        end
+      end,
+      finish = function(_, emit, ctx)
+        emit { id = 9, amount = ctx.step_state.sum, note = "sum" }
+        tick()
+      end,
+    },
+    writer = ticking(steps.table()),
+    exit_code = function() tick() end,
+  }
+end
+
+steps.each("a fault in the Nth callback of a step from CSV to a table", function(world)
+  for _, chunk in ipairs { 2, "auto" } do
+    it(("changes nothing in the end, at chunk %s with #overlap"):format(chunk), function()
+      local calls, fault = 0, 0
+      repeat
+        calls, fault = 0, fault + 1
+        world.fresh "id BIGINT, amount TEXT, note TEXT CHECK (note <> 'bad')"
+        local step = native_step(chunk, function()
+          calls = calls + 1
+          assert(calls ~= fault, "the fault")
+        end)
+        local execution = world.run(step)
+        local has_fired = calls >= fault
+        if has_fired then
+          steps.failed(execution, "lua", "the fault")
+          execution = world.again(step)
+        end
+        local totals, raw = steps.clean(execution).totals.s, {}
+        for index, reject in ipairs(world.repo:rejects(execution.id)) do
+          raw[index] = reject.raw
+        end
+        totals.commits, totals.rollbacks = nil, nil
+        assert.same({
+          fault, { "1|0.10|a", "2|0.20|b", "2|0.20|b", "5|0.50|e", "5|0.50|e", "9|1.80|sum" }, { "x,0.30,c", "4,0.40,bad" },
+          { read = 5, added = 3, filtered = 1, written = 6, read_skips = 1, process_skips = 0, write_skips = 1 },
+        }, { fault, world.rows { "id", "amount", "note" }, raw, totals })
+      until not has_fired
+      assert.is_true(fault > 14)
     end)
   end
 end)

@@ -3,6 +3,7 @@
 local databases = require "spec.support.databases"
 local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
+local steps = require "spec.support.steps"
 
 local PHASES = { "read", "process", "write" }
 local JOBS = 60
@@ -129,4 +130,113 @@ databases.each("random jobs", function(world)
       end
     end)
   end
+end)
+
+-- A CSV file into writers.table. A record may be one that the reader, the processor or the table refuses.
+local function random_native_plan()
+  local plan = { chunk = ({ 1, 2, 3, 5, 8, "auto" })[math.random(6)], records = {}, has_fields = math.random(2) == 1,
+    stage = ({ "none", "process", "transform" })[math.random(3)] }
+  for n = 1, math.random(0, 25) do
+    plan.records[n] = {
+      bad_in = PHASES[math.random(10)], mishap = ({ "flaky", "crash", "stop" })[math.random(12)],
+      copies = plan.stage == "none" and 1 or math.min(math.random(0, 3), plan.stage == "process" and 1 or 3),
+    }
+  end
+  return plan
+end
+
+local function native_model(plan)
+  local totals = { read = 0, added = 0, written = 0, filtered = 0, read_skips = 0, process_skips = 0, write_skips = 0 }
+  local rows, rejects, sum = {}, {}, 0
+  local function add(key, amount) totals[key] = totals[key] + amount end
+  local function reject(n, phase)
+    add(phase .. "_skips", 1)
+    rejects[#rejects + 1] = ("%02d %s"):format(n + 1, phase)
+  end
+  for n, record in ipairs(plan.records) do
+    add("read", record.bad_in == "read" and 0 or 1)
+    if record.bad_in == "read" or record.bad_in == "process" and plan.stage ~= "none" then
+      reject(n, record.bad_in)
+    else
+      sum = sum + n
+      add("filtered", record.copies == 0 and 1 or 0)
+      add("added", math.max(record.copies - 1, 0))
+      for copy = 1, record.copies do
+        if record.bad_in == "write" then
+          reject(n, "write")
+        else
+          rows[#rows + 1] = ("%d|%s|note %d"):format(n, plan.stage == "none" and "~" or copy, n)
+        end
+      end
+    end
+  end
+  if plan.stage == "transform" then
+    add("added", 1)
+    rows[#rows + 1] = ("0|%d|end"):format(sum)
+  end
+  totals.written = #rows
+  table.sort(rows)
+  return { rows = rows, rejects = rejects, totals = totals }
+end
+
+local function build_native(plan)
+  local lines, met = { "id,note" }, {}
+  for n, record in ipairs(plan.records) do
+    lines[n + 1] = ("%s,%s"):format(record.bad_in == "read" and "x" or n, record.bad_in == "write" and "bad" or "note " .. n)
+  end
+  local function transform(_, row, emit, ctx)
+    local n, record = row.id, plan.records[row.id]
+    local mishap = not met[n] and record.mishap
+    met[n] = true
+    for copy = 1, record.copies do
+      emit(plan.has_fields and { id = n, copy = copy } or { id = n, copy = copy, note = row.note })
+    end
+    if mishap == "stop" then
+      mishap = nil
+      ctx:stop()
+    end
+    if mishap or record.bad_in == "process" then
+      rebatch.raise(mishap or "bad", "planned")
+    end
+    ctx.step_state.sum = (ctx.step_state.sum or 0) + n
+  end
+  local processors = {
+    process = function(row, ctx)
+      transform(nil, row, function() row.copy = 1 end, ctx)
+      return row.copy and row
+    end,
+    transform = rebatch.component { transform = transform, finish = function(_, emit, ctx)
+      emit { id = 0, copy = ctx.step_state.sum or 0, note = "end" }
+    end },
+  }
+  return {
+    chunk = plan.chunk, overlap = true, retry = { on = { "flaky" } },
+    skip = { on = { "parse", "bad", "constraint" }, limit = math.max(#native_model(plan).rejects, 1) },
+    reader = steps.csv(table.concat(lines, "\n"), { id = "integer", note = "string" }), writer = steps.table(),
+    processor = processors[plan.stage], fields = plan.has_fields and plan.stage ~= "none" and { "id" } or nil,
+  }
+end
+
+steps.each("random jobs from CSV to a table", function(world)
+  it("store what the model says, with #overlap", function()
+    for seed = 1, world.pick(3, 1) * JOBS do
+      math.randomseed(seed)
+      world.fresh "id BIGINT, copy BIGINT, note TEXT CHECK (note <> 'bad')"
+      local plan = random_native_plan()
+      local step = build_native(plan)
+      local execution = world.run(step)
+      while execution.status ~= "COMPLETED" do
+        assert(execution.status == "STOPPED" or execution.error.kind == "crash", execution.error and execution.error.message)
+        execution = world.again(step)
+      end
+      local totals, rejects = execution.totals.s, {}
+      totals.commits, totals.rollbacks = nil, nil
+      for index, reject in ipairs(world.repo:rejects(execution.id)) do
+        rejects[index] = ("%02d %s"):format(reject.line, reject.phase)
+      end
+      table.sort(rejects)
+      assert.same({ seed, native_model(plan), {} },
+        { seed, { rows = world.rows { "id", "copy", "note" }, rejects = rejects, totals = totals }, execution.warnings })
+    end
+  end)
 end)

@@ -1,4 +1,4 @@
--- Every built-in reader and writer: fail at each item, restart, and get what a clean run gives. One
+-- Every built-in reader and writer: fail at each item, restart, and get the stated result. One
 -- object serves all its runs, so each is also opened again after it was closed.
 
 local files = require "spec.files.support"
@@ -103,6 +103,32 @@ local WRITERS = {
   end,
 }
 
+local function lines_of(format, ...)
+  local text = ""
+  for _, id in ipairs { ... } do
+    text = text .. format:format(id, id)
+  end
+  return text
+end
+
+local CSV, JSON = "%d,né%d\n", '{"id":%d,"name":"né%d"}\n'
+local ALL_AS_CSV = "id,name\n" .. lines_of(CSV, 1, 2, 3, 4, 5, 6, 7)
+
+-- What each writer leaves, with packed files unpacked.
+local WRITTEN = {
+  table = { rows = ITEMS, files = {} },
+  sql = { rows = ITEMS, files = {} },
+  csv = { rows = {}, files = { ["a.csv"] = ALL_AS_CSV .. "1 7 28\n" } },
+  ["csv, in gzipped parts"] = { rows = {}, files = {
+    ["1.csv.gz"] = "id,name\n1,né1\n2,né2\n1 2 3\n", ["2.csv.gz"] = "id,name\n3,né3\n4,né4\n2 2 7\n",
+    ["3.csv.gz"] = "id,name\n5,né5\n6,né6\n3 2 11\n", ["4.csv.gz"] = "id,name\n7,né7\n4 1 7\n",
+  } },
+  jsonl = { rows = {}, files = { ["1.jsonl"] = lines_of(JSON, 1, 2, 3, 4), ["2.jsonl"] = lines_of(JSON, 5, 6, 7) } },
+  lines = { rows = {}, files = { ["a.txt"] = "top\nné1\nné2\nné3\nné4\nné5\nné6\nné7\n" } },
+  all = { rows = ITEMS, files = { ["a.csv"] = ALL_AS_CSV } },
+  route = { rows = { ITEMS[1], ITEMS[3], ITEMS[5], ITEMS[7] }, files = { even = lines_of(JSON, 2, 4, 6) } },
+}
+
 describe("the component contract", function()
   files.in_scratch_folder()
 
@@ -156,7 +182,8 @@ describe("the component contract", function()
     end
     assert(files.repo:run(job))
     local result = { files = files.contents "out", rows = files.repo:query "SELECT * FROM t" }
-    for name in pairs(result.files) do
+    for name, text in pairs(result.files) do
+      result.files[name] = name:find "%.gz$" and files.gunzip("out/" .. name) or text
       os.remove("out/" .. name)
     end
     return result
@@ -165,11 +192,9 @@ describe("the component contract", function()
   for name, make in pairs(WRITERS) do
     it("holds for writers." .. name, function()
       local writer = make()
-      local clean = outcome(writer, 0)
-      assert.is_true(next(clean.files) ~= nil or #clean.rows == COUNT)
-      for failing = 1, COUNT do
-        assert.same(clean, outcome(writer, failing, false))
-        assert.same(clean, outcome(writer, failing, true))
+      for failing = 0, COUNT do
+        assert.same(WRITTEN[name], outcome(writer, failing, false))
+        assert.same(WRITTEN[name], outcome(writer, failing, true))
       end
     end)
   end

@@ -29,7 +29,8 @@ end
 --   world.another()     the location of another empty database
 --   world.exec(sql [, location])    runs a script, outside any job
 --   world.column(sql [, location])  the values of a query's column "v", as a list
-function databases.each(title, define)
+-- With `in_memory`, SQLite's repository is no file, and only world.repo reaches it.
+function databases.each(title, define, in_memory)
   for _, dialect in ipairs { "sqlite", "postgresql" } do
     busted.describe(("%s, on #%s"):format(title, dialect), function()
       if dialect == "postgresql" and not SERVER then
@@ -65,7 +66,7 @@ function databases.each(title, define)
 
       busted.before_each(function()
         made = {}
-        world.location = world.another()
+        world.location = in_memory and dialect == "sqlite" and ":memory:" or world.another()
         world.repo = assert(rebatch.open(world.location))
       end)
       busted.after_each(function()
