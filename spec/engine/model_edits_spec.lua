@@ -168,6 +168,14 @@ steps.each("an edit between attempts", function(world)
     assert.same({ nil, true }, { try("csv", "csv", "csv, with other columns", "csv") })
   end)
 
+  it("from writers.table to a statement resumes once that is accepted", function()
+    fail_partway("csv", "table")
+    steps.failed(world.again(step_of("csv", "sql")), "target_behind", "--accept-changed-input")
+    steps.clean(world.again(step_of("csv", "sql"), nil, { accept_changed_input = true }))
+    assert.same(EXPECTED, rows_in "t")
+    assert.same({ nil, true }, { try("csv", "sql", "csv", "table") })
+  end)
+
   it("that empties, drops or recreates the table is refused", function()
     for _, writer in ipairs { "table", "upsert", "all" } do
       for _, edit in ipairs { "DELETE FROM @", "DROP TABLE @", "DROP TABLE @; CREATE TABLE @ (id BIGINT UNIQUE, v BIGINT)" } do

@@ -21,6 +21,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field db? rebatch.Database
 ---@field reader? rebatch.Reader The step's.
 ---@field reader_state? table
+---@field writer? any The step's, or while it is being opened, an inner one that also gets every item.
 ---@field paths table<string, string> The real paths of the files that it reads or writes, and which of the two.
 ---@field delivery rebatch.Delivery
 ---@field enlisted table[]

@@ -63,8 +63,8 @@ function Session:enter(setup)
     scope[role] = step.source[role]
   end
   scope.attempt = Attempt.new {
-    step = setup.step, db = setup.db, reader = scope.reader, has_processor = scope.processor ~= nil,
-    accept_changed_input = self.options.accept_changed_input == true,
+    step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
+    has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
   }
   scope.ctx = context.new(scope, setup, not is_branch and setup.part_values or nil)
   return scope

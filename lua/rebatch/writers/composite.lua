@@ -2,7 +2,7 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local errors = require "rebatch.errors"
+local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 
 local composite = {}
@@ -13,50 +13,38 @@ local call = component.call
 ---@field [string] any
 local Composite = {}
 
----@param state any
----@return string? # A file that a writer with this state has begun, and not yet published.
-local function unfinished_file(state)
-  if type(state) ~= "table" or state.current or state.sealed and state.sealed[1] then
-    return type(state) == "table" and state.path or nil
-  end
-  for _, inner in pairs(state) do
-    local path = unfinished_file(inner)
-    if path then
-      return path
-    end
-  end
-end
-
 ---The states are by position or name, so a route may be named as anything, and there is no `made_by` here.
 ---@param state table
 ---@param ctx rebatch.Context
+---@return boolean # Whether any inner writer has had its place in this state.
 function Composite:_check_none_dropped(state, ctx)
-  local kept = {}
+  local kept, is_own = {}, false
   for _, key in ipairs(self._keys) do
-    kept[key] = true
+    kept[key], is_own = true, is_own or state[key] ~= nil
   end
   for key, inner in pairs(state) do
-    local dropped = not kept[key] and unfinished_file(key == "made_by" and state or inner)
-    if dropped and protocol.attempt(ctx).written > 0 then
-      errors.raise("output_changed", ("%s holds committed items, but its writer is no longer where it was in %s; put"
-        .. " it back, or abandon this instance"):format(dropped, self._where), { fatal = true })
+    if not kept[key] then
+      predecessor.check_no_file(key == "made_by" and state or inner, ctx)
     end
   end
+  predecessor.check_no_table(state, ctx)
+  return is_own
 end
 
 ---@param state table
 ---@param ctx rebatch.Context
 function Composite:open(state, ctx)
   local attempt, opened = protocol.attempt(ctx), {}
-  local written = attempt.written
-  self:_check_none_dropped(state, ctx)
+  local written, writer = attempt.written, attempt.writer
+  local is_own = self:_check_none_dropped(state, ctx)
   for index, child in ipairs(self._children) do
     local key = self._keys[index]
     -- A route that is new has missed nothing, for no item could be sent there.
-    attempt.written = self._shares_out and next(state) and next(state[key] or {}) == nil and 0 or written
+    attempt.written = self._shares_out and is_own and next(state[key] or {}) == nil and 0 or written
+    attempt.writer = writer == self and not self._shares_out and child or writer
     state[key] = state[key] or {}
     local ok, err = pcall(call, child, "open", state[key], ctx)
-    attempt.written = written
+    attempt.written, attempt.writer = written, writer
     if not ok then
       pcall(component.close_all, opened, false, ctx)
       error(err, 0)

@@ -1,12 +1,20 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local predecessor = require "rebatch.writers.predecessor"
+local protocol = require "rebatch.component.protocol"
 local spelling = require "rebatch.component.spelling"
 
 local Sql = component.class "writers.sql"
 Sql.overlaps = true
 
-function Sql:open()
+---@param state table
+---@param ctx rebatch.Context
+function Sql:open(state, ctx)
+  if protocol.attempt(ctx).writer == self then
+    predecessor.check_no_file(state, ctx)
+    predecessor.check_no_table(state, ctx)
+  end
   self._sink = nil
 end
 

@@ -6,6 +6,7 @@ local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
 local plan = require "rebatch.writers.table.plan"
+local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 local spelling = require "rebatch.component.spelling"
 local Target = require "rebatch.writers.table.target"
@@ -44,6 +45,12 @@ function Table:open(state, ctx)
     local fewest = state.has_all and attempt.written or 1
     Target.find(ctx.db, self._name):check_committed(fewest, attempt.accept_changed_input)
     state.has_all = state.has_all and not attempt.accept_changed_input or nil
+  elseif attempt.written > 0 and attempt.writer == self then
+    -- Every committed item belongs here, whichever writer had it.
+    predecessor.check_no_file(state, ctx)
+    if not attempt.accept_changed_input then
+      Target.find(ctx.db, self._name):check_committed(1, false)
+    end
   end
 end
 
