@@ -131,9 +131,10 @@ end
 steps.each("a fault in the Nth callback of a step from CSV to a table", function(world)
   for _, chunk in ipairs { 2, "auto" } do
     it(("changes nothing in the end, at chunk %s with #overlap"):format(chunk), function()
-      local calls, fault = 0, 0
+      local fault = 0
       repeat
-        calls, fault = 0, fault + 1
+        local calls = 0
+        fault = fault + 1
         world.fresh "id BIGINT, amount TEXT, note TEXT CHECK (note <> 'bad')"
         local step = native_step(chunk, function()
           calls = calls + 1
@@ -151,7 +152,8 @@ steps.each("a fault in the Nth callback of a step from CSV to a table", function
         end
         totals.commits, totals.rollbacks = nil, nil
         assert.same({
-          fault, { "1|0.10|a", "2|0.20|b", "2|0.20|b", "5|0.50|e", "5|0.50|e", "9|1.80|sum" }, { "x,0.30,c", "4,0.40,bad" },
+          fault, { "1|0.10|a", "2|0.20|b", "2|0.20|b", "5|0.50|e", "5|0.50|e", "9|1.80|sum" },
+          { "x,0.30,c", "4,0.40,bad" },
           { read = 5, added = 3, filtered = 1, written = 6, read_skips = 1, process_skips = 0, write_skips = 1 },
         }, { fault, world.rows { "id", "amount", "note" }, raw, totals })
       until not has_fired

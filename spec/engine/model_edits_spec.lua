@@ -48,7 +48,8 @@ local READERS = {
   csv = function() return csv_with { { name = "id", type = "integer" }, { name = "v", type = "integer" } } end,
   ["csv, with other columns"] = function() return csv_with { "v", { name = "id", type = "integer" } } end,
   fixed = function()
-    return readers.fixed { path = file_of("in.txt", "", "%d%d\n"), columns = { id = { 1, 1, "integer" }, v = { 2, 3 } } }
+    return readers.fixed { path = file_of("in.txt", "", "%d%d\n"),
+      columns = { id = { 1, 1, "integer" }, v = { 2, 3 } } }
   end,
   jsonl = function() return readers.jsonl { path = file_of("in.jsonl", "", '{"id":%d,"v":%d}\n') } end,
   files = function()
@@ -75,7 +76,9 @@ local WRITERS = {
   ["csv, in another order"] = { "out.csv", function() return to_csv("out.csv", "v", "id") end },
   jsonl = { "out.jsonl", function() return writers.jsonl { path = "out.jsonl" } end },
   all = { "t out.csv", function() return writers.all { into "t", to_csv("out.csv", "id", "v") } end },
-  ["all, in another order"] = { "t out.csv", function() return writers.all { to_csv("out.csv", "id", "v"), into "t" } end },
+  ["all, in another order"] = { "t out.csv", function()
+    return writers.all { to_csv("out.csv", "id", "v"), into "t" }
+  end },
   ["all, with one more"] = { "t out.csv u", function()
     return writers.all { into "t", to_csv("out.csv", "id", "v"), into "u" }
   end },
@@ -101,7 +104,8 @@ steps.each("an edit between attempts", function(world)
     for name in target:gmatch "[^+]+" do
       local format = name:match "%.(%a+)$"
       local found = not format and world.rows({ "id", "v" }, name) or {}
-      for index, item in ipairs(format and support.exists(name) and rebatch.preview(readers[format] { path = name }, 99) or {}) do
+      local read = format and support.exists(name) and rebatch.preview(readers[format] { path = name }, 99)
+      for index, item in ipairs(read or {}) do
         found[index] = item.id .. "|" .. item.v
       end
       table.move(found, 1, #found, #rows + 1, rows)
@@ -178,7 +182,9 @@ steps.each("an edit between attempts", function(world)
 
   it("that empties, drops or recreates the table is refused", function()
     for _, writer in ipairs { "table", "upsert", "all" } do
-      for _, edit in ipairs { "DELETE FROM @", "DROP TABLE @", "DROP TABLE @; CREATE TABLE @ (id BIGINT UNIQUE, v BIGINT)" } do
+      for _, edit in ipairs {
+        "DELETE FROM @", "DROP TABLE @", "DROP TABLE @; CREATE TABLE @ (id BIGINT UNIQUE, v BIGINT)",
+      } do
         local name = WRITERS[writer][1]:match "%a+"
         fail_partway("csv", writer)
         world.sql((edit:gsub("@", name)))

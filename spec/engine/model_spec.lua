@@ -182,7 +182,8 @@ end
 local function build_native(plan)
   local lines, met = { "id,note" }, {}
   for n, record in ipairs(plan.records) do
-    lines[n + 1] = ("%s,%s"):format(record.bad_in == "read" and "x" or n, record.bad_in == "write" and "bad" or "note " .. n)
+    lines[n + 1] = ("%s,%s"):format(record.bad_in == "read" and "x" or n,
+      record.bad_in == "write" and "bad" or "note " .. n)
   end
   local function transform(_, row, emit, ctx)
     local n, record = row.id, plan.records[row.id]
@@ -226,7 +227,8 @@ steps.each("random jobs from CSV to a table", function(world)
       local step = build_native(plan)
       local execution = world.run(step)
       while execution.status ~= "COMPLETED" do
-        assert(execution.status == "STOPPED" or execution.error.kind == "crash", execution.error and execution.error.message)
+        assert(execution.status == "STOPPED" or execution.error.kind == "crash",
+          execution.error and execution.error.message)
         execution = world.again(step)
       end
       local totals, rejects = execution.totals.s, {}
@@ -236,7 +238,8 @@ steps.each("random jobs from CSV to a table", function(world)
       end
       table.sort(rejects)
       assert.same({ seed, native_model(plan), {} },
-        { seed, { rows = world.rows { "id", "copy", "note" }, rejects = rejects, totals = totals }, execution.warnings })
+        { seed, { rows = world.rows { "id", "copy", "note" }, rejects = rejects, totals = totals },
+          execution.warnings })
     end
   end)
 end)

@@ -60,7 +60,8 @@ postgres.describe("PostgreSQL agrees", function()
       SELECT day, (day AT TIME ZONE '@') - (day AT TIME ZONE 'UTC') AS before,
         ((day + '1 day') AT TIME ZONE '@') - ((day + '1 day') AT TIME ZONE 'UTC') AS after
       FROM unnest('{1947, 1995, 2011, 2026, 2040, 2150}'::int[]) AS year,
-        generate_series(make_timestamptz(year, 1, 1, 0, 0, 0), make_timestamptz(year, 12, 31, 0, 0, 0), '1 day') AS day),
+        generate_series(make_timestamptz(year, 1, 1, 0, 0, 0), make_timestamptz(year, 12, 31, 0, 0, 0),
+          '1 day') AS day),
     times AS (
       SELECT (day AT TIME ZONE 'UTC') + before + step * interval '30 minutes' + nudge AS shown, before, after
       FROM days, generate_series(0, 50) AS step, unnest('{0, -1 second}'::interval[]) AS nudge

@@ -252,7 +252,8 @@ steps.each("an item", function(world)
       end
     end
     clean(world.run { reader = readers.list { 1, 2 }, retry = { on = { "flaky" } }, writer = writers.all {
-      post(), post(), writers.route { by = function(n) return n == 1 and "a" or "b" end, to = { a = post(), b = post() } },
+      post(), post(),
+      writers.route { by = function(n) return n == 1 and "a" or "b" end, to = { a = post(), b = post() } },
     } })
     assert.same(table.move(keys, 1, 4, 1, {}), table.move(keys, 5, 8, 1, {}))
     assert.equal(4, require("pl.tablex").size(distinct))
@@ -261,11 +262,13 @@ steps.each("an item", function(world)
   it("is seen by a retry, and by the search for a bad item, as the first call saw it", function()
     for _, make in ipairs {
       function() return csv("id\n1\n2\n3\n", ID) end, function() return jsonl '{"id":1}\n{"id":2}\n{"id":3}\n' end,
-      function() return each_file "in.csv" end, function() return readers.list { { id = 1 }, { id = 2 }, { id = 3 } } end,
+      function() return each_file "in.csv" end,
+      function() return readers.list { { id = 1 }, { id = 2 }, { id = 3 } } end,
     } do
       local calls = 0
       world.fresh "id BIGINT CHECK (id <> 20000)"
-      local execution = clean(world.run { reader = make(), retry = { on = { "flaky" } }, skip = { on = { "constraint" } },
+      local execution = clean(world.run { reader = make(), retry = { on = { "flaky" } },
+        skip = { on = { "constraint" } },
         processor = function(row)
           multiply { row }
           calls = calls + 1
@@ -314,7 +317,8 @@ steps.each("an item", function(world)
     for _, bad in ipairs { 1, 3 } do
       for _, skip in ipairs { false, { on = { "constraint" } } } do
         world.fresh(("id BIGINT CHECK (id <> %d), url TEXT"):format(bad))
-        local execution = world.run({ chunk = 2, skip = skip or nil, reader = csv("id\n1\n2\n3\n4\n", ID), writer = into(),
+        local execution = world.run({ chunk = 2, skip = skip or nil, reader = csv("id\n1\n2\n3\n4\n", ID),
+          writer = into(),
           processor = function(row, ctx) return { id = row.id, url = "/x?key=" .. ctx.params.token } end,
         }, { params = { token = { type = "string", env = "TOKEN", secret = true } } })
         local stored = require("pl.pretty").write { execution.error, world.repo:rejects(execution.id)[1] }

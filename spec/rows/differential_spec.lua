@@ -125,7 +125,8 @@ local function cases(world)
     },
     ["CSV with a column that is empty at first into CSV"] = {
       make = function()
-        return csv("id,name\n1,\n2,\n3,c\n", { { name = "id", type = "integer" }, "name" }), writers.csv { path = "out" }
+        return csv("id,name\n1,\n2,\n3,c\n", { { name = "id", type = "integer" }, "name" }),
+          writers.csv { path = "out" }
       end,
       files = { out = "id,name\n1,\n2,\n3,c\n" },
     },
@@ -229,14 +230,17 @@ local VARIANTS = {
     step.reader = readers.files { glob = support.write("only", ""), reader = function() return inner end }
   end },
   { "writers.all", function(step) step.writer = writers.all { step.writer } end },
-  { "rebatch.wrap", function(step) step.reader, step.writer = rebatch.wrap(step.reader), rebatch.wrap(step.writer) end },
+  { "rebatch.wrap", function(step)
+    step.reader, step.writer = rebatch.wrap(step.reader), rebatch.wrap(step.writer)
+  end },
 }
 local CHUNKS = { 1, 2, 1000, "auto" }
 
 steps.each("whatever its options, with and without #overlap, a job gives the same for", function(world)
   local function outcome(case, change, chunk, overlap)
     if case.table ~= nil then
-      world.sql(table.concat({ "DROP TABLE IF EXISTS t", case.table and ("CREATE TABLE t (%s)"):format(case.table) or "",
+      world.sql(table.concat({ "DROP TABLE IF EXISTS t",
+        case.table and ("CREATE TABLE t (%s)"):format(case.table) or "",
         case.before }, ";"))
     end
     local step = { chunk = chunk, overlap = overlap, skip = case.skip and { on = case.skip } }

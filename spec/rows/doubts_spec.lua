@@ -32,7 +32,8 @@ steps.each("a doubt", function(world)
 
   local LATER_FIELD = '{"id":1,"v":1}\n{"id":2,"v":2,"w":"x"}\n{"id":3,"v":3,"w":"y"}\n'
   doubt("a field with no column", {
-    table = "id BIGINT, v BIGINT", words = { '"w"', "in.jsonl", "line 2", "new_columns" }, rows = { "1|1", "2|2", "3|3" },
+    table = "id BIGINT, v BIGINT", words = { '"w"', "in.jsonl", "line 2", "new_columns" },
+    rows = { "1|1", "2|2", "3|3" },
     make = function(way) return { chunk = 1, reader = jsonl(LATER_FIELD), writer = into { new_columns = way } } end,
     settled = { ignore = { "1|1", "2|2", "3|3" }, add = { "1|1", "2|2", "3|3" } },
   })
@@ -67,7 +68,8 @@ steps.each("a doubt", function(world)
     table = "id BIGINT, v " .. world.pick("REAL", "NUMERIC(9, 2)"), words = { '"v"', "line 2", "round" },
     rows = { "1|0.25", "2|0.25" },
     make = function(way)
-      return { chunk = 1, writer = into(), processor = way and function(row) return { id = row.id, v = row.v:round(2) } end,
+      return { chunk = 1, writer = into(),
+        processor = way and function(row) return { id = row.id, v = row.v:round(2) } end,
         reader = csv("id,v\n1,0.25000000000000000001\n2,0.25000000000000000002\n", { id = "integer", v = "decimal" }) }
     end,
     settled = { rounded = { "1|0.25", "2|0.25" } },
@@ -177,7 +179,8 @@ steps.each("a doubt", function(world)
   it("is raised by a decision of FAILED that no transition matches", function()
     local function decide(name, strict, on)
       local execution, err = world.repo:run(rebatch.job { name = name, strict = strict, steps = {
-        { name = "choose", decide = function() return "FAILED" end, on = on }, { name = "last", tasklet = function() end },
+        { name = "choose", decide = function() return "FAILED" end, on = on },
+        { name = "last", tasklet = function() end },
       } })
       return execution or err.execution
     end

@@ -20,7 +20,8 @@ describe("a decimal", function()
       ["12.50"] = d "12.50", ["0.30"] = d "0.10" + d "0.2", ["-0.90"] = d "0.10" - 1, ["14.8750"] = d "12.50" * 1.19,
       ["25.00"] = 2 * d "12.50", ["-1.5"] = -d "1.5", ["2.68"] = d "2.675":round(2, "half_up"),
       ["2.66"] = d "2.665":round(2, "half_even"), ["-2.67"] = d "-2.679":round(2, "down"), ["1.500"] = d "1.5":round(3),
-      ["0.667"] = d "2":div(3, 3, "half_up"), ["0.00"] = d "-0.001":round(2, "down"), ["12.50 EUR"] = d "12.50" .. " EUR",
+      ["0.667"] = d "2":div(3, 3, "half_up"), ["0.00"] = d "-0.001":round(2, "down"),
+      ["12.50 EUR"] = d "12.50" .. " EUR",
     } do
       assert.equal(expected, tostring(value))
     end
@@ -84,7 +85,8 @@ describe("a column", function()
       ["25.10.2026 02:30"] = false })
     reads(berlin "earlier", { ["25.10.2026 02:30"] = "2026-10-25T00:30:00+00:00", ["29.03.2026 02:30"] = false })
     reads(berlin "later", { ["25.10.2026 02:30"] = "2026-10-25T01:30:00+00:00" })
-    reads({ "date", format = "%d/%m/%y", first_year = 1930 }, { ["01/02/30"] = "1930-02-01", ["01/02/29"] = "2029-02-01" })
+    reads({ "date", format = "%d/%m/%y", first_year = 1930 },
+      { ["01/02/30"] = "1930-02-01", ["01/02/29"] = "2029-02-01" })
   end)
 
   it("with an unknown zone is a mistake in the definition", function()
@@ -93,7 +95,8 @@ describe("a column", function()
 
   it("of JSON gives Lua values, and one of blobs strings", function()
     assert.same({ { j = { a = { 1, "x" } }, b = "\0\255" } },
-      files.read("csv", 'j,b\n"{""a"":[1,""x""]}",00ff\n', { columns = { j = "json", b = { "blob", format = "hex" } } }))
+      files.read("csv", 'j,b\n"{""a"":[1,""x""]}",00ff\n',
+        { columns = { j = "json", b = { "blob", format = "hex" } } }))
     reads("json", { ["{"] = false })
   end)
 
@@ -119,7 +122,8 @@ steps.each("a typed value", function(world)
 
   it("that is a decimal works in state, SQL arguments, rejects and write_key", function()
     local keys, has_failed = {}, false
-    local step = { chunk = 1, skip = { on = { "odd" } }, reader = csv(("v\n%s\n7.0\n0.01\n"):format(LONG), { v = "decimal" }),
+    local step = { chunk = 1, skip = { on = { "odd" } },
+      reader = csv(("v\n%s\n7.0\n0.01\n"):format(LONG), { v = "decimal" }),
       writer = function(items, ctx)
         local value = items[1].v
         local _ = value == d(7) and rebatch.raise("odd", "no")
@@ -159,8 +163,10 @@ steps.each("a typed value", function(world)
     clean(world.run { reader = readers.sql { query = "SELECT * FROM t", key = "id", exact = true },
       processor = steps.pass, writer = into { name = "copy", create = true } })
     local writer, kept = files.collector()
-    clean(world.run { reader = readers.sql { query = "SELECT * FROM copy", key = "id", exact = true }, writer = writer })
-    assert.same({ { id = 1, n = d(LONG), at = "2026-03-04T09:00:00.25+00:00", b = "\0\255", j = { a = { d "1.10" } } } },
+    clean(world.run { reader = readers.sql { query = "SELECT * FROM copy", key = "id", exact = true },
+      writer = writer })
+    assert.same({ { id = 1, n = d(LONG), at = "2026-03-04T09:00:00.25+00:00", b = "\0\255",
+      j = { a = { d "1.10" } } } },
       kept)
     assert.same({ LONG .. "|00ff" }, world.rows({ "n", world.hex "b" }, "copy"))
     if world.dialect == "postgresql" then

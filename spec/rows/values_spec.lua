@@ -52,7 +52,8 @@ local TYPES = {
   boolean = { sql = { "INTEGER", "BOOLEAN" }, json = tostring, random = function() return math.random(2) == 1 end },
   string = { sql = { "TEXT", "TEXT" }, json = json_string, random = function()
     return some(math.random(4), function()
-      return pick { "007", "1e5", "NULL", "\\N", "\\", '"', "'", ",", "a\tb", "a\nb", "a\r\nb", "é", "😀", "a b", "a\0b" }
+      return pick { "007", "1e5", "NULL", "\\N", "\\", '"', "'", ",", "a\tb", "a\nb", "a\r\nb", "é", "😀",
+        "a b", "a\0b" }
     end)
   end },
   date = { sql = { "TEXT", "DATE" }, json = json_string, random = date },
@@ -61,7 +62,8 @@ local TYPES = {
       pick { "", "." .. digits(math.random(6)):reverse() })
   end },
   decimal = { sql = { "DECIMAL TEXT", "NUMERIC" }, json = tostring, random = function()
-    return rebatch.decimal(pick { "", "-" } .. digits(math.random(30)) .. "." .. digits(math.random(20)):reverse() .. "0")
+    return rebatch.decimal(pick { "", "-" } .. digits(math.random(30)) .. "."
+      .. digits(math.random(20)):reverse() .. "0")
   end },
   blob = { sql = { "BLOB", "BYTEA" }, text = hex, format = "hex", random = function()
     return some(math.random(6), function() return pick { "a", "\\x", string.char(math.random(0, 255)), "\0" } end)
@@ -121,7 +123,8 @@ steps.each("seeded values", function(world)
     end,
     jsonl = function(kind, values)
       return TYPES[kind].json and readers.jsonl { exact = TYPES[kind].exact ~= false,
-        path = file_of("", values, function(id, value) return ('{"id":%d,"v":%s}'):format(id, TYPES[kind].json(value)) end) }
+        path = file_of("", values,
+          function(id, value) return ('{"id":%d,"v":%s}'):format(id, TYPES[kind].json(value)) end) }
     end,
     sql = function(kind, values)
       if kind == "boolean" and world.dialect == "sqlite" then
