@@ -1,9 +1,10 @@
 -- A loopback proxy that fails a client at one COMMIT.
 --
---   proxy.lua SERVER_PORT PORT_FILE N before|after|stall
+--   proxy.lua SERVER_PORT PORT_FILE N before|after|stall|windows
 --
 -- It hangs up before the Nth COMMIT reaches the server, or after that but before the answer reaches
 -- the client. Or it stalls there, as a lost host would, and then makes the file "stalled".
+-- With "windows" it fails no COMMIT, but spoils the setting that a server on Windows refuses.
 
 local socket = require "socket"
 
@@ -23,7 +24,9 @@ local function relay(from)
   local whole, trouble, part = from:receive(65536)
   from:settimeout(nil)
   local bytes, to = whole or part, peers[from]
-  if bytes:find("; COMMIT\0", 1, true) then
+  if when == "windows" then
+    bytes = bytes:gsub("(client_connection_check_interval = )100", "%1-10")
+  elseif bytes:find("; COMMIT\0", 1, true) then
     commits_left = commits_left - 1
     if commits_left == 0 and when == "before" then
       return hang_up(from)

@@ -162,6 +162,9 @@ void rb_pg_append_binary_trailer(rb_buffer *out);
 rb_pg_prepared *rb_pg_prepare(rb_pg *pg, const rb_pg_sql *sql, const rb_value *arguments,
                               rb_error *error);
 void rb_pg_forget_statements(rb_pg *pg);
+/* Prepares a statement, unnamed if `name` is empty. Returns its description, or the failure. */
+PGresult *rb_pg_describe(rb_pg *pg, const char *name, const char *sql, size_t width,
+                         const Oid *types);
 
 /* statement.c and insert.c */
 bool rb_pg_run(rb_db *db, rb_statement *statement, rb_error *error);

@@ -40,7 +40,6 @@ static void append_target(const run *rows, rb_buffer *sql) {
 /* Another session may have changed a column's type since the last chunk. Parsing a query needs no
  * privilege, and takes a lock that keeps the types as they are until the commit. */
 static bool learn_shape(run *rows, rb_error *error) {
-  PGconn *session = rows->pg->session;
   rb_buffer sql = {0};
   rb_buffer_set(&sql, "SELECT ");
   for (size_t column = 0; column < rows->insert->width; column++) {
@@ -50,13 +49,7 @@ static bool learn_shape(run *rows, rb_error *error) {
   rb_buffer_format(&sql, " FROM %s", rows->insert->table);
   bool ok = rb_check_buffer(&sql, error);
   if (ok) {
-    size_t successes = 0;
-    PQenterPipelineMode(session);
-    PQsendPrepare(session, "", sql.data, 0, NULL);
-    PQsendDescribePrepared(session, "");
-    PQpipelineSync(session);
-    rows->shape = rb_pg_collect(rows->pg, &successes);
-    PQexitPipelineMode(session);
+    rows->shape = rb_pg_describe(rows->pg, "", sql.data, 0, NULL);
     ok = rb_pg_succeeded(rows->shape) || rb_pg_fail(rows->pg, rows->shape, NULL, error);
   }
   rb_buffer_free(&sql);

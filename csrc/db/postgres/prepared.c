@@ -53,17 +53,6 @@ static bool resolve_domain(rb_pg *pg, Oid *type, rb_error *error) {
   return true;
 }
 
-static bool learn_types(rb_pg *pg, rb_pg_prepared *prepared, rb_error *error) {
-  PGresult *description = PQdescribePrepared(pg->session, prepared->name);
-  bool ok = rb_pg_succeeded(description) || rb_pg_fail(pg, description, prepared->sql, error);
-  for (size_t index = 0; ok && index < prepared->width; index++) {
-    prepared->types[index] = PQparamtype(description, (int)index);
-    ok = resolve_domain(pg, &prepared->types[index], error);
-  }
-  PQclear(description);
-  return ok;
-}
-
 static bool deallocate(rb_pg *pg, rb_pg_prepared *slot, rb_error *error) {
   if (!slot->name[0]) return true;
   char sql[sizeof slot->name + sizeof "DEALLOCATE "];
@@ -78,18 +67,41 @@ typedef struct typing {
   rb_pg_prepared *slot;
   const rb_pg_sql *sql;
   const rb_value *arguments;
-  Oid *declared; /* RB_PG_UNKNOWN where the server is to infer */
+  Oid *declared;         /* RB_PG_UNKNOWN where the server is to infer */
+  PGresult *description; /* of what was last parsed */
   PGresult *first_failure;
 } typing;
+
+static bool learn_types(const typing *work, rb_error *error) {
+  bool ok = true;
+  for (size_t index = 0; ok && index < work->slot->width; index++) {
+    work->slot->types[index] = PQparamtype(work->description, (int)index);
+    ok = resolve_domain(work->pg, &work->slot->types[index], error);
+  }
+  return ok;
+}
+
+PGresult *rb_pg_describe(rb_pg *pg, const char *name, const char *sql, size_t width,
+                         const Oid *types) {
+  size_t successes = 0;
+  PQenterPipelineMode(pg->session);
+  PQsendPrepare(pg->session, name, sql, (int)width, types);
+  PQsendDescribePrepared(pg->session, name);
+  PQpipelineSync(pg->session);
+  PGresult *result = rb_pg_collect(pg, &successes);
+  PQexitPipelineMode(pg->session);
+  return result;
+}
 
 /* If the server accepts the declared types, the result replaces what the slot had there. */
 static bool try_to_parse(typing *work) {
   rb_pg *pg = work->pg;
   rb_pg_prepared *slot = work->slot;
-  char name[sizeof slot->name];
-  snprintf(name, sizeof name, "rebatch_%" PRIx64, ++pg->uses & 0xFFFFFFFFFFFFU);
+  char name[sizeof slot->name] = "";
+  /* Nothing may be left in a session that a pooler might pass on. */
+  if (pg->is_own) snprintf(name, sizeof name, "rebatch_%" PRIx64, ++pg->uses & 0xFFFFFFFFFFFFU);
   bool is_shielded = rb_pg_shield(pg);
-  PGresult *result = PQprepare(pg->session, name, slot->sql, (int)slot->width, work->declared);
+  PGresult *result = rb_pg_describe(pg, name, slot->sql, slot->width, work->declared);
   rb_pg_unshield(pg, is_shielded);
   bool ok = rb_pg_succeeded(result);
   if (ok) {
@@ -97,8 +109,9 @@ static bool try_to_parse(typing *work) {
     deallocate(pg, slot, &lost);
     rb_error_free(&lost);
     memcpy(slot->name, name, sizeof name);
-  }
-  if (ok || work->first_failure) {
+    PQclear(work->description);
+    work->description = result;
+  } else if (work->first_failure) {
     PQclear(result);
   } else {
     work->first_failure = result;
@@ -139,7 +152,7 @@ static Oid correction(const typing *work, size_t index) {
 static bool correct_guesses(typing *work, rb_error *error) {
   size_t width = work->slot->width;
   size_t wanted = 0;
-  if (!learn_types(work->pg, work->slot, error)) return false;
+  if (!learn_types(work, error)) return false;
   for (size_t index = 0; index < width; index++) {
     work->declared[index] = correction(work, index);
     wanted += work->declared[index] != RB_PG_UNKNOWN;
@@ -154,15 +167,15 @@ static bool correct_guesses(typing *work, rb_error *error) {
       if (!try_to_parse(work)) work->declared[index] = RB_PG_UNKNOWN;
     }
   }
-  return learn_types(work->pg, work->slot, error);
+  return learn_types(work, error);
 }
 
 static bool parse(typing *work, rb_error *error) {
   bool stores = work->sql->effect == RB_PG_STORES;
-  if (!stores && try_declaring(work, ALL)) return learn_types(work->pg, work->slot, error);
+  if (!stores && try_declaring(work, ALL)) return learn_types(work, error);
   if (try_declaring(work, NONE)) return correct_guesses(work, error);
   if (stores && (try_declaring(work, OPERANDS) || try_declaring(work, ALL)))
-    return learn_types(work->pg, work->slot, error);
+    return learn_types(work, error);
   return rb_pg_fail(work->pg, work->first_failure, work->slot->sql, error);
 }
 
@@ -180,8 +193,9 @@ static bool fill(rb_pg *pg, rb_pg_prepared *slot, const rb_pg_sql *sql, const rb
   slot->types = calloc(3 * slot->width + 1, sizeof *slot->types);
   if (!slot->sql || !slot->types) return rb_fail_memory(error);
   slot->suits = slot->types + slot->width;
-  typing work = {pg, slot, sql, arguments, slot->suits + slot->width, NULL};
+  typing work = {pg, slot, sql, arguments, slot->suits + slot->width, NULL, NULL};
   bool ok = parse(&work, error);
+  PQclear(work.description);
   PQclear(work.first_failure);
   return ok;
 }

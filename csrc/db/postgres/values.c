@@ -90,9 +90,13 @@ bool rb_pg_send(rb_pg *pg, const rb_pg_prepared *prepared, const rb_value *argum
     starts[index] = rb_is_nothing(&arguments[index]) ? NULL : bytes.data + offset;
     binary[index] = prepared->types[index] == RB_PG_BYTEA;
   }
-  ok = ok &&
-       (PQsendQueryPrepared(pg->session, prepared->name, (int)width, starts, lengths, binary, 0) ||
-        rb_pg_fail(pg, NULL, NULL, error));
+  if (ok) {
+    int sent = prepared->name[0] ? PQsendQueryPrepared(pg->session, prepared->name, (int)width,
+                                                       starts, lengths, binary, 0)
+                                 : PQsendQueryParams(pg->session, prepared->sql, (int)width,
+                                                     prepared->types, starts, lengths, binary, 0);
+    ok = sent || rb_pg_fail(pg, NULL, NULL, error);
+  }
   rb_buffer_free(&bytes);
   free(starts);
   return ok;

@@ -39,7 +39,7 @@ local function without_secrets(words)
     words = words:gsub(pattern, "***")
   end
   return (words:gsub("(postgres%a*://[^:/@%s]*):[^%s]*@", "%1:***@")
-    :gsub("([?&]%a*password=)[^&%s']*", "%1***"))
+    :gsub("([?&]%a*password=)[^&%s']*", "%1***"):gsub("([?&]scram_%a+_key=)[^&%s']*", "%1***"))
 end
 
 ---@param descriptor integer

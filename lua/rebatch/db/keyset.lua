@@ -9,8 +9,6 @@ local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local quote = require("rebatch.db.names").quote
 
-local PAGE_ROWS = 1000
-local GROWTH = 8
 local LARGEST_PAGE_BYTES = 32 << 20
 
 ---@class rebatch.Position
@@ -34,6 +32,9 @@ local LARGEST_PAGE_BYTES = 32 << 20
 ---@field package ranges? { condition: string, values: any[] }[] Those that are left; none if a page ended within one.
 local Keyset = {}
 Keyset.__index = Keyset
+
+---The rows of a page, and the factor by which pages grow where each costs a sort.
+Keyset.sizes = { rows = 1000, growth = 8 }
 
 ---Stands for a bound value in a condition. No name can hold it.
 local MARK = "\0"
@@ -107,8 +108,8 @@ end
 function Keyset.open(db, query, arguments, key)
   local driver = database.driver(db)
   local self = setmetatable({
-    db = db, paging = driver.paging, key = key, terms = {}, places = {}, arguments = arguments, rows = PAGE_ROWS,
-    source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))),
+    db = db, paging = driver.paging, key = key, terms = {}, places = {}, arguments = arguments,
+    rows = Keyset.sizes.rows, source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))),
   }, Keyset)
   self:_name_columns()
   self:_find_key(driver.folds_case and string.lower or tostring)
@@ -117,7 +118,7 @@ function Keyset.open(db, query, arguments, key)
   if self.paging.nulls_sort_last and db.value(self:_call("SELECT 1 FROM", nulls)) then
     self:_refuse "is NULL in some row"
   end
-  local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), PAGE_ROWS + 1)
+  local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), self.rows + 1)
   self.plan = self.paging.read_plan(db.query(self:_call(self.paging.explain .. " SELECT * FROM", order)))
   return self
 end
@@ -185,8 +186,8 @@ function Keyset:next_page(position, exact)
     self.ranges[#self.ranges] = nil
     page:limit { width = #self.columns, count = math.min(count, self.rows), exact = exact }
     if count > self.rows then
-      local fitting = math.max(PAGE_ROWS, LARGEST_PAGE_BYTES * count // page:bytes())
-      self.ranges, self.rows = nil, self.plan.sorts and math.min(self.rows * GROWTH, fitting) or self.rows
+      local fitting = math.max(Keyset.sizes.rows, LARGEST_PAGE_BYTES * count // page:bytes())
+      self.ranges, self.rows = nil, self.plan.sorts and math.min(self.rows * Keyset.sizes.growth, fitting) or self.rows
     end
     if count > 0 then
       return page
