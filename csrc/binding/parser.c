@@ -59,14 +59,13 @@ static int peek_line(lua_State *L) {
   return push_raw(L, self);
 }
 
-/* parser:glance() -> some of the text ahead, as far as that is at hand, and whether it is all */
+/* parser:glance() -> some of the text ahead, as far as that is at hand */
 static int glance(lua_State *L) {
   enum { MOST_BYTES = 16 << 10 };
   const rb_window *window = &check_open(L)->reader.parser.window;
   size_t available = rb_window_available(window);
   lua_pushlstring(L, rb_window_text(window), available < MOST_BYTES ? available : MOST_BYTES);
-  lua_pushboolean(L, available <= MOST_BYTES);
-  return 2;
+  return 1;
 }
 
 /* parser:find_line_ends() -> whether the records ahead have them */

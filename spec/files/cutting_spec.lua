@@ -105,6 +105,10 @@ end)
 describe("rejects --raw loads again", function()
   files.in_scratch_folder()
 
+  local function convert(text, from, to)
+    return support.run { "iconv", "-f", from, "-t", to, support.write("text", text) }.out
+  end
+
   local LISTED = { { name = "id", type = "integer" }, { name = "count", type = "integer" } }
 
   for name, case in pairs {
@@ -116,15 +120,21 @@ describe("rejects --raw loads again", function()
       { columns = COUNTS, quote = "'", comment = "#", require_line_end = true } },
     ["of fixed width"] = { "fixed", "STOCK\nIDNO\n0110\n02xx\n03xx\n", { columns = PLACES, skip_lines = 2 } },
     ["with no line ends"] = { "fixed", "HEAD011002xx03xx", { columns = PLACES, record_length = 4, skip_lines = 1 } },
+    ["in UTF-16"] =
+      { "csv", "Stock\nid,count\n2,xx\n3,xx\n", { columns = COUNTS, skip_lines = 1, encoding = "utf-16" } },
+    ["in EBCDIC"] =
+      { "fixed", "011002xx03xx", { columns = PLACES, record_length = 4, unit = "bytes", encoding = "IBM037" } },
     ["of JSON Lines"] = { "jsonl", 'Stock\n{"id":2,"count":xx}\n{"id":3,"count":xx}\n', { skip_lines = 1 } },
   } do
     it(name, function()
       local format, text, options = table.unpack(case)
-      support.write("in", text)
+      local encoding = options.encoding or "utf-8"
+      support.write("in", convert(text, "utf-8", encoding))
       files.repo:close()
       files.repo = assert(rebatch.open "rebatch.db")
       assert(files.run { reader = reader_of(format, options), writer = function() end, skip = { on = { "parse" } } })
-      local mended = cli.expect(0, "rejects", "1", "--raw").out:gsub("xx", "25")
+      local raw = convert(cli.expect(0, "rejects", "1", "--raw").out, encoding, "utf-8")
+      local mended = convert(raw:gsub("xx", "25"), "utf-8", encoding)
       assert.same({ { { id = 2, count = 25 }, { id = 3, count = 25 } }, {} }, { files.load(format, mended, options) })
     end)
   end

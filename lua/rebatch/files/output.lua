@@ -69,7 +69,8 @@ end
 
 ---Whether other options than those that began the file still write it alike.
 ---@return boolean
-function Writer:_can_continue()
+---@param _ table Its state.
+function Writer:_can_continue(_)
   return false
 end
 
