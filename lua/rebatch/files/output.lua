@@ -68,8 +68,8 @@ function Writer:_claim(state, attempt)
 end
 
 ---Whether other options than those that began the file still write it alike.
----@return boolean
 ---@param _ table Its state.
+---@return boolean
 function Writer:_can_continue(_)
   return false
 end
