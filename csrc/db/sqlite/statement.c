@@ -150,7 +150,8 @@ static void read_declared_type(const char *declared, rb_column *column) {
                {"DATETIME", RB_COLUMN_TIMESTAMP}, {"TIMESTAMP", RB_COLUMN_TIMESTAMP},
                {"DATE", RB_COLUMN_DATE},          {"JSON", RB_COLUMN_JSON},
                {"BLOB", RB_COLUMN_BLOB},          {"TEXT", RB_COLUMN_STRING}};
-  for (size_t index = 0; declared && !column->type && index < RB_COUNT(known); index++) {
+  if (!declared) return;
+  for (size_t index = 0; !column->type && index < RB_COUNT(known); index++) {
     const char *start = known[index].start;
     if (strncasecmp(declared, start, strlen(start)) == 0) column->type = known[index].type;
   }

@@ -29,7 +29,7 @@ local errors = require "rebatch.errors"
 ---The Lua half of a driver, in the file that its C half names.
 ---@class rebatch.Driver
 ---@field module? string That has its C half, unless the core does.
----@field package? string What to install to get that.
+---@field public package? string What to install to get that.
 ---@field folds_case boolean Whether letter case does not tell names apart.
 ---@field longest_name? integer In bytes, if the database cuts a longer one.
 ---@field paging rebatch.Paging

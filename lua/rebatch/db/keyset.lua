@@ -15,6 +15,14 @@ local LARGEST_PAGE_BYTES = 32 << 20
 ---@field after? any[] The last key that was given, or its first columns.
 ---@field blobs? table<integer, true> Which of those are blobs.
 
+---A query's result (csrc/binding/page.c).
+---@class rebatch.Page: userdata
+---@field limit fun(self: rebatch.Page, bounds: { width: integer, count: integer, exact: boolean? })
+---@field given fun(self: rebatch.Page): integer How many rows it has given.
+---@field cell fun(self: rebatch.Page, row: integer, column: integer): any, boolean The value, and whether it is a blob.
+---@field bytes fun(self: rebatch.Page): integer
+---@field close fun(self: rebatch.Page)
+
 ---@class rebatch.QueryPlan
 ---@field sorts boolean No index gives the order, so each page costs as much as all that remain.
 
@@ -151,7 +159,7 @@ end
 ---One row more than is used shows a repeat at the page's edge.
 ---@param range { condition: string, values: any[] }
 ---@param is_ranked boolean Whether the database is to say which keys it takes for equal.
----@return userdata page
+---@return rebatch.Page page
 ---@return integer count
 function Keyset:_fetch(range, is_ranked)
   local order, exact = table.concat(self.terms, ", "), {}
@@ -178,7 +186,7 @@ end
 
 ---@param position rebatch.Position At the end of the page before, if there was one.
 ---@param exact? boolean
----@return userdata? page None after the last.
+---@return rebatch.Page? page None after the last.
 function Keyset:next_page(position, exact)
   self.ranges = self.ranges or self:_ranges_after(position)
   while #self.ranges > 0 do
@@ -196,7 +204,7 @@ function Keyset:next_page(position, exact)
   end
 end
 
----@param page userdata
+---@param page rebatch.Page
 ---@return rebatch.Position? # None if the page has given no row.
 function Keyset:position_in(page)
   local row, position = page:given(), { after = {} }
