@@ -11,6 +11,7 @@ int luaopen_rebatch_core(lua_State *L) {
   rb_lua_add_state(L);
   rb_lua_add_database(L);
   rb_lua_add_repository(L);
+  rb_lua_add_ledger(L);
   rb_lua_add_decimal(L);
   rb_lua_add_time(L);
   rb_lua_add_rows(L);

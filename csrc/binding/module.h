@@ -7,6 +7,7 @@
 void rb_lua_add_state(lua_State *L);
 void rb_lua_add_database(lua_State *L);
 void rb_lua_add_repository(lua_State *L);
+void rb_lua_add_ledger(lua_State *L);
 void rb_lua_add_decimal(lua_State *L);
 void rb_lua_add_time(lua_State *L);
 void rb_lua_add_rows(lua_State *L);

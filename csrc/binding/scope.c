@@ -144,7 +144,7 @@ static int tell_event(lua_State *L) {
   static const char *const names[] = {"before_job",   "after_job",   "before_step",    "after_step",
                                       "before_chunk", "after_chunk", "on_chunk_error", "on_retry",
                                       "on_skip",      "job_started", "progress",       "committed",
-                                      "decide",       "conclude",    "sample"};
+                                      "decide",       "conclude",    "publish",        "sample"};
   static const char *const counts[] = {"read_count", "written_count", "filtered_count",
                                        "read_skips", "process_skips", "write_skips",
                                        "commits",    "rollbacks",     NULL};

@@ -62,6 +62,7 @@ typedef enum rb_event_type {
   RB_COMMITTED, /* before any later write */
   RB_DECIDE,    /* the decision leaves its answer as the exit code */
   RB_CONCLUDE,  /* the step is done, and may choose its exit code from its counts */
+  RB_PUBLISH,   /* what is staged joins the transaction that completes the step */
   RB_SAMPLE,    /* a dry run hands over a batch */
 } rb_event_type;
 

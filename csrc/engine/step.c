@@ -75,6 +75,14 @@ static bool finish_writer(rb_attempt *attempt, rb_error *error) {
   return !any || rb_commit_now(attempt, error);
 }
 
+static bool publish(rb_attempt *attempt, rb_error *error) {
+  const rb_event event = {.type = RB_PUBLISH, .counts = &attempt->checkpoint.counts};
+  attempt->transaction.writable = true;
+  bool ok = attempt->calls->notify(attempt->scope, &event, error);
+  attempt->transaction.writable = false;
+  return ok || rb_attempt_blame(attempt, "publication", error);
+}
+
 static bool run_components(rb_attempt *attempt, rb_error *error) {
   bool is_tasklet = attempt->traits.plays[RB_TASKLET];
   return (is_tasklet || rb_check_resumable(attempt, error)) && rb_attempt_open(attempt, error) &&
@@ -118,7 +126,8 @@ static void run_started(rb_attempt *attempt, rb_outcome *outcome) {
   const rb_event conclusion = {.type = RB_CONCLUDE, .counts = &checkpoint->counts};
   bool ok = exhausted && finish_writer(attempt, error) &&
             (attempt->calls->notify(attempt->scope, &conclusion, error) ||
-             rb_attempt_blame(attempt, "exit_code", error));
+             rb_attempt_blame(attempt, "exit_code", error)) &&
+            publish(attempt, error);
   int64_t rollbacks = ok || !loaded ? 0 : rb_commit_abandon(attempt);
   /* A writer told that all is done would publish what it failed to seal. */
   if (rb_attempt_close(attempt, ok, error) && ok) {

@@ -44,6 +44,11 @@ static const char *const target_tables[] = {
 static const char *const to_format_2[] = {
     "CREATE TABLE rebatch_entry (owner TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
     "PRIMARY KEY (owner, name))",
+    "CREATE TABLE rebatch_ledger (job TEXT NOT NULL, name TEXT NOT NULL, entry_key TEXT NOT NULL, "
+    "value TEXT NOT NULL, changed_at TEXT NOT NULL, PRIMARY KEY (job, name, entry_key))",
+    "CREATE TABLE rebatch_pending (owner TEXT NOT NULL, name TEXT NOT NULL, "
+    "entry_key TEXT NOT NULL, value TEXT NOT NULL, replaces TEXT NOT NULL, "
+    "PRIMARY KEY (owner, name, entry_key))",
     "UPDATE rebatch_meta SET value = '" FORMAT "' WHERE name = 'format'",
     NULL,
 };
@@ -153,9 +158,15 @@ bool rb_repository_load(rb_repository *repository, bool create, rb_error *error)
          (repository->id[0] || !create || create_missing(repository, true, error));
 }
 
-bool rb_prepare_target(rb_db *db, rb_error *error) {
-  rb_repository found = {.db = db};
+bool rb_is_prepared(rb_db *db, bool *is_current, rb_error *error) {
   layout tables = NO_TABLES;
-  return read_meta(&found, &tables, error) &&
-         (tables == CURRENT || create_missing(&found, false, error));
+  bool ok = read_meta(&(rb_repository){.db = db}, &tables, error);
+  *is_current = tables == CURRENT;
+  return ok;
+}
+
+bool rb_prepare_target(rb_db *db, rb_error *error) {
+  bool is_current = false;
+  return rb_is_prepared(db, &is_current, error) &&
+         (is_current || create_missing(&(rb_repository){.db = db}, false, error));
 }

@@ -15,5 +15,7 @@ typedef struct rb_repository {
 bool rb_repository_load(rb_repository *repository, bool create, rb_error *error);
 /* The same for a step's own database, which needs only the tables of checkpoints and rejects. */
 bool rb_prepare_target(rb_db *db, rb_error *error);
+/* Whether that has been done. It writes nothing. */
+bool rb_is_prepared(rb_db *db, bool *is_current, rb_error *error);
 
 #endif

@@ -14,8 +14,8 @@ local output = require "rebatch.cli.output"
 local cli = {}
 
 local COMMANDS = {
-  "run", "restart", "stop", "recover", "abandon", "list", "show", "rejects", "purge", "crashtest", "report",
-  "metrics", "repl", "new", "worker",
+  "run", "restart", "stop", "recover", "abandon", "list", "show", "rejects", "ledger", "purge", "crashtest",
+  "report", "metrics", "repl", "new", "worker",
 }
 
 -- Any other code is a failure, with status 1.

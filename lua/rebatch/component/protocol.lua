@@ -148,6 +148,16 @@ function protocol.write(self, items, ctx)
   protocol.attempt(ctx).delivery:forward(self, rows, ctx)
 end
 
+---What a writer says of itself, or one that is made of writers says of each.
+---@class rebatch.Staging
+---@field is_staged? boolean It shows its work when the step or part completes.
+
+---@param writer any
+---@return rebatch.Staging[]
+function protocol.staging(writer)
+  return protocol.call(writer, "staging") or { {} }
+end
+
 -- Marking
 
 ---Marks a table as following the wider protocol, and returns it.

@@ -100,6 +100,11 @@ function Writer:outputs()
   return { self._options.path }
 end
 
+---@return rebatch.Staging[]
+function Writer:staging()
+  return { { is_staged = true } }
+end
+
 ---@param option any The header or footer.
 ---@param ctx rebatch.Context
 ---@return string

@@ -11,6 +11,7 @@ local history = require "rebatch.history"
 local identity = require "rebatch.run.identity"
 local inspect = require "rebatch.history.inspect"
 local job_module = require "rebatch.define.job"
+local ledgers = require "rebatch.history.ledgers"
 local params = require "rebatch.define.params"
 local run = require "rebatch.run"
 local sandbox = require "rebatch.run.sandbox"
@@ -285,6 +286,29 @@ function Repository:purge(options)
   local db = store_of(self).db
   check.options("repo:purge", options, { older_than_days = "seconds", dry_run = "boolean?" })
   return attempt(function() return core.purge(db, options.older_than_days * 1.0 * SECONDS_A_DAY, options.dry_run) end)
+end
+
+---What jobs remember across instances, in the repository and in their steps' own databases.
+---@param filter? rebatch.LedgerFilter
+---@return rebatch.LedgerEntry[]? entries
+---@return rebatch.Error? err
+function Repository:ledger(filter)
+  local store = store_of(self)
+  check.options("repo:ledger", filter or {}, { job = "string?", name = "string?" })
+  return attempt(function() return ledgers.list(store, filter or {}) end)
+end
+
+---Drops an entry of a job's ledger, and records that in the audit trail of its newest instance.
+---@param job string
+---@param key any
+---@param options? { name: string?, reason: string? } `name` chooses among ledgers that have the key.
+---@return rebatch.LedgerEntry? forgotten
+---@return rebatch.Error? err
+function Repository:forget(job, key, options)
+  local store = store_of(self)
+  check.value("repo:forget", "job", job, "string")
+  check.options("repo:forget", options or {}, { name = "string?", reason = "string?" })
+  return attempt(function() return ledgers.forget(store, job, key, options or {}) end)
 end
 
 ---Rows from the repository's database. Raises on an error, or if the statement would write.

@@ -2,15 +2,15 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local database = require "rebatch.db"
 local events = require "rebatch.run.events"
 local fields = require "rebatch.run.fields"
 local listeners = require "rebatch.define.listeners"
 local protocol = require "rebatch.component.protocol"
-local sandbox = require "rebatch.run.sandbox"
+local publication = require "rebatch.run.publication"
 local shared_outputs = require "rebatch.define.shared_outputs"
 local snapshot = require "rebatch.run.snapshot"
 local states = require "rebatch.run.states"
+local step_database = require "rebatch.run.step_database"
 local workers = require "rebatch.run.workers"
 
 ---@type table<string, fun(scope: rebatch.Scope, ...: any): any>
@@ -25,14 +25,9 @@ end
 
 ---A manager's checkpoint commits with its plan, in the repository.
 function calls.find_database(scope)
-  local step, session = scope.step, scope.session
-  if step.database and not scope.is_manager then
-    local location = component.resolve(step.database, scope.ctx)
-    check.value(step.where, "database", location, "string")
-    sandbox.check(location)
-    scope.connection = database.connect(location, not session.options.dry_run, session.store.busy_seconds)
+  if scope.step.database and not scope.is_manager then
+    return step_database(scope)
   end
-  return scope.connection
 end
 
 function calls.notify(scope, event)
@@ -67,6 +62,7 @@ function calls.load(scope, checkpoint)
   local attempt = scope.attempt
   attempt.id, attempt.token, attempt.exhausted = checkpoint.id, checkpoint.token, checkpoint.exhausted
   attempt.taken, attempt.written, attempt.reader_state = checkpoint.taken, checkpoint.written, scope.states.reader
+  publication.prepare(scope)
   return traits_of(scope)
 end
 

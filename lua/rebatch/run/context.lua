@@ -2,6 +2,7 @@
 
 local core = require "rebatch.core"
 local history = require "rebatch.history"
+local Ledger = require "rebatch.ledger"
 local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.EarlierStep: rebatch.StepExecution
@@ -19,6 +20,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field partition any The part's values.
 ---@field exit_code? string Assign it to choose among the step's transitions.
 ---@field stop fun(self: rebatch.Context) Asks the job to stop after this chunk.
+---@field ledger fun(self: rebatch.Context, name: string): rebatch.Ledger What the job remembers across instances.
 ---@field steps table<string, rebatch.EarlierStep> The instance's earlier steps and parts.
 ---@field write_key? string The same whenever the same items are written again.
 ---@field last_completed? rebatch.Execution The job's newest completion when this instance was created.
@@ -76,6 +78,12 @@ end
 ---@return rebatch.Context
 function context.new(scope, setup, part_values)
   local db, known, has_own_source = scope.session.store.db, { [protocol.ATTEMPT] = scope.attempt }, false
+  function known.ledger(_, name)
+    if not scope.step then
+      error("a ledger lives in a step's database, so a job's own listeners have none; use it in a step", 2)
+    end
+    return Ledger.new(scope.books, name)
+  end
   local ctx = {
     db = setup.db, stop = setup.stop, step = setup.step, instance_id = setup.instance_id,
     execution_id = setup.execution_id, step_state = {}, job_state = core.decode_state(setup.job_state),

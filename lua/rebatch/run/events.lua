@@ -6,6 +6,7 @@ local core = require "rebatch.core"
 local history = require "rebatch.history"
 local listeners = require "rebatch.define.listeners"
 local protocol = require "rebatch.component.protocol"
+local publication = require "rebatch.run.publication"
 
 ---@class rebatch.Event
 ---@field name string
@@ -49,6 +50,7 @@ function events.after_job(scope, event)
 end
 
 function events.after_step(scope, event)
+  scope.books.is_closed = true
   if listeners.any(scope.listeners, event.name) then
     local exit_code = scope.ctx.exit_code
     listeners.call_all(scope.listeners, event.name, history.step(scope.session.store.db, event.step_id), scope.ctx)
@@ -122,6 +124,8 @@ function events.conclude(scope, event)
     scope.ctx.exit_code = code or scope.ctx.exit_code
   end
 end
+
+events.publish = publication.publish
 
 function events.sample(scope, event)
   local samples, step = scope.session.samples, history.step_in_progress(scope.name, "COMPLETED", event.counts)

@@ -51,7 +51,7 @@ local DRY_RUN_LIMIT = 100
 -- The engine gives these as an error's kind. Any other kind is the repository's own trouble.
 local CODES = {
   already_complete = true, already_running = true, orphaned = true, abandoned = true, not_restartable = true,
-  definition_changed = true, not_found = true, stopped = true,
+  definition_changed = true, not_found = true, stopped = true, usage = true,
 }
 
 ---@type rebatch.Store?

@@ -1,6 +1,7 @@
 -- The Lua side of one call into the engine. csrc/binding calls `enter`, `capture` and `calls`.
 
 local Attempt = require "rebatch.run.attempt"
+local Books = require "rebatch.ledger.books"
 local calls = require "rebatch.run.calls"
 local component = require "rebatch.component"
 local context = require "rebatch.run.context"
@@ -18,6 +19,8 @@ local history = require "rebatch.history"
 ---@field execution_id integer
 ---@field ctx rebatch.Context
 ---@field attempt rebatch.Attempt
+---@field books rebatch.Books
+---@field ledger_marks integer[] One for each snapshot.
 ---@field listeners rebatch.Listener[]
 ---@field states table
 ---@field snapshots rebatch.Snapshot[]
@@ -66,6 +69,7 @@ function Session:enter(setup)
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
   }
+  scope.books, scope.ledger_marks = Books.new(scope), {}
   scope.ctx = context.new(scope, setup, not is_branch and setup.part_values or nil)
   return scope
 end

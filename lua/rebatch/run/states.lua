@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local publication = require "rebatch.run.publication"
 local snapshot = require "rebatch.run.snapshot"
 
 local states = {}
@@ -67,19 +68,24 @@ function states.save(scope)
   end
   check.value(scope.step and scope.step.where or "job", "ctx.exit_code", all.exit_code, "name?")
   texts.exit_code = all.exit_code or ""
+  if not scope.attempt.has_committed and scope.attempt.enlisted[1] then
+    publication.prepare(scope)
+  end
+  scope.books:flush()
   return texts
 end
 
 ---@param scope rebatch.Scope
 ---@param number integer
 function states.snapshot(scope, number)
-  scope.snapshots[number] = snapshot.take(current(scope))
+  scope.snapshots[number], scope.ledger_marks[number] = snapshot.take(current(scope)), scope.books:mark()
 end
 
 ---@param scope rebatch.Scope
 ---@param number integer
 function states.restore(scope, number)
   snapshot.restore(scope.snapshots[number])
+  scope.books:undo_to(scope.ledger_marks[number])
   publish(scope)
 end
 

@@ -97,6 +97,16 @@ function Composite:outputs()
   return outputs
 end
 
+---@return rebatch.Staging[]
+function Composite:staging()
+  local all = {}
+  for _, child in ipairs(self._children) do
+    local own = protocol.staging(child)
+    table.move(own, 1, #own, #all + 1, all)
+  end
+  return all
+end
+
 ---A writer in two places would be opened twice, with two states.
 ---@param where string
 ---@param writer table
