@@ -1,6 +1,5 @@
 -- Runs the manual. See "Code in the docs" in docs/contributing/development.md.
 
-local cli = require "spec.cli.helper"
 local support = require "spec.support"
 
 local function fenced_blocks(page)
@@ -20,79 +19,117 @@ local function fenced_blocks(page)
   return blocks
 end
 
-local function save(path, text)
-  support.run { "mkdir", "-p", path:match "^(.*)/" or "." }
-  support.write(path, text)
+-- Each part of a page's output follows a mark with the line of the code that printed it.
+local function mark(line)
+  return ("io.stdout:write '\\x00%d\\x00';"):format(line)
+end
+
+-- The commands of a console block, each with its line and what it is shown to print.
+local function commands_of(block)
+  local commands, line = {}, block.line
+  for text in block.text:gmatch "[^\n]*\n" do
+    line = line + 1
+    if text:find "^%$ " then
+      commands[#commands + 1] = { line = line, command = text:sub(3), shown = "" }
+    else
+      assert(commands[1], "a console block starts with a command")
+      commands[#commands].shown = commands[#commands].shown .. text
+    end
+  end
+  return commands
+end
+
+local function code_of(block)
+  if block.file then
+    return ("assert(os.execute %q); assert(io.open(%q, 'wb')):write(%q):close();"):format(
+      support.command { "mkdir", "-p", block.file:match "^(.*)/" or "." }, block.file, block.text)
+  elseif block.info == "lua" then
+    local may_be_followed = load(block.text .. ";do end")
+    return mark(block.line) .. (may_be_followed and "\n%s;" or "(function()\n%send)();"):format(block.text)
+  end
+  local code = ""
+  for _, each in ipairs(block.info == "console" and commands_of(block) or {}) do
+    code = code .. mark(each.line) .. ("os.execute %q;"):format("exec 2>&1; " .. each.command:sub(1, -2))
+  end
+  return code
 end
 
 -- One chunk for the page, so that blocks share their locals, with each line at its own number.
 local function lua_program(blocks)
-  local program, at_line = "", 1
+  local program = ""
   for _, block in ipairs(blocks) do
-    local code
-    if block.file then
-      code = ("assert(os.execute %q); assert(io.open(%q, 'wb')):write(%s):close();"):format(
-        support.command { "mkdir", "-p", block.file:match "^(.*)/" or "." }, block.file,
-        ("%q"):format(block.text))
-    elseif block.info == "lua" then
-      local may_be_followed = load(block.text .. ";do end")
-      code = (may_be_followed and "\n%s;" or "(function()\n%send)();"):format(block.text)
-    end
-    if code then
-      program = program .. ("\n"):rep(block.line - at_line) .. code
-      at_line = select(2, program:gsub("\n", "")) + 1
-    end
+    local at_line = select(2, program:gsub("\n", "")) + 1
+    program = program .. ("\n"):rep(block.line - at_line) .. code_of(block)
   end
   return program
 end
 
-describe("the Lua in", function()
+local function run(page, blocks)
+  support.write(".page", lua_program(blocks))
+  local result = support.run { "env", "-u", "REBATCH_REPO", ("PATH=%s/bin:%s"):format(support.build, os.getenv "PATH"),
+    support.lua, "-e", ('io.stdout:setvbuf "no"; rebatch = require "rebatch"; assert(load(io.open ".page":read "a",'
+      .. " %q))()"):format("=" .. page) }
+  assert.equal(0, result.status, result.err)
+  local printed = {}
+  for line, text in result.out:gmatch "%z(%d+)%z([^%z]*)" do
+    printed[tonumber(line)] = text
+  end
+  return printed
+end
+
+local function without_what_varies(text)
+  return (("\n" .. text .. "\n"):gsub("[%d.]+ m?s\n", "TIME\n"):gsub("%d+%-%d+%-%d+ [%d:]+", "DATE"):gsub("%s+", " "))
+end
+
+-- In what is shown, a line of "..." stands for any lines.
+local function is_shown(printed, shown)
+  local pattern = without_what_varies(shown:gsub("%f[^\n%z]%.%.%.\n", "\1\n")):gsub("%p", "%%%0"):gsub("\1 ", ".-")
+  return without_what_varies(printed):find("^" .. pattern .. "$") ~= nil
+end
+
+local function differences(page, blocks, printed)
+  local found = {}
+  for index, block in ipairs(blocks) do
+    local next_block, claims = blocks[index + 1] or {}, block.info == "console" and commands_of(block) or {}
+    if block.info == "lua" and next_block.info == "text" then
+      claims[1] = { line = block.line, shown = next_block.text }
+    end
+    for _, claim in ipairs(claims) do
+      if not is_shown(printed[claim.line], claim.shown) then
+        found[#found + 1] = ("%s:%d prints\n%sbut shows\n%s"):format(page, claim.line, printed[claim.line], claim.shown)
+      end
+    end
+  end
+  return found
+end
+
+describe("the code in", function()
   support.in_scratch_folder()
 
   for page in support.run "find README.md docs examples -name '*.md' | sort".out:gmatch "[^\n]+" do
-    local blocks, has_lua = fenced_blocks(page), false
+    local blocks, has_code = fenced_blocks(page), false
     for _, block in ipairs(blocks) do
-      has_lua = has_lua or block.info == "lua" or block.info:find "^lua file="
+      has_code = has_code or block.info == "lua" or block.info == "console" or block.info:find "^lua file="
     end
-    if has_lua then
-      it(page .. " runs", function()
+    if has_code then
+      it(page .. " runs, and prints what the page shows", function()
         for _, block in ipairs(blocks) do
           if block.info:find "^lua file=" then
             assert(load(block.text, "=" .. block.file))
           end
         end
-        support.write(".page", lua_program(blocks))
-        local result = support.run { "env", "-u", "REBATCH_REPO", support.lua, "-e",
-          ('rebatch = require "rebatch"; assert(load(io.open ".page":read "a", %q))()'):format("=" .. page) }
-        assert.equal(0, result.status, result.err)
+        local found = differences(page, blocks, run(page, blocks))
+        assert(#found == 0, table.concat(found, "\n"))
       end)
     end
   end
-end)
 
-describe("the tutorial", function()
-  support.in_scratch_folder()
-
-  local function without_what_varies(text)
-    return (text:gsub("[%d.]+ m?s\n", "TIME\n"):gsub("%d+%-%d+%-%d+ [%d:]+", "DATE"):gsub("%s+", " "))
-  end
-
-  it("prints what it says it does", function()
-    local commands = 0
-    for _, block in ipairs(fenced_blocks "docs/tutorial.md") do
-      if block.file then
-        save(block.file, block.text)
-      end
-      local transcript = block.info == "console" and block.text:gsub("%f[^\n%z]%$ ", "\0") or ""
-      for command, shown in transcript:gmatch "%z([^\n]*)\n([^%z]*)" do
-        local printed = support.run(("unset REBATCH_REPO; PATH=%s/bin:$PATH; { %s\n} 2>&1")
-          :format(support.quote(support.build), command)).out
-        for excerpt in shown:gsub("%f[^\n%z]%.%.%.\n", "\0"):gmatch "[^%z]+" do -- "..." leaves lines out
-          cli.has(without_what_varies("\n" .. printed), without_what_varies("\n" .. excerpt))
-        end
-        commands = commands + 1
-      end
-    end
-    assert.is_true(commands > 5)
+  it("a page that shows something else is noticed", function()
+    local blocks = {
+      { info = "lua", line = 1, text = "print(1) print(2)\n" }, { info = "text", line = 4, text = "1\n" },
+      { info = "console", line = 7, text = "$ seq 4\n1\n...\n4\n$ echo a\nb\n" },
+    }
+    assert.same({ "page:1 prints\n1\n2\nbut shows\n1\n", "page:12 prints\na\nbut shows\nb\n" },
+      differences("page", blocks, run("page", blocks)))
   end)
 end)
