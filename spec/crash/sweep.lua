@@ -49,7 +49,7 @@ end
 -- Each sector is as it was last synced or as it was last written, whatever became of its neighbours,
 -- and one that never reached the disk is zeros. The length is the new one, or ends with any sector
 -- since the old one. A small file gets small sectors, so that its writes are torn too.
-local function read_torn(path)
+local function read_torn(path, keeps_length)
   local old, new = read_synced(path), support.read(path)
   if old == new then
     return new
@@ -63,7 +63,8 @@ local function read_torn(path)
     sectors[#sectors + 1] = sector .. ("\0"):rep(size - #sector)
   end
   local shorter, longer = math.min(#old, #new), math.max(#old, #new)
-  local length = math.random(4) > 1 and #new or math.max(shorter, math.random(shorter, longer) // size * size)
+  local length = (keeps_length or math.random(4) > 1) and #new
+    or math.max(shorter, math.random(shorter, longer) // size * size)
   return table.concat(sectors):sub(1, length)
 end
 
@@ -75,6 +76,7 @@ local CUTS = {
     return read_folder(".", function(path) return (math.random(2) == 1 and support.read or read_synced)(path) end)
   end,
   torn = function() return read_folder(".", read_torn) end,
+  torn_within = function() return read_folder(".", function(path) return read_torn(path, true) end) end,
 }
 local TURNS = { "synced", "torn", "names", "some_files", "torn" }
 
