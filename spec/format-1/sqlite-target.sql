@@ -1,0 +1,23 @@
+-- Made by freeze.lua with release 1.0.0. Never make it anew.
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE rebatch_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO rebatch_meta VALUES('format','1');
+CREATE TABLE rebatch_checkpoint (instance_key TEXT NOT NULL, step TEXT NOT NULL, part TEXT NOT NULL, token BIGINT NOT NULL, kind TEXT NOT NULL, location TEXT NOT NULL, sequence BIGINT NOT NULL DEFAULT 0, visit TEXT NOT NULL DEFAULT '', round BIGINT NOT NULL DEFAULT 0, exhausted BIGINT NOT NULL DEFAULT 0, completed BIGINT NOT NULL DEFAULT 0, exit_code TEXT, read_count BIGINT NOT NULL DEFAULT 0, written_count BIGINT NOT NULL DEFAULT 0, filtered_count BIGINT NOT NULL DEFAULT 0, read_skips BIGINT NOT NULL DEFAULT 0, process_skips BIGINT NOT NULL DEFAULT 0, write_skips BIGINT NOT NULL DEFAULT 0, commits BIGINT NOT NULL DEFAULT 0, rollbacks BIGINT NOT NULL DEFAULT 0, job_state_version BIGINT NOT NULL DEFAULT 0, reader_state TEXT, processor_state TEXT, writer_state TEXT, tasklet_state TEXT, step_state TEXT, job_state TEXT, PRIMARY KEY (instance_key, step, part));
+INSERT INTO rebatch_checkpoint VALUES('e61462276bda450808ff44d05743830b 1 {} copy','schema','',1798303262214970,'tasklet','@FOLDER@/target.db',3,'1',1,1,1,NULL,0,0,0,0,0,0,1,0,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO rebatch_checkpoint VALUES('e61462276bda450808ff44d05743830b 1 {} copy','copy','',1798303262255902,'chunk','@FOLDER@/target.db',3,'1',1,0,0,NULL,4,3,0,0,0,1,2,2,0,'{after={0.3,4},columns={"price","id"}}',NULL,'{fields={"id"},has_rows=true}',NULL,NULL,NULL);
+CREATE TABLE rebatch_reject (instance_key TEXT NOT NULL, step TEXT NOT NULL, part TEXT NOT NULL, sequence BIGINT NOT NULL, number BIGINT NOT NULL, execution_id BIGINT NOT NULL, phase TEXT NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw BLOB, header BLOB, encoding TEXT, PRIMARY KEY (instance_key, step, part, sequence, number));
+INSERT INTO rebatch_reject VALUES('e61462276bda450808ff44d05743830b 1 {} copy','copy','',2,1,1,'write','constraint','CHECK constraint failed: id <> 2, for the row id = 2','{id=2}',NULL,NULL,NULL,NULL,NULL);
+CREATE TABLE source (price NUMERIC, id INTEGER);
+INSERT INTO source VALUES(0.10000000000000000555,1);
+INSERT INTO source VALUES(0.10000000000000000555,2);
+INSERT INTO source VALUES(0.25,3);
+INSERT INTO source VALUES(0.29999999999999998889,4);
+INSERT INTO source VALUES(0.29999999999999998889,5);
+INSERT INTO source VALUES(7,6);
+INSERT INTO source VALUES(10,7);
+CREATE TABLE copied (id INTEGER CHECK (id <> 2));
+INSERT INTO copied VALUES(1);
+INSERT INTO copied VALUES(3);
+INSERT INTO copied VALUES(4);
+COMMIT;
