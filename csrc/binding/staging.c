@@ -4,6 +4,7 @@
 #include "binding/database.h"
 #include "binding/files.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #define STAGING_TYPE "rebatch.staging"
@@ -94,6 +95,19 @@ static int sync_file(lua_State *L) {
   return ok ? 0 : rb_lua_raise(L, &error);
 }
 
+/* sync_before_commit(path, db) does the same for any file or folder */
+static int sync_before_commit(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  rb_transaction *transaction = rb_lua_check_db(L, 2)->transaction;
+  luaL_argcheck(L, transaction, 2, "the step has ended");
+  rb_error error = {0};
+  rb_staging file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC)};
+  bool ok = file.descriptor >= 0 ? add_sync(transaction, &file, &error)
+                                 : rb_fail_errno(&error, "cannot sync %s", path);
+  if (file.descriptor >= 0) rb_staging_close(&file);
+  return ok ? 0 : rb_lua_raise(L, &error);
+}
+
 /* file:seal(extent) */
 static int seal(lua_State *L) {
   rb_staging *file = check_open(L, 1);
@@ -137,7 +151,9 @@ static int publish(lua_State *L) {
 }
 
 void rb_lua_add_staging(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"open_staging", open_staging}, {"publish", publish}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"open_staging", open_staging},
+                                       {"publish", publish},
+                                       {"sync_before_commit", sync_before_commit},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -32,6 +32,8 @@ static const struct {
     {"executions by status", EXECUTIONS "WHERE e.status = ?" NEWEST_FIRST},
     {"executions by job by status", EXECUTIONS "WHERE e.job = ? AND e.status = ?" NEWEST_FIRST},
     {"attempts", EXECUTIONS "WHERE e.instance_id = ? ORDER BY e.id"},
+    {"earlier warnings", "SELECT id, warnings FROM rebatch_execution WHERE instance_id = ? AND "
+                         "id < ? AND warnings <> '' ORDER BY id"},
     {"last", EXECUTIONS "WHERE e.instance_id = (SELECT id FROM rebatch_instance WHERE job = ? AND "
                         "params = ? ORDER BY number DESC LIMIT 1) ORDER BY e.id DESC LIMIT 1"},
     {"unfinished", EXECUTIONS "WHERE i.job = ? AND i.status IN ('STARTED', 'STOPPING', 'FAILED', "

@@ -97,7 +97,7 @@ static bool refuse(const rb_table_sink *table, size_t column, const rb_value *va
   rb_append_shown(&error->message, value);
   rb_buffer_format(
       &error->message,
-      ", since `create` took it for a %s by its first values; give the field one type, "
+      ", since `create` chose the type %s by its first values; give the field one type, "
       "in the reader's `columns` or the processor, or make the table yourself",
       types[table->targets[column].holds]);
   return false;

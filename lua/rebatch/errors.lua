@@ -7,6 +7,8 @@ local core = require "rebatch.core"
 ---@field message string
 ---@field traceback? string
 ---@field place? string The step, the callback and the record, where those are known.
+---@field file? string Where the record came from, if the reader knows.
+---@field line? integer
 ---@field fatal? boolean No rule may skip or retry it.
 ---@field retry_after? number Seconds to wait, in place of the retry rule's delay.
 ---@field value? any What was raised, when that was neither text nor an error object.

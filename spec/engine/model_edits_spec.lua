@@ -63,12 +63,21 @@ local READERS = {
 local function into(name, key) return writers.table { name = name, key = key } end
 local function to_csv(path, ...) return writers.csv { path = path, columns = { ... } } end
 local function route(to, by) return writers.route { to = to, by = by or function() return "a" end } end
+local function insert_into(name)
+  return function(list, ctx)
+    for _, item in ipairs(list) do
+      ctx.db:exec(("INSERT INTO %s VALUES (:id, :v)"):format(name), item)
+    end
+  end
+end
 local function last_apart(item) return item.id == COUNT and "b" or "a" end
 
 -- Each has its targets: every item belongs once in each, or in one of several that are joined by +.
 local WRITERS = {
   table = { "t", function() return into "t" end },
   ["another table"] = { "u", function() return into "u" end },
+  ["a table with other rows"] = { "stocked", function() return into "stocked" end },
+  ["a function"] = { "t", function() return insert_into "t" end },
   upsert = { "keyed", function() return into("keyed", "id") end },
   ["upsert by v"] = { "keyed", function() return into("keyed", "v") end },
   sql = { "t", function() return writers.sql "INSERT INTO t VALUES (:id, :v)" end },
@@ -82,6 +91,10 @@ local WRITERS = {
   ["all, with one more"] = { "t out.csv u", function()
     return writers.all { into "t", to_csv("out.csv", "id", "v"), into "u" }
   end },
+  ["all, of a table"] = { "t", function() return writers.all { into "t" } end },
+  ["all, with a function more"] = { "t u", function() return writers.all { into "t", insert_into "u" } end },
+  ["all, of two tables"] = { "t stocked", function() return writers.all { into "t", into "stocked" } end },
+  ["route, to a table"] = { "stocked", function() return route { a = into "stocked" } end },
   route = { "out.csv", function() return route { a = to_csv("out.csv", "id", "v") } end },
   ["route, with one more"] = { "out.csv+u", function()
     return route({ a = to_csv("out.csv", "id", "v"), b = into "u" }, last_apart)
@@ -96,14 +109,15 @@ steps.each("an edit between attempts", function(world)
   before_each(function()
     world.sql [[CREATE TABLE source (id BIGINT, v BIGINT); CREATE TABLE keyed (id BIGINT UNIQUE, v BIGINT UNIQUE);
       INSERT INTO source VALUES (1, 99), (2, 98), (3, 97), (4, 96), (5, 95), (6, 94), (7, 93), (8, 92), (9, 91);
-      CREATE TABLE t (id BIGINT, v BIGINT); CREATE TABLE u (id BIGINT, v BIGINT)]]
+      CREATE TABLE t (id BIGINT, v BIGINT); CREATE TABLE u (id BIGINT, v BIGINT);
+      CREATE TABLE stocked AS SELECT -id AS id, v FROM source]]
   end)
 
   local function rows_in(target)
     local rows = {}
     for name in target:gmatch "[^+]+" do
       local format = name:match "%.(%a+)$"
-      local found = not format and world.rows({ "id", "v" }, name) or {}
+      local found = not format and world.rows({ "id", "v" }, name .. " WHERE id > 0") or {}
       local read = format and support.exists(name) and rebatch.preview(readers[format] { path = name }, 99)
       for index, item in ipairs(read or {}) do
         found[index] = item.id .. "|" .. item.v
@@ -119,7 +133,7 @@ steps.each("an edit between attempts", function(world)
   end
 
   local function fail_partway(reader, writer)
-    world.sql "DELETE FROM t; DELETE FROM u; DELETE FROM keyed"
+    world.sql "DELETE FROM t; DELETE FROM u; DELETE FROM keyed; DELETE FROM stocked WHERE id > 0"
     os.remove "out.csv"
     os.remove "out.jsonl"
     steps.failed(world.run(step_of(reader, writer, files.fail_at(math.random(3, 8)))), "planted")
@@ -172,12 +186,22 @@ steps.each("an edit between attempts", function(world)
     assert.same({ nil, true }, { try("csv", "csv", "csv, with other columns", "csv") })
   end)
 
-  it("from writers.table to a statement resumes once that is accepted", function()
+  it("between writers.table and a statement or function resumes once that is accepted, with a warning", function()
+    for _, edit in ipairs { { "table", "sql" }, { "sql", "table" }, { "table", "a function" } } do
+      fail_partway("csv", edit[1])
+      steps.failed(world.again(step_of("csv", edit[2])), "target_behind", "--accept-changed-input")
+      steps.warned(world.again(step_of("csv", edit[2]), nil, { accept_changed_input = true }), "not written again")
+      assert.same(EXPECTED, rows_in "t")
+    end
+  end)
+
+  it("that renames the table and the writer's `name` resumes once that is accepted", function()
     fail_partway("csv", "table")
-    steps.failed(world.again(step_of("csv", "sql")), "target_behind", "--accept-changed-input")
-    steps.clean(world.again(step_of("csv", "sql"), nil, { accept_changed_input = true }))
-    assert.same(EXPECTED, rows_in "t")
-    assert.same({ nil, true }, { try("csv", "sql", "csv", "table") })
+    world.sql "DROP TABLE u; ALTER TABLE t RENAME TO u"
+    local step = step_of("csv", "another table")
+    steps.failed(world.again(step), "target_behind", "the table was t then, and is u now")
+    steps.warned(world.again(step, nil, { accept_changed_input = true }), "is u now")
+    assert.same(EXPECTED, rows_in "u")
   end)
 
   it("that empties, drops or recreates the table is refused", function()

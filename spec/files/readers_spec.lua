@@ -155,7 +155,7 @@ describe("readers.files", function()
     local others = { rebatch.readers.files { glob = "*.txt", reader = lines }, rebatch.readers.list { 1, 2 } }
     for _, other in ipairs(others) do
       step.reader = other
-      files.fails(step, "reader_not_restartable", "a reader of another kind")
+      files.fails(step, "reader_not_restartable", "it was readers.lines then")
     end
   end)
 

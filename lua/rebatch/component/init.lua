@@ -80,24 +80,6 @@ function component.check(where, role, value)
   end
 end
 
----Claims a reader's state, and refuses to resume from one that another reader made.
----@param state table
----@param ctx rebatch.Context
----@param position any Something that it always leaves in its state.
----@param maker table See Attempt:claim.
-function component.claim_position(state, ctx, position, maker)
-  local attempt = protocol.attempt(ctx)
-  local is_used, difference = next(state) ~= nil, attempt:claim(state, maker)
-  if position == nil and (is_used or state == attempt.reader_state) then
-    difference = difference or "it was a reader of another kind then"
-  end
-  if difference and attempt.taken > 0 and not attempt.exhausted then
-    errors.raise("reader_not_restartable", ("%d records are committed, but %s cannot go on from there, since %s;"
-      .. " put the reader back as it was, or abandon this instance"):format(attempt.taken, maker.kind, difference),
-      { fatal = true })
-  end
-end
-
 component.raise_failure = protocol.raise_failure
 
 ---An option's value, which may be given as a function of `ctx`.

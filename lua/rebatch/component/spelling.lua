@@ -3,7 +3,6 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
 local protocol = require "rebatch.component.protocol"
 
 local spelling = {}
@@ -25,8 +24,8 @@ local function warn_of_near_misses(where, names, present, ctx)
   for index, name in ipairs(check.sorted_keys(missing)) do
     local closest = index * #candidates <= MOST_COMPARISONS and check.closest(name, candidates)
     if closest then
-      core.warn(('step "%s": %s found no field "%s", and took it for nil; did you mean "%s"?')
-        :format(ctx.step, where, name, closest))
+      protocol.attempt(ctx):warn(('%s found no field "%s", and took it for nil; did you mean "%s"?')
+        :format(where, name, closest))
     end
   end
 end

@@ -75,7 +75,7 @@ function sqlite.define(column)
   local is_short = column.type == "decimal" and column.precision and column.precision <= FLOAT_DIGITS
   local sql_type = is_short and ("DECIMAL(%d,%d)"):format(column.precision, column.scale) or TYPES[column.type]
   local words = { quote(column.name) }
-  if column.is_guessed and column.type ~= "any" and column.type ~= "decimal" then
+  if column.is_guessed and column.type ~= "any" then
     words[2] = column.type == "boolean" and GUESSED .. " /* boolean */" or GUESSED
   end
   words[#words + 1] = sql_type ~= "" and sql_type or nil

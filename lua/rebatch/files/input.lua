@@ -98,7 +98,7 @@ function Reader:_claim(state, ctx, framing)
   elseif state.made_by then
     state.made_by.comment = state.made_by.comment or options.comment -- a first one hides nothing that is behind
   end
-  component.claim_position(state, ctx, state.records, {
+  protocol.attempt(ctx):claim_position(state, state.records, {
     kind = self._where, skip_lines = options.skip_lines ~= 0 and options.skip_lines or nil,
     header = options.header ~= nil and options.header ~= true and "none" or nil, comment = options.comment,
     record_length = framing.record_length, unit = framing.unit,

@@ -76,6 +76,8 @@ local errors = require "rebatch.errors"
 
 local history = {}
 
+local MOST_EARLIER_WARNINGS = 20
+
 history.COUNTS = {
   "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips", "commits", "rollbacks",
 }
@@ -215,6 +217,27 @@ function history.add_warnings(execution, lines)
   end
 end
 
+---What the steps of earlier attempts warned of is part of the result, and a crash may have kept it from being seen.
+---@param db rebatch.Connection
+---@param execution rebatch.Execution
+local function add_earlier_warnings(db, execution)
+  local warnings, is_told = execution.warnings, {}
+  local most = #warnings + MOST_EARLIER_WARNINGS
+  for _, line in ipairs(warnings) do
+    is_told[line] = true
+  end
+  for _, row in ipairs(core.history(db, "earlier warnings", execution.instance_id, execution.id)) do
+    for line in row.warnings:gmatch "[^\n]+" do
+      if line:find '^step "' and not is_told[line] then
+        if #warnings == most then
+          return table.insert(warnings, ("further warnings are left out; see `rebatch show %d`"):format(row.id))
+        end
+        is_told[line], warnings[#warnings + 1] = true, ("in execution %d, %s"):format(row.id, line)
+      end
+    end
+  end
+end
+
 ---@param db rebatch.Connection
 ---@param row table
 ---@param totals table<integer, table<string, rebatch.Counts>> By instance; all its attempts share them.
@@ -237,6 +260,9 @@ local function execution_of(db, row, totals)
     steps = history.steps(core.history(db, "steps", row.id)), totals = totals[row.instance_id],
   }, history.Execution)
   history.add_warnings(execution, row.warnings)
+  if status == "COMPLETED" then
+    add_earlier_warnings(db, execution)
+  end
   return execution
 end
 

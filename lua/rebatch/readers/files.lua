@@ -55,7 +55,7 @@ end
 ---@param ctx rebatch.Context
 function Files:open(state, ctx)
   local attempt = protocol.attempt(ctx)
-  component.claim_position(state, ctx, state.files or state.list,
+  attempt:claim_position(state, state.files or state.list,
     { kind = WHERE, reader = self._options.reader and true })
   self._files, self._list_name = self:_recall_list(state, ctx), state.list
   self._finished, self._child, self._spent, self._spent_in_commit = state.finished or 0, nil, {}, 0
@@ -114,7 +114,7 @@ function Files:_passes_over(path, ctx)
     paths.fail("io", path, " is gone, though it was there when the step began; put it back, or restart with"
       .. " --accept-changed-input to go on with the next file")
   end
-  core.warn(("%s is gone, and is passed over; what was committed of it stays"):format(path))
+  protocol.attempt(ctx):warn(("%s is gone, and is passed over; what was committed of it stays"):format(path))
   return true
 end
 

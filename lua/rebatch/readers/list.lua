@@ -8,7 +8,7 @@ local List = component.class "readers.list"
 ---@param state table
 ---@param ctx rebatch.Context
 function List:open(state, ctx)
-  component.claim_position(state, ctx, state.position, { kind = "readers.list" })
+  protocol.attempt(ctx):claim_position(state, state.position, { kind = "readers.list" })
   local attempt = protocol.attempt(ctx)
   self._position = state.position or 0
   if self._position > #self._items and not attempt.exhausted and not attempt.accept_changed_input then

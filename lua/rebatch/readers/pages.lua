@@ -17,7 +17,7 @@ end
 ---@param state table
 ---@param ctx rebatch.Context
 function Pages:open(state, ctx)
-  component.claim_position(state, ctx, state.given, { kind = "readers.pages" })
+  protocol.attempt(ctx):claim_position(state, state.given, { kind = "readers.pages" })
   self._cursor, self._given, self._done = freeze(state.cursor), state.given or 0, state.done
   self._page, self._next_cursor = nil, nil
 end

@@ -28,7 +28,7 @@ local function claim(key, state, ctx)
     end
     state.made_by = extends and maker or made_by
   end
-  component.claim_position(state, ctx, state.columns, maker)
+  protocol.attempt(ctx):claim_position(state, state.columns, maker)
 end
 
 ---@param state table

@@ -56,6 +56,20 @@ function Attempt:doubt(topic, message)
   core.doubt(self.step, topic, message)
 end
 
+---Adds to the execution's warnings, even in a strict job.
+---@param message string
+function Attempt:warn(message)
+  core.warn(('step "%s": %s'):format(self.step or "", message))
+end
+
+---Has the next commit first make a file durable, or the names in a folder. Call it in `update`.
+---@param path string
+function Attempt:sync(path)
+  if self.token > 0 then
+    core.sync_before_commit(path, self.db)
+  end
+end
+
 ---Has `committed` and `finish` reach a component, even through one that does not forward them. It may
 ---then hear each twice.
 ---@param component table
@@ -81,7 +95,7 @@ function Attempt:claim(state, maker)
   local before = state.made_by
   state.made_by, self.claimed[state] = maker, true
   if before and before.kind ~= maker.kind then
-    return ("it was a %s of another kind then, %s"):format(maker.kind:match "^(.-)s%.", before.kind)
+    return ("it was %s then"):format(before.kind)
   end
   for _, options in ipairs(before and { before, maker } or {}) do
     for _, name in ipairs(check.sorted_keys(options)) do
@@ -90,6 +104,22 @@ function Attempt:claim(state, maker)
         return ("its `%s` was %s then"):format(name, was)
       end
     end
+  end
+end
+
+---Claims a reader's state, and refuses to resume from one that another reader made.
+---@param state table
+---@param position any Something that it always leaves in its state.
+---@param maker table As for `claim`.
+function Attempt:claim_position(state, position, maker)
+  local is_used, difference = next(state) ~= nil, self:claim(state, maker)
+  if position == nil and (is_used or state == self.reader_state) then
+    difference = difference or "it was a reader of another kind then"
+  end
+  if difference and self.taken > 0 and not self.exhausted then
+    errors.raise("reader_not_restartable", ("%d records are committed, but %s cannot go on from there, since %s;"
+      .. " put the reader back as it was, or abandon this instance"):format(self.taken, maker.kind, difference),
+      { fatal = true })
   end
 end
 

@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local events = require "rebatch.run.events"
 local fields = require "rebatch.run.fields"
 local listeners = require "rebatch.define.listeners"
+local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 local publication = require "rebatch.run.publication"
 local shared_outputs = require "rebatch.define.shared_outputs"
@@ -62,6 +63,9 @@ function calls.load(scope, checkpoint)
   local attempt = scope.attempt
   attempt.id, attempt.token, attempt.exhausted = checkpoint.id, checkpoint.token, checkpoint.exhausted
   attempt.taken, attempt.written, attempt.reader_state = checkpoint.taken, checkpoint.written, scope.states.reader
+  if type(scope.writer) == "function" then -- it has no `open` in which to look
+    predecessor.check_none(scope.states.writer, scope.ctx)
+  end
   publication.prepare(scope)
   return traits_of(scope)
 end

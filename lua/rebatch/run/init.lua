@@ -140,6 +140,7 @@ local function unfinished(subject, status, cause, execution, next_step)
   local message = ("%s %s%s%s\n%s"):format(subject, status, place, cause and ": " .. cause.message or "", next_step)
   local err = errors.refusal(status == "STOPPED" and "stopped" or "failed", message, execution)
   err.kind, err.traceback = cause and cause.kind or err.kind, cause and cause.traceback
+  err.file, err.line = cause and cause.file, cause and cause.line
   return err
 end
 

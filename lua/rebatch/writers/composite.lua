@@ -33,8 +33,9 @@ end
 
 ---@param state table
 ---@param ctx rebatch.Context
-function Composite:open(state, ctx)
-  local attempt, opened = protocol.attempt(ctx), {}
+---@param opened table[] Gets each that has opened.
+function Composite:_open_children(state, ctx, opened)
+  local attempt, has_newcomer = protocol.attempt(ctx), false
   local written, writer = attempt.written, attempt.writer
   local is_own = self:_check_none_dropped(state, ctx)
   for index, child in ipairs(self._children) do
@@ -42,14 +43,27 @@ function Composite:open(state, ctx)
     -- A route that is new has missed nothing, for no item could be sent there.
     attempt.written = self._shares_out and is_own and next(state[key] or {}) == nil and 0 or written
     attempt.writer = writer == self and not self._shares_out and child or writer
+    has_newcomer = has_newcomer or attempt.written > 0 and not state[key]
     state[key] = state[key] or {}
-    local ok, err = pcall(call, child, "open", state[key], ctx)
-    attempt.written, attempt.writer = written, writer
-    if not ok then
-      pcall(component.close_all, opened, false, ctx)
-      error(err, 0)
-    end
-    opened[index] = child
+    call(child, "open", state[key], ctx)
+    attempt.written, opened[index] = written, child
+  end
+  -- This comes last, since an inner writer may refuse even what the operator accepts.
+  if has_newcomer and not attempt.has_committed then
+    predecessor.check_accepted(("a writer in %s has come since"):format(self._where), ctx)
+  end
+end
+
+---@param state table
+---@param ctx rebatch.Context
+function Composite:open(state, ctx)
+  local attempt, opened = protocol.attempt(ctx), {}
+  local written, writer = attempt.written, attempt.writer
+  local ok, err = pcall(self._open_children, self, state, ctx, opened)
+  attempt.written, attempt.writer = written, writer
+  if not ok then
+    pcall(component.close_all, opened, false, ctx)
+    error(err, 0)
   end
 end
 
@@ -142,8 +156,10 @@ function composite.new(class, writers, keys)
     local writer = writers[key]
     component.check(("%s[%q]"):format(class._where, key), "writer", writer)
     if not child_for[writer] then
-      child_for[writer] = type(writer) == "table" and writer
-        or { write = function(_, items, ctx) return writer(items, ctx) end }
+      child_for[writer] = type(writer) == "table" and writer or {
+        open = function(_, state, ctx) predecessor.check_none(state, ctx) end,
+        write = function(_, items, ctx) return writer(items, ctx) end,
+      }
       table.insert(self._children, child_for[writer])
       table.insert(self._keys, key)
     end

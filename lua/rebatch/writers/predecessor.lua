@@ -30,19 +30,46 @@ function predecessor.check_no_file(state, ctx)
   end
 end
 
+---Refuses an edit that may leave committed items out of a target, unless the operator has accepted that.
+---@param edit string
+---@param ctx rebatch.Context
+function predecessor.check_accepted(edit, ctx)
+  local attempt = protocol.attempt(ctx)
+  if not attempt.accept_changed_input then
+    errors.raise("target_behind", ("%d items are committed, but %s; undo that edit, or abandon this instance. If those"
+      .. " items are where they belong, restart with --accept-changed-input"):format(attempt.written, edit),
+      { fatal = true })
+  end
+  attempt:warn(("%s; the %d items that were committed are not written again"):format(edit, attempt.written))
+end
+
 ---Refuses to take over from writers.table, since the rows that follow may go elsewhere.
 ---@param state table
 ---@param ctx rebatch.Context
 function predecessor.check_no_table(state, ctx)
-  local attempt = protocol.attempt(ctx)
-  if state.has_rows ~= true or attempt.written == 0 then
-    return
-  elseif not attempt.accept_changed_input then
-    errors.raise("target_behind", ("%d items are committed, and the writer was writers.table then; put that back, or"
-      .. " abandon this instance. If the new writer may do without them, restart with --accept-changed-input")
-      :format(attempt.written), { fatal = true })
+  if state.has_rows == true and protocol.attempt(ctx).written > 0 then
+    predecessor.check_accepted("the writer was writers.table then", ctx)
+    state.made_by, state.has_rows, state.has_all, state.fields = nil, nil, nil, nil
   end
-  state.made_by, state.has_rows, state.has_all, state.fields = nil, nil, nil, nil
+end
+
+---@param state any
+---@param ctx rebatch.Context
+local function check_no_inner_table(state, ctx)
+  if type(state) == "table" then
+    predecessor.check_no_table(state, ctx)
+    for _, inner in pairs(state) do
+      check_no_inner_table(inner, ctx)
+    end
+  end
+end
+
+---Opens a writer that keeps no state, so that whatever is there is another's.
+---@param state table
+---@param ctx rebatch.Context
+function predecessor.check_none(state, ctx)
+  predecessor.check_no_file(state, ctx)
+  check_no_inner_table(state, ctx)
 end
 
 return predecessor

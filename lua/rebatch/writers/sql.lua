@@ -12,8 +12,7 @@ Sql.overlaps = true
 ---@param ctx rebatch.Context
 function Sql:open(state, ctx)
   if protocol.attempt(ctx).writer == self then
-    predecessor.check_no_file(state, ctx)
-    predecessor.check_no_table(state, ctx)
+    predecessor.check_none(state, ctx)
   end
   self._sink = nil
 end

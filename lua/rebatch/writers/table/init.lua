@@ -28,6 +28,30 @@ local DOUBTS = {
     .. " `columns` to replace",
 }
 
+---Refuses to go on unless the committed items are in this table.
+---@param before table What made the state.
+---@param difference? string
+---@param ctx rebatch.Context
+function Table:_check_resumable(before, difference, ctx)
+  local attempt, state = protocol.attempt(ctx), self._state
+  local was_another = state.path or before.kind and before.kind ~= WHERE
+  local key = self._options.key or {}
+  if was_another or state.has_rows and before.key and table.concat(before.key, "\0") ~= table.concat(key, "\0") then
+    errors.raise("target_behind", ("%d items are committed, but the step's writer has changed (%s); put it back, or"
+      .. " abandon this instance"):format(attempt.written, difference or "it wrote a file then"), { fatal = true })
+  elseif state.has_rows then
+    local fewest = state.has_all and attempt.written or 1
+    Target.find(attempt, self._name):check_committed(fewest, attempt.accept_changed_input)
+    state.has_all = state.has_all and not attempt.accept_changed_input or nil
+    if before.name and before.name ~= self._name then
+      predecessor.check_accepted(("the table was %s then, and is %s now"):format(before.name, self._name), ctx)
+    end
+  elseif attempt.writer == self and not state.fields and not attempt.has_committed then
+    predecessor.check_no_file(state, ctx)
+    predecessor.check_accepted(("the writer of the table %s has come since"):format(self._name), ctx)
+  end
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Table:open(state, ctx)
@@ -36,21 +60,9 @@ function Table:open(state, ctx)
   check.value(WHERE, "name", self._name, "name")
   self._state, self._sink, self._new_table, self._has_altered = state, nil, nil, false
   local before = state.made_by or {}
-  local difference = attempt:claim(state, { kind = WHERE, key = options.key })
-  local was_another = state.path or before.kind and before.kind ~= WHERE
-  if attempt.written > 0 and (was_another or difference and before.key and state.has_rows) then
-    errors.raise("target_behind", ("%d items are committed, but the step's writer has changed (%s); put it back, or"
-      .. " abandon this instance"):format(attempt.written, difference or "it wrote a file then"), { fatal = true })
-  elseif attempt.written > 0 and state.has_rows then
-    local fewest = state.has_all and attempt.written or 1
-    Target.find(ctx.db, self._name):check_committed(fewest, attempt.accept_changed_input)
-    state.has_all = state.has_all and not attempt.accept_changed_input or nil
-  elseif attempt.written > 0 and attempt.writer == self then
-    -- Every committed item belongs here, whichever writer had it.
-    predecessor.check_no_file(state, ctx)
-    if not attempt.accept_changed_input then
-      Target.find(ctx.db, self._name):check_committed(1, false)
-    end
+  local difference = attempt:claim(state, { kind = WHERE, name = self._name, key = options.key })
+  if attempt.written > 0 then
+    self:_check_resumable(before, difference, ctx)
   end
 end
 
@@ -58,7 +70,7 @@ end
 ---@param ctx rebatch.Context
 ---@return rebatch.Target
 function Table:_ensure_table(rows, ctx)
-  local options, target = self._options, Target.find(ctx.db, self._name)
+  local options, target = self._options, Target.find(protocol.attempt(ctx), self._name)
   if #target.columns == 0 and options.create then
     -- The whole first chunk decides, even if it must be written again item by item.
     local columns = self._new_table

@@ -1,6 +1,5 @@
 -- The table that writers.table fills: finding it, making it, and checking that it has what was committed.
 
-local core = require "rebatch.core"
 local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
@@ -15,10 +14,11 @@ local Target = {}
 Target.__index = Target
 
 ---A name with a dot is a table of that very name if there is one, and else SCHEMA.TABLE.
----@param db rebatch.Database
+---@param attempt rebatch.Attempt
 ---@param given string
 ---@return rebatch.Target
-function Target.find(db, given)
+function Target.find(attempt, given)
+  local db = attempt.db --[[@as rebatch.Database]]
   local self = setmetatable({ db = db, driver = database.driver(db), given = given }, Target)
   self.name = names.table(nil, given)
   local schema, rest = given:match "^([^.]+)%.(.+)$"
@@ -27,7 +27,7 @@ function Target.find(db, given)
     self:look()
   end
   if #self.columns > 0 and self:_is_too_long(self.name.name) then
-    core.warn(("writers.table: the database cuts the name %s to %d bytes, so names that start alike are one table;"
+    attempt:warn(("writers.table: the database cuts the name %s to %d bytes, so names that start alike are one table;"
       .. " shorten it"):format(given, self.driver.longest_name))
   end
   return self

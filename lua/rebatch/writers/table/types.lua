@@ -44,7 +44,7 @@ function types.column(name, seen, declared)
   seen, declared = seen or {}, declared or { name = name }
   local found = type_of(seen, declared.type)
   local column = { name = name, type = found or declared.type or "any" }
-  column.is_guessed = column.type ~= declared.type and found ~= "any"
+  column.is_guessed = column.type ~= declared.type
   if column.type == "timestamp" then
     column.zoned = seen.zoned or not seen.unzoned and declared.zoned
     column.is_mixed, column.longest = seen.zoned and seen.unzoned, seen.longest
