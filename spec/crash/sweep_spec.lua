@@ -100,9 +100,10 @@ describe("the power cuts notice a missing sync", function()
 end)
 
 -- Losing a file's end only makes it shorter. It takes a tear to leave wrong bytes within it.
--- These cuts keep every length, so the symptom is the same whichever call first shows it.
+-- These cuts keep every length, and the wrong bytes are found before the file is published or after.
 it("the power cuts tear a write that was not synced", function()
   local _, problem = sweep(7, { fault = "power", cut = "torn_within", job = "files", database = "repo.db",
     overlap = "off", lost_sync = "*/.out.txt.*" })
-  assert.matches("differs from what was committed", problem)
+  assert(problem, "no write was torn")
+  assert(problem:find "differs from what was committed" or problem:find "out.txt is published, but is not", problem)
 end)
