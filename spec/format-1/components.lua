@@ -96,7 +96,7 @@ local WRITERS = {
   jsonl = writers.jsonl { path = "out.jsonl", totals = { "id" }, footer = footer },
   lines = writers.lines { path = "out.txt", header = "top" },
   all = writers.all { writers.table { name = "of_all", create = true }, writers.csv { path = "out-all.csv" } },
-  route = writers.route { by = function(row) return row.id == 6 and "six" or row.id == 7 and "seven" or "rest" end, to = {
+  route = writers.route { by = function(row) return ({ [6] = "six", [7] = "seven" })[row.id] or "rest" end, to = {
     rest = writers.jsonl { path = "out-rest.jsonl" }, six = writers.csv { path = "out-six.csv" },
     seven = writers.table { name = "of_route", create = true },
   } },
