@@ -16,7 +16,8 @@ static size_t find_column(const rb_table_sink *table, const rb_value *name) {
   if (name->type != RB_TEXT || strlen(name->bytes) != name->length) return width;
   const rb_target wanted = {.field = name->bytes};
   const rb_target *key = &wanted;
-  const rb_target **found = bsearch(&key, table->by_name, width, sizeof key, compare_targets);
+  const rb_target **found =
+      bsearch(&key, table->by_name, width, sizeof(const rb_target *), compare_targets);
   if (!found) return width;
   while (found > table->by_name && compare_targets(found - 1, &key) == 0) found--;
   for (const rb_target **alike = found;
