@@ -20,6 +20,7 @@ local staging = require "rebatch.files.staging"
 ---@field header? rebatch.Margin|boolean Text, or a row, to start each part with.
 ---@field footer? rebatch.Margin Text, or a row, to end each part with.
 ---@field totals? string[] Fields to sum over each part.
+---@field header_totals? boolean Whether the header is made last, with the part's final count and totals.
 ---@field max_items? integer The most items in a part; "{part}" in the path is its number.
 
 local output = {}
@@ -29,6 +30,7 @@ local SHAPES = {
   header = "string|table|function|boolean?",
   footer = "string|table|function?",
   totals = "list?",
+  header_totals = "boolean?",
   max_items = "positive?",
 }
 
@@ -57,6 +59,7 @@ function Writer:_claim(state, attempt)
     kind = self._where, path_is_fixed = true, columns = options.columns, totals = options.totals,
     delimiter = options.delimiter ~= "," and options.delimiter or nil, null = options.null,
     line_end = options.line_end ~= "\n" and options.line_end or nil, spreadsheet = options.spreadsheet or nil,
+    header_totals = options.header_totals or nil,
   })
   if is_begun and difference and not self:_can_continue(state) then
     paths.fail("output_changed", state.path, " was begun by another writer: %s. Put that back, or abandon this"
@@ -87,6 +90,7 @@ function Writer:open(state, ctx)
     end
     staging.start(state, path)
   end
+  state.spools = (self._spools or self._options.header_totals) or nil
   self._state, self._stage, self._has_written = state, staging.open(state, attempt), false
   attempt:enlist(self)
 end
@@ -125,11 +129,13 @@ function Writer:_margin(option, ctx)
 end
 
 ---No item is to blame for a header or footer that fails, so that must not be skipped.
----@param option any
+---@param key "header"|"footer"
 ---@param ctx rebatch.Context
-function Writer:_append_margin(option, ctx)
-  local ok, result = xpcall(self._margin, component.make_fatal, self, option, ctx)
-  self._stage:append(ok and result or error(result, 0))
+---@return string
+function Writer:_make_margin(key, ctx)
+  local option = self._options[key]
+  local ok, result = xpcall(self._margin, component.make_fatal, self, key == "header" and option == nil or option, ctx)
+  return ok and result or error(result, 0)
 end
 
 ---@return string
@@ -144,7 +150,7 @@ function Writer:_inspect(_, __) end -- luacheck: ignore 212
 
 ---@param ctx rebatch.Context
 function Writer:_begin_part(ctx)
-  local part, header = self._stage:begin_part(), self._options.header
+  local part = self._stage:begin_part()
   part.count, part.totals = 0, {}
   for _, field in ipairs(self._options.totals or {}) do
     part.totals[field] = 0
@@ -154,13 +160,23 @@ function Writer:_begin_part(ctx)
       part.totals[column.name] = core.decimal(0)
     end
   end
-  self:_append_margin(header == nil or header, ctx)
+  if not self._options.header_totals then
+    self._stage:append(self:_make_margin("header", ctx))
+  end
+end
+
+---Makes a part's file from its spool. The part is still `self._state.current`.
+---@param assembly rebatch.Assembly
+---@param ctx rebatch.Context
+function Writer:_assemble(assembly, ctx)
+  assembly.append(self:_make_margin("header", ctx))
+  assembly.copy(assembly.spool, assembly.length)
 end
 
 ---@param ctx rebatch.Context
 function Writer:_end_part(ctx)
-  self:_append_margin(self._options.footer, ctx)
-  self._stage:seal_part()
+  self._stage:append(self:_make_margin("footer", ctx))
+  self._stage:seal_part(function(assembly) self:_assemble(assembly, ctx) end)
 end
 
 ---A total that is a float has its exact sum beside it.
@@ -235,7 +251,8 @@ function Writer:close(completed)
 end
 
 ---A class of file writers. It adds `_encode(rows)` and `_encode_margin(row)`, which give
----text, and may override `_inspect` and `_default_header`.
+---text, and may override `_inspect` and `_default_header`. One whose file can only be made when
+---all items are known sets `_spools`, encodes them in any form, and overrides `_assemble`.
 ---@param name string Such as "writers.csv".
 ---@return table
 function output.class(name)

@@ -5,7 +5,8 @@
 --   path      the target, fixed by the first attempt
 --   parts     how many parts have been begun
 --   current   the unfinished part: { staging, length, checksum }
---   sealed    finished parts that may not have been renamed yet: { staging, target, length, checksum }
+--   sealed    finished parts that may not have been renamed yet: { staging, target, length, checksum, spool }
+--   spools    whether each part is first a spool, from which its file is assembled when the part is whole
 --
 -- A worker that lost its step to another may still be running. It can do no harm, because it creates
 -- files only under its own token, renames only what it has committed as sealed, and holds the lock
@@ -16,6 +17,8 @@ local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
 
 local staging = {}
+
+local COPIED_BYTES = 256 << 10
 
 ---One attempt's hold on a writer's files.
 ---@class rebatch.Stage
@@ -79,14 +82,27 @@ function Stage:claim_target(number)
   end
 end
 
+---@param purpose string? Of a file beside the newest part's own.
+---@return string
+function Stage:own_path(purpose)
+  return ("%s%d-%d%s.staging"):format(self.prefix, self.token, self.state.parts, purpose and "-" .. purpose or "")
+end
+
+---How a part's file is packed. A spool is not, since it is to be read again.
+---@param is_assembled boolean?
+---@return any
+function Stage:packing(is_assembled)
+  return (is_assembled or not self.state.spools) and self.state.gzip or nil
+end
+
 ---Opens this attempt's own staging file for the newest part.
+---@param is_assembled boolean? It is to hold what is made of the part's spool.
 ---@return any file
 ---@return string path
-function Stage:create()
-  local number = self.state.parts
-  local path = ("%s%d-%d.staging"):format(self.prefix, self.token, number)
+function Stage:create(is_assembled)
+  local number, path = self.state.parts, self:own_path(is_assembled and "whole" or nil)
   if not self.files[path] then
-    local file, is_locked = core.open_staging(path, self.state.gzip, self:target(number))
+    local file, is_locked = core.open_staging(path, self:packing(is_assembled), self:target(number))
     if not is_locked then
       file:close()
       refuse_second_writer(self:target(number))
@@ -99,7 +115,7 @@ end
 ---Takes over the part that an earlier attempt left unfinished.
 ---@param part table
 function Stage:adopt(part)
-  local file, is_locked = core.open_staging(part.staging, self.state.gzip)
+  local file, is_locked = core.open_staging(part.staging, self:packing())
   self.files[part.staging] = file
   if is_locked then
     return file:verify(part)
@@ -156,12 +172,56 @@ function Stage:sync_before_commit(db)
   end
 end
 
-function Stage:seal_part()
+---What a writer has for making a file from its spool.
+---@class rebatch.Assembly
+---@field spool string The path of a file that starts with all that was appended to the part.
+---@field length integer How many bytes that is. More may follow.
+---@field scratch string A path for a library that must write a file of its own. It is deleted afterwards.
+---@field append fun(bytes: string) Adds to the finished file.
+---@field copy fun(path: string, length: integer?) Adds a file to it, or the start of one.
+
+---@param path string
+---@param length integer?
+---@param append fun(bytes: string)
+local function copy_file(path, length, append)
+  local file <close>, problem = io.open(path, "rb")
+  local left = length or file and file:seek "end"
+  local _ = file and file:seek "set"
+  while not problem and left > 0 do
+    local block, failure = assert(file):read(math.min(left, COPIED_BYTES))
+    problem, left = not block and (failure or "it ends early") or nil, left - #(block or "")
+    append(block or "")
+  end
+  if problem then
+    paths.fail("io", path, " cannot be read back: %s", problem)
+  end
+end
+
+---The spool stays as it is until the commit, so that an undo can go back to it.
+---@param assemble fun(assembly: rebatch.Assembly)
+---@return any file
+---@return table extent
+function Stage:assemble(assemble)
+  local spool, scratch = self.state.current, self:own_path "scratch"
+  local file, path = self:create(true)
+  local whole = { staging = path, length = 0, checksum = 0, spool = spool.staging }
+  local function append(bytes) file:append(whole, bytes) end
+  local _ <close> = setmetatable({}, { __close = function() os.remove(scratch) end })
+  assemble { spool = spool.staging, length = spool.length, scratch = scratch, append = append,
+    copy = function(from, length) copy_file(from, length, append) end }
+  return file, whole
+end
+
+---@param assemble fun(assembly: rebatch.Assembly) It is called only if parts are spooled.
+function Stage:seal_part(assemble)
   local state = self.state
-  local part = state.current
-  self:file():seal(part)
+  local file, part = self:file(), state.current
+  if state.spools then
+    file, part = self:assemble(assemble)
+  end
+  file:seal(part)
   table.insert(state.sealed, { staging = part.staging, target = self:target(state.parts),
-    length = part.length, checksum = part.checksum })
+    length = part.length, checksum = part.checksum, spool = part.spool })
   state.current = nil
   self:release()
 end
@@ -193,6 +253,9 @@ function Stage:publish()
   local state = self.state
   for _, part in ipairs(state.sealed) do
     core.publish(part.staging, part.target)
+    if part.spool then
+      os.remove(part.spool)
+    end
   end
   state.sealed = {}
   self.committed = state.current and state.current.staging
