@@ -43,6 +43,7 @@ local rebatch = {
 
 rebatch.readers = {
   csv = require "rebatch.readers.csv",
+  file = require "rebatch.readers.file",
   files = require "rebatch.readers.files",
   fixed = require "rebatch.readers.fixed",
   generator = require "rebatch.readers.generator",
@@ -56,6 +57,7 @@ rebatch.readers = {
 rebatch.writers = {
   all = require "rebatch.writers.all",
   csv = require "rebatch.writers.csv",
+  file = require "rebatch.writers.file",
   jsonl = require "rebatch.writers.jsonl",
   lines = require "rebatch.writers.lines",
   route = require "rebatch.writers.route",
