@@ -99,7 +99,9 @@ clean:
 
 # Specs
 
+# The second make builds the modules whose headers have only just been installed.
 test: all | $(call need,test)
+	@$(MAKE) --no-print-directory -s all
 	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
 
 test-postgres: | $(call need,postgres)
@@ -173,12 +175,15 @@ install: | $(call need,build) $(call need,rock)
 install-postgres: install | $(call need,libpq)
 	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) $(LUAROCKS_FLAGS)
 
+install-curl: install | $(call need,libcurl)
+	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-curl-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
+
 # A source rock is a ZIP of rockspec and sources. `luarocks pack` would want them at an absolute URL.
 rock: | $(call need,rock)
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/rebatch-$(VERSION).tar.gz --transform 's,^,rebatch-$(VERSION)/,' \
 	  csrc lua rockspec docs examples Makefile LICENSE $(wildcard README.md)
-	for rockspec in $(ROCKSPEC) $(POSTGRES_ROCKSPEC); do \
+	for rockspec in rockspec/*.rockspec; do \
 	  zip -qj -FS $(BUILD)/$$(basename $$rockspec .rockspec).src.rock $$rockspec \
 	    $(BUILD)/rebatch-$(VERSION).tar.gz || exit; \
 	done
@@ -190,7 +195,7 @@ install-files:
 	cp -R lua/rebatch "$(LUADIR)/"
 	cp lua/bin/rebatch "$(BINDIR)/"
 
-.PHONY: test-postgres install-postgres
+.PHONY: test-postgres install-postgres install-curl
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
 .PHONY: lint lint-c lint-lua lint-types install rock install-files
 .DELETE_ON_ERROR:

@@ -13,13 +13,6 @@ static lua_Integer fingerprint(const rb_value *bytes) {
   return (lua_Integer)(hash * 31 + rb_hash(bytes->bytes + bytes->length - sampled, sampled));
 }
 
-static void push_slot(lua_State *L, const rb_scope *scope, int slot) {
-  luaL_checkstack(L, 6, NULL);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
-  lua_rawgeti(L, -1, slot);
-  lua_remove(L, -2);
-}
-
 /* The empty string is left out, since a job may well pass one of its own. */
 void rb_lua_note_blobs(lua_State *L, const rb_value *cells, size_t count) {
   rb_scope *scope = rb_lua_current_scope();
@@ -28,7 +21,7 @@ void rb_lua_note_blobs(lua_State *L, const rb_value *cells, size_t count) {
     bool is_also_text = false;
     for (size_t other = 0; other < count; other++)
       is_also_text |= cells[other].type == RB_TEXT && rb_same_bytes(&cells[other], &cells[index]);
-    push_slot(L, scope, RB_BLOBS);
+    rb_lua_push_slot(L, scope, RB_BLOBS);
     lua_pushboolean(L, !is_also_text);
     lua_rawseti(L, -2, fingerprint(&cells[index]));
     lua_pop(L, 1);
@@ -40,8 +33,8 @@ const rb_record *rb_lua_find_record(lua_State *L, int index) {
   rb_scope *scope = rb_lua_current_scope();
   if (!scope || !scope->batch || !lua_istable(L, index)) return &rb_no_record;
   const void *address = lua_topointer(L, index);
-  push_slot(L, scope, RB_PLACES);
-  push_slot(L, scope, RB_ITEMS);
+  rb_lua_push_slot(L, scope, RB_PLACES);
+  rb_lua_push_slot(L, scope, RB_ITEMS);
   for (; scope->placed < scope->handed; scope->placed++, lua_pop(L, 1)) {
     if (lua_rawgeti(L, -1, (lua_Integer)scope->placed + 1) != LUA_TTABLE) continue;
     lua_pushinteger(L, (lua_Integer)scope->placed);
@@ -50,8 +43,9 @@ const rb_record *rb_lua_find_record(lua_State *L, int index) {
   bool is_known = lua_rawgetp(L, -2, address) != LUA_TNIL;
   size_t place = (size_t)lua_tointeger(L, -1);
   lua_pop(L, 3);
-  return is_known && place < scope->batch->count ? scope->batch->items[place].record
-                                                 : &rb_no_record;
+  if (is_known && place < scope->batch->count) return scope->batch->items[place].record;
+  const rb_record *traced = rb_lua_find_traced(L, scope, index);
+  return traced ? traced : &rb_no_record;
 }
 
 void rb_lua_recall_argument(lua_State *L, int item, const rb_value *name, rb_value *argument) {
@@ -68,7 +62,7 @@ void rb_lua_recall_argument(lua_State *L, int item, const rb_value *name, rb_val
     }
   }
   if (!may_be_blob) return;
-  push_slot(L, scope, RB_BLOBS);
+  rb_lua_push_slot(L, scope, RB_BLOBS);
   lua_rawgeti(L, -1, fingerprint(argument));
   if (lua_toboolean(L, -1)) argument->type = RB_BLOB;
   lua_pop(L, 2);

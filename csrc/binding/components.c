@@ -94,7 +94,10 @@ static int call_encode(lua_State *L) {
   scope->has_doubted_digits = true;
   lua_pushcfunction(L, rb_lua_encode_item);
   if (request->index < 0) {
-    rb_lua_push_record(L, scope);
+    if (lua_rawgeti(L, RB_SLOTS, RB_FAILED_ITEM) == LUA_TNIL) {
+      lua_pop(L, 1);
+      rb_lua_push_record(L, scope);
+    }
   } else {
     rb_lua_begin_call(L, "rejected_item");
     rb_lua_push_batch(L, scope, scope->batch, (size_t)request->index, 1);

@@ -6,7 +6,7 @@
 #include "rows/time.h"
 
 void rb_lua_add_parser(lua_State *L);     /* open_parser */
-void rb_lua_add_json(lua_State *L);       /* encode_json, encode_json_lines */
+void rb_lua_add_json(lua_State *L);       /* encode_json, decode_json and their kin */
 void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
 void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
 void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */

@@ -301,7 +301,7 @@ static int release_decoder(lua_State *L) {
   return 0;
 }
 
-bool rb_lua_push_json(lua_State *L, const rb_value *json) {
+static bool push_decoded(lua_State *L, const rb_value *json, bool exact) {
   static const char shared_decoder = 0;
   luaL_checkstack(L, 6, NULL);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &shared_decoder) == LUA_TNIL) {
@@ -313,12 +313,39 @@ bool rb_lua_push_json(lua_State *L, const rb_value *json) {
   rb_json_decoder *decoder = lua_touserdata(L, -1);
   lua_pop(L, 1);
   rb_error error = {0};
-  if (!rb_json_decode(decoder, json, json->type == RB_JSON, &error)) rb_lua_raise(L, &error);
+  if (!rb_json_decode(decoder, json, exact, &error)) rb_lua_raise(L, &error);
   return push_tree(L, decoder->nodes);
 }
 
+bool rb_lua_push_json(lua_State *L, const rb_value *json) {
+  return push_decoded(L, json, json->type == RB_JSON);
+}
+
+/* decode_json(utf8, exact) -> the value, and whether a float in it has lost digits */
+static int decode_json(lua_State *L) {
+  rb_value text = {.type = RB_TEXT};
+  text.bytes = luaL_checklstring(L, 1, &text.length);
+  lua_pushboolean(L, push_decoded(L, &text, lua_toboolean(L, 2)));
+  return 2;
+}
+
+/* encode_exact_json(value) -> text, or nil and what JSON cannot hold */
+static int encode_exact_json(lua_State *L) {
+  lua_settop(L, 1);
+  encoder *self = push_encoder(L);
+  lua_pushvalue(L, 1);
+  encode(L, self);
+  if (!self->misfit) return push_result(L, self);
+  lua_pushnil(L);
+  lua_pushstring(L, self->misfit);
+  return 2;
+}
+
 void rb_lua_add_json(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"encode_json", encode_json}, {"encode_json_lines", encode_json_lines}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"encode_json", encode_json},
+                                       {"decode_json", decode_json},
+                                       {"encode_exact_json", encode_exact_json},
+                                       {"encode_json_lines", encode_json_lines},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

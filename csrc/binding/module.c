@@ -15,6 +15,8 @@ int luaopen_rebatch_core(lua_State *L) {
   rb_lua_add_decimal(L);
   rb_lua_add_time(L);
   rb_lua_add_rows(L);
+  rb_lua_add_origins(L);
+  rb_lua_add_referee(L);
   rb_lua_add_page(L);
   rb_lua_add_sinks(L);
   rb_lua_add_run(L);

@@ -11,6 +11,8 @@ void rb_lua_add_ledger(lua_State *L);
 void rb_lua_add_decimal(lua_State *L);
 void rb_lua_add_time(lua_State *L);
 void rb_lua_add_rows(lua_State *L);
+void rb_lua_add_origins(lua_State *L);
+void rb_lua_add_referee(lua_State *L);
 void rb_lua_add_page(lua_State *L);
 void rb_lua_add_sinks(lua_State *L);
 void rb_lua_add_run(lua_State *L);

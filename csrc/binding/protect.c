@@ -81,6 +81,13 @@ bool rb_protect(rb_scope *scope, lua_CFunction body, void *data, rb_error *error
   return status == LUA_OK;
 }
 
+void rb_lua_push_slot(lua_State *L, const rb_scope *scope, int slot) {
+  luaL_checkstack(L, 6, NULL);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
+  lua_rawgeti(L, -1, slot);
+  lua_remove(L, -2);
+}
+
 void rb_lua_begin_call(lua_State *L, const char *name) {
   lua_rawgeti(L, RB_SLOTS, RB_CALLS);
   lua_getfield(L, -1, name);

@@ -125,7 +125,8 @@ static int warn(lua_State *L) {
 
 /* doubt(step, topic, message) warns, or in a strict run raises */
 static int doubt(lua_State *L) {
-  const char *step = luaL_optstring(L, 1, "");
+  const rb_scope *scope = rb_lua_current_scope();
+  const char *step = luaL_optstring(L, 1, scope && scope->step ? scope->step : "");
   const char *topic = luaL_checkstring(L, 2);
   const char *message = luaL_checkstring(L, 3);
   rb_error error = {0};

@@ -91,6 +91,10 @@ static int make_scope(lua_State *L) {
     lua_getfield(L, SCOPE, slot_names[role]);
     lua_rawseti(L, SLOTS, role + 1);
   }
+  lua_getfield(L, SCOPE, "attempt");
+  lua_getfield(L, -1, "origins");
+  lua_rawseti(L, SLOTS, RB_ORIGINS);
+  lua_pop(L, 1);
   lua_rawseti(L, SLOTS, RB_SCOPE);
   lua_newtable(L);
   lua_rawseti(L, SLOTS, RB_BLOBS);

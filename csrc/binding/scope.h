@@ -57,6 +57,11 @@ struct rb_scope {
   bool *hidden;
   rb_taker taker;
 
+  /* origins.c: the last that were unpacked into the batch, and what they were made from */
+  uint64_t unpacked_generation;
+  const rb_schema *unpacked_schema;
+  rb_value packed_schema;
+
   /* sink.c */
   rb_sink sink;
   bool takes_rows;
@@ -84,6 +89,9 @@ enum {
   RB_POSITIONS,      /* the taker's */
   RB_FIELDS,         /* the set of the step's `fields` */
   RB_VIEW_METATABLE, /* of the table in which the processor gets those */
+  RB_ORIGINS,        /* of the items that have been traced, by item */
+  RB_FAILURE,        /* that the referee is asked about */
+  RB_FAILED_ITEM,    /* that it is asked to skip */
   RB_SINKS,
 };
 
@@ -95,6 +103,15 @@ rb_scope *rb_lua_current_scope(void);
 void rb_lua_begin_call(lua_State *L, const char *name);
 /* Pushes the error object that `failure` was made from, or else a new one. */
 void rb_push_failure(lua_State *L, const rb_error *failure);
+
+/* Pushes one of the scope's slots, outside a protected body too. */
+void rb_lua_push_slot(lua_State *L, const rb_scope *scope, int slot);
+
+/* origins.c */
+/* A record in the batch in hand, made from the rebatch.Origin at `index`. */
+const rb_record *rb_lua_to_record(lua_State *L, rb_scope *scope, int index);
+/* The same for the origin that the item at `index` has been traced to. NULL if there is none. */
+const rb_record *rb_lua_find_traced(lua_State *L, rb_scope *scope, int index);
 
 /* components.c */
 /* Pushes what to call, and `self` for a method. Returns how many arguments that makes, or -1 with
@@ -111,7 +128,12 @@ void rb_add_scope_calls(rb_host_calls *calls);
 void rb_lua_adapt_source(lua_State *L, rb_scope *scope);
 void rb_lua_adapt_stage(lua_State *L, rb_scope *scope);
 void rb_lua_adapt_sink(lua_State *L, rb_scope *scope);
+/* source.c: gives a record the file, line and text of the rebatch.Origin at `index`. */
+void rb_lua_read_origin(lua_State *L, rb_scope *scope, int index, rb_record *record);
 /* stage.c: pushes the record last read, as its reader gave it. */
 void rb_lua_push_record(lua_State *L, rb_scope *scope);
+
+/* stage.c: its address is rebatch.HELD. */
+extern char rb_lua_held;
 
 #endif

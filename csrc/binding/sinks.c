@@ -116,7 +116,7 @@ static int release_statement(lua_State *L) {
   return 0;
 }
 
-/* statement_sink(db, sql) -> sink, and the list of the fields that it takes */
+/* statement_sink(db, sql [, expect_rows]) -> sink, and the list of the fields that it takes */
 static int new_statement_sink(lua_State *L) {
   static const luaL_Reg methods[] = {{"bind", bind_statement}, {"write", write_rows}, {NULL, NULL}};
   const rb_syntax *syntax = rb_lua_check_db(L, 1)->transaction->db->driver->syntax;
@@ -124,10 +124,12 @@ static int new_statement_sink(lua_State *L) {
   const char *sql = luaL_checklstring(L, 2, &length);
   if (strlen(sql) != length)
     return luaL_error(L, "the SQL holds a NUL; pass such text as an argument");
+  int64_t expected_rows = luaL_optinteger(L, 3, -1);
   rb_statement_sink *statement =
       rb_lua_new_handle(L, sizeof *statement, STATEMENT_TYPE, methods, release_statement);
   int self = lua_gettop(L);
   rb_lua_implement(L, "sink");
+  statement->expected_rows = expected_rows;
   rb_error error = {0};
   if (!rb_statement_sink_begin(statement, syntax, sql, &error)) return rb_lua_raise(L, &error);
   lua_newtable(L);

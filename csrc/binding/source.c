@@ -86,6 +86,15 @@ static void adopt_origin(lua_State *L, rb_scope *scope, const rb_record *from, r
   record->raw = raw;
 }
 
+void rb_lua_read_origin(lua_State *L, rb_scope *scope, int index, rb_record *record) {
+  const rb_file file = {rb_field_bytes(L, index, "path"), rb_field_bytes(L, index, "header"),
+                        rb_field_bytes(L, index, "encoding")};
+  const rb_record told = {.file = &file,
+                          .line = rb_field_integer(L, index, "line"),
+                          .raw = rb_field_bytes(L, index, "raw")};
+  if (file.path.bytes) adopt_origin(L, scope, &told, record);
+}
+
 static void adopt_row(lua_State *L, rb_scope *scope, const side *aside, rb_record *record) {
   rb_error error = {0};
   const rb_row *row = &aside->record.row;
@@ -119,12 +128,7 @@ static int trace_record(lua_State *L) {
   if (!scope->tells_origin) return 0;
   rb_lua_begin_call(L, "origin");
   lua_call(L, 1, 1);
-  if (!lua_istable(L, -1)) return 0;
-  const rb_file file = {rb_field_bytes(L, -1, "path"), rb_field_bytes(L, -1, "header"),
-                        rb_field_bytes(L, -1, "encoding")};
-  const rb_record told = {
-      .file = &file, .line = rb_field_integer(L, -1, "line"), .raw = rb_field_bytes(L, -1, "raw")};
-  if (file.path.bytes) adopt_origin(L, scope, &told, request->record);
+  if (lua_istable(L, -1)) rb_lua_read_origin(L, scope, -1, request->record);
   return 0;
 }
 

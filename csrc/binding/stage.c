@@ -5,6 +5,8 @@
 /* After RB_SLOTS, in the shield's frame, and up to POSITIONS in that of `emit`. */
 enum { ITEMS = RB_SLOTS + 1, POSITIONS, CTX, PROCESSOR, VIEW, FIRST_KEY };
 
+char rb_lua_held;
+
 static rb_item *add_item(lua_State *L, rb_scope *scope) {
   rb_item *item = rb_batch_add(scope->batch, scope->record ? scope->record : &rb_no_record);
   if (!item) rb_lua_raise_memory(L);
@@ -163,30 +165,35 @@ static void push_keepers(lua_State *L) {
   lua_rawgeti(L, RB_SLOTS, RB_POSITIONS);
 }
 
-/* emit(item) */
+/* emit(item [, origin]) */
 static int emit(lua_State *L) {
   rb_scope *scope = rb_lua_current_scope();
   if (!scope || !scope->is_emitting)
     return luaL_error(L, "`emit` works only during the call that it was given to");
   if (lua_isnoneornil(L, 1))
     return luaL_error(L, "`emit` needs an item; to give none, do not call it");
+  const rb_record *record =
+      lua_isnoneornil(L, 2) ? rb_lua_find_traced(L, scope, 1) : rb_lua_to_record(L, scope, 2);
   lua_settop(L, 1);
   lua_rawgeti(L, LUA_REGISTRYINDEX, scope->reference);
   push_keepers(L);
   lua_pushvalue(L, 1);
   scope->may_repeat = true;
   keep(L, scope);
+  if (record && !scope->has_fields) scope->batch->items[scope->batch->count - 1].record = record;
   return 0;
 }
 
-static void call_emitting(lua_State *L, rb_scope *scope) {
+/* Returns whether the method answers for the record. */
+static bool call_emitting(lua_State *L, rb_scope *scope, const char *method) {
   bool has_input = scope->record != NULL;
-  int arguments = rb_lua_push_method(L, RB_PROCESSOR + 1, has_input ? "transform" : "finish", true);
+  int arguments = rb_lua_push_method(L, RB_PROCESSOR + 1, method, true);
   if (has_input) lua_pushvalue(L, VIEW);
   lua_pushcfunction(L, emit);
   scope->is_emitting = true;
   rb_lua_finish_call(L, arguments + has_input + 1);
   scope->is_emitting = false;
+  return lua_touserdata(L, -1) == &rb_lua_held;
 }
 
 static void refuse_result(lua_State *L, int first) {
@@ -218,18 +225,19 @@ static void call_process(lua_State *L, const rb_scope *scope) {
   lua_settop(L, first);
 }
 
-static void run(rb_stage *stage, rb_batch *batch, const rb_record *record) {
+static bool run(rb_stage *stage, rb_batch *batch, const rb_record *record) {
   rb_scope *scope = RB_SCOPE_OF(stage, stage);
   lua_State *L = scope->host->L;
   scope->batch = batch;
   scope->record = record;
   if (record && !record->is_held && scope->processing == RB_NO_PROCESSOR) {
     add_item(L, scope)->row = record->row;
-    return;
+    return false;
   }
+  bool is_held = false;
   if (record) prepare_input(L, scope);
   if (record ? scope->processing == RB_TRANSFORMS : scope->finishes) {
-    call_emitting(L, scope);
+    is_held = call_emitting(L, scope, record ? "transform" : "finish");
   } else if (record) {
     if (scope->processing == RB_PROCESSES) call_process(L, scope);
     bool is_input = lua_rawequal(L, -1, VIEW);
@@ -238,6 +246,15 @@ static void run(rb_stage *stage, rb_batch *batch, const rb_record *record) {
     if (is_kept) keep(L, scope);
   }
   lua_settop(L, scope->top);
+  return is_held;
+}
+
+static void flush(rb_stage *stage, rb_batch *batch) {
+  rb_scope *scope = RB_SCOPE_OF(stage, stage);
+  scope->batch = batch;
+  scope->record = NULL;
+  call_emitting(scope->host->L, scope, "flush");
+  lua_settop(scope->host->L, scope->top);
 }
 
 typedef struct shielded {
@@ -279,7 +296,8 @@ static size_t bytes_held(rb_stage *stage) {
 
 void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   static const char *const kinds[] = {"none", "process", "transform", NULL};
-  scope->stage = (rb_stage){shield, run, bytes_held};
+  scope->stage = (rb_stage){.shield = shield, .run = run, .bytes_held = bytes_held};
+  if (rb_field_flag(L, -1, "processor_flushes")) scope->stage.flush = flush;
   scope->processing = rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
   scope->finishes = rb_field_flag(L, -1, "processor_finishes");
   scope->has_rules = rb_field_flag(L, -1, "has_rules");

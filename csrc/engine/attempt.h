@@ -132,6 +132,7 @@ typedef enum rb_remedy { RB_GIVE_UP, RB_RETRY, RB_SKIP } rb_remedy;
 rb_remedy rb_choose_remedy(rb_attempt *attempt, rb_phase phase, int64_t calls, rb_error *failure);
 double rb_retry_delay(const rb_attempt *attempt, int64_t calls, const rb_error *failure);
 /* These clear `failure` if the step can go on. */
+bool rb_announce_retry(rb_attempt *attempt, int64_t calls, rb_error *failure);
 bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure);
 bool rb_skip_record(rb_attempt *attempt, rb_phase phase, const rb_record *record,
                     rb_error *failure);

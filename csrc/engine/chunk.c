@@ -17,10 +17,12 @@ static bool announce_skips(rb_attempt *attempt, rb_error *error) {
   return ok || rb_attempt_blame(attempt, "on_skip listener", error);
 }
 
-/* Listeners and pauses need each commit to have ended before the next chunk begins. */
+/* Listeners and pauses need each commit to have ended before the next chunk begins, and a stage
+ * that flushes is to have no work in flight at one. */
 static bool overlaps(const rb_attempt *attempt) {
   const rb_step *step = attempt->step;
   if (attempt->traits.has_chunk_listeners || step->pause_seconds > 0) return false;
+  if (attempt->traits.stage->flush) return false;
   if (step->overlap != RB_OVERLAP_IF_UNSEEN) return step->overlap == RB_OVERLAP_ASKED;
   return attempt->traits.writer_overlaps && !attempt->chunk->read_by_lua;
 }

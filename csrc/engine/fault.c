@@ -39,14 +39,18 @@ double rb_retry_delay(const rb_attempt *attempt, int64_t calls, const rb_error *
               retry->max_delay_seconds);
 }
 
-bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure) {
-  double delay_seconds = rb_retry_delay(attempt, calls, failure);
+bool rb_announce_retry(rb_attempt *attempt, int64_t calls, rb_error *failure) {
   const rb_event event = {.type = RB_ON_RETRY, .error = failure, .attempt = calls};
   rb_error error = {0};
   bool notified = !attempt->traits.has_fault_listeners ||
                   attempt->calls->notify(attempt->scope, &event, &error);
   rb_error_move(failure, &error);
-  if (!notified) return rb_attempt_blame(attempt, "on_retry listener", failure);
+  return notified || rb_attempt_blame(attempt, "on_retry listener", failure);
+}
+
+bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure) {
+  double delay_seconds = rb_retry_delay(attempt, calls, failure);
+  if (!rb_announce_retry(attempt, calls, failure)) return false;
   return rb_run_wait(attempt->run, delay_seconds) || rb_attempt_stop(attempt, failure);
 }
 

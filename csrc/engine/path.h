@@ -8,16 +8,33 @@
 #include "engine/transaction.h"
 #include "rows/batch.h"
 
+/* The step's rules and counts, for a stage that answers for single items itself. Once a call has
+ * returned false the step fails with `failure`, whatever the stage goes on to do. */
+typedef struct rb_referee {
+  /* Judges the `calls`th failure in a row. The delay before the next is negative if the item may be
+   * skipped instead. */
+  bool (*judge)(struct rb_referee *referee, const rb_record *record, int64_t calls,
+                double *delay_seconds, rb_error *failure);
+  bool (*skip)(struct rb_referee *referee, const rb_record *record, rb_error *failure);
+  void (*filter)(struct rb_referee *referee);
+  /* For a reader or stage that is waiting. True if the chunk is given up for a request to stop. */
+  bool (*heed_stop)(struct rb_referee *referee);
+} rb_referee;
+
 typedef struct rb_stage {
   /* Calls `work`, from which alone `run` may be called. A `run` that fails ends `work` on the spot,
    * so that must hold nothing that needs freeing. */
   bool (*shield)(struct rb_stage *stage, bool (*work)(void *data, rb_error *error), void *data,
                  rb_error *error);
   /* Adds the items that come of the record last read: any number. With no record, the input has
-   * ended. After a failure it may be run again, and then sees the record as it first did. */
-  void (*run)(struct rb_stage *stage, rb_batch *batch, const rb_record *record);
+   * ended. After a failure it may be run again, and then sees the record as it first did. True
+   * says that the stage answers for the record, so that giving no item does not filter it. */
+  bool (*run)(struct rb_stage *stage, rb_batch *batch, const rb_record *record);
+  /* Adds the items that it has been working on, since the chunk ends. It may be NULL. */
+  void (*flush)(struct rb_stage *stage, rb_batch *batch);
   /* Roughly how much memory the batch's items take outside its arena. */
   size_t (*bytes_held)(struct rb_stage *stage);
+  rb_referee *referee; /* the engine's, while a chunk fills */
 } rb_stage;
 
 typedef struct rb_write {

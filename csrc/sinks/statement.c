@@ -2,6 +2,7 @@
 
 #include "db/sql_text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static bool check_arguments(const rb_statement_sink *statement, const rb_row *row,
@@ -21,6 +22,14 @@ static bool check_arguments(const rb_statement_sink *statement, const rb_row *ro
   return true;
 }
 
+static bool check_changes(const rb_statement_sink *statement, int64_t changes, rb_error *error) {
+  return statement->expected_rows < 0 || changes == statement->expected_rows ||
+         rb_fail(error, "constraint",
+                 "the statement changed %" PRId64 " row%s for an item, and expect_rows is %" PRId64
+                 ", in: %.200s",
+                 changes, changes == 1 ? "" : "s", statement->expected_rows, statement->given);
+}
+
 static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
   rb_statement_sink *statement = (rb_statement_sink *)sink;
   rb_db *db = write->transaction->db;
@@ -37,7 +46,8 @@ static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
       run.arguments = statement->fields.values;
       run.argument_count = statement->fields.count;
     }
-    ok = check_arguments(statement, row, &run, error) && db->driver->run(db, &run, error);
+    ok = check_arguments(statement, row, &run, error) && db->driver->run(db, &run, error) &&
+         check_changes(statement, run.changes, error);
   }
   return ok;
 }

@@ -11,6 +11,7 @@ typedef struct rb_statement_sink {
   rb_buffer sql;     /* with ? for each :name */
   rb_picker fields;
   bool has_positional;
+  int64_t expected_rows; /* that each run changes; negative for any number */
 } rb_statement_sink;
 
 /* Starts a zeroed sink. Free it even if this fails. */

@@ -36,12 +36,18 @@ local rebatch = {
   partitions = require "rebatch.define.partitions",
   ---What a tasklet returns to commit and be called again.
   CONTINUE = require("rebatch.component").CONTINUE,
+  ---What a `transform` returns if it answers for the item itself.
+  ---@type lightuserdata
+  HELD = core.HELD,
+  http = require "rebatch.http",
+  json = require "rebatch.json",
   ---JSON's null, which binds as SQL NULL.
   ---@type userdata
   null = core.null,
 }
 
 rebatch.readers = {
+  chain = require "rebatch.readers.chain",
   csv = require "rebatch.readers.csv",
   file = require "rebatch.readers.file",
   files = require "rebatch.readers.files",
@@ -54,10 +60,17 @@ rebatch.readers = {
   sql = require "rebatch.readers.sql",
 }
 
+rebatch.processors = {
+  concurrent = require "rebatch.processors.concurrent",
+  expand = require "rebatch.processors.expand",
+  group = require "rebatch.processors.group",
+}
+
 rebatch.writers = {
   all = require "rebatch.writers.all",
   csv = require "rebatch.writers.csv",
   file = require "rebatch.writers.file",
+  each = require "rebatch.writers.each",
   jsonl = require "rebatch.writers.jsonl",
   lines = require "rebatch.writers.lines",
   route = require "rebatch.writers.route",

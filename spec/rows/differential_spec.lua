@@ -4,7 +4,7 @@ local rebatch = require "rebatch"
 local steps = require "spec.support.steps"
 local support = require "spec.support"
 
-local readers, writers = rebatch.readers, rebatch.writers
+local readers, processors, writers = rebatch.readers, rebatch.processors, rebatch.writers
 local csv, jsonl, into = steps.csv, steps.jsonl, steps.table
 
 local ID_NAME = { id = "integer", name = "string" }
@@ -229,6 +229,20 @@ local VARIANTS = {
     local inner = step.reader
     step.reader = readers.files { glob = support.write("only", ""), reader = function() return inner end }
   end },
+  { "readers.chain", function(step) step.reader = readers.chain { step.reader } end },
+  { "a list of processors, with concurrent", function(step)
+    step.processor = { steps.pass, processors.concurrent { process = steps.pass } }
+  end, sees_all = true },
+  { "group and expand", function(step)
+    step.processor = {
+      processors.group { by = function() return "all" end },
+      processors.expand(function(group, emit)
+        for _, item in ipairs(group.items) do
+          emit(item)
+        end
+      end),
+    }
+  end, sees_all = true, regroups = true },
   { "writers.all", function(step) step.writer = writers.all { step.writer } end },
   { "rebatch.wrap", function(step)
     step.reader, step.writer = rebatch.wrap(step.reader), rebatch.wrap(step.writer)
@@ -289,6 +303,10 @@ steps.each("whatever its options, with and without #overlap, a job gives the sam
             local found = outcome(case, variant[2], chunk, overlap)
             if variant.sees_all and case.seen_by_lua then
               steps.has(table.remove(found.warnings), table.unpack(case.seen_by_lua))
+            end
+            if variant.regroups and found.counts then
+              assert.equal(found.counts.added, found.counts.filtered)
+              found.counts.added, found.counts.filtered = 0, 0
             end
             assert.same(plain, found, ("with %s, chunk %s, overlap %s"):format(variant[1], chunk, overlap))
           end

@@ -15,6 +15,8 @@ return {
       :convert(arguments.whole_number("--index", 1)))
     command:flag("--accept-changed-input", "Resume by record count although the input changed.")
     command:flag("--strict", "Make each doubt an error, not a warning.")
+    command:option("--peers", "How many parts run at a time, and so share a `rate`."):argname "N"
+      :convert(arguments.whole_number("--peers", 1))
   end,
 
   run = function(args)
@@ -24,6 +26,6 @@ return {
     local job = arguments.job(args.job_file)
     local repo <close> = arguments.repository(args)
     assert(repo:work(job, args.execution, args.step, args.part or args.index,
-      { accept_changed_input = args.accept_changed_input, strict = args.strict }))
+      { accept_changed_input = args.accept_changed_input, strict = args.strict, peers = args.peers }))
   end,
 }

@@ -124,6 +124,21 @@ function component.merge(target, ...)
   return target
 end
 
+---Opens a list of components, each with a state of its own. If one fails, those before it are closed.
+---@param list rebatch.Component[]
+---@param states table Has their states by position.
+---@param ctx rebatch.Context
+function component.open_all(list, states, ctx)
+  for index, inner in ipairs(list) do
+    states[index] = states[index] or {}
+    local ok, err = pcall(component.call, inner, "open", states[index], ctx)
+    if not ok then
+      pcall(component.close_all, table.move(list, 1, index - 1, 1, {}), false, ctx)
+      error(err, 0)
+    end
+  end
+end
+
 ---Closes every one of a list of components, last first, and then raises the first failure.
 ---@param list rebatch.Component[]
 ---@param completed boolean

@@ -11,13 +11,15 @@ local errors = require "rebatch.errors"
 ---@field scale? integer
 ---@field zoned? boolean A timestamp that names an instant.
 ---@field verbatim? boolean JSON that is stored as it was spelled.
+---@field partial? boolean Only some of the reader's inputs have it.
 
 ---@class rebatch.Origin
----@field path string
+---@field path? string
 ---@field line? integer
 ---@field raw? string The record as the file has it.
 ---@field header? string
 ---@field encoding? string
+---@field [string] any From attempt:origin(), it also has the record's types.
 
 ---@class rebatch.FieldSurvey It has `true` under each kind of value that the field has in some row.
 ---@field present? boolean It is not always nil.

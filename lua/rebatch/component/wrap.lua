@@ -47,6 +47,7 @@ return function(inner, methods)
   if wrapper.overlaps == nil and not (wrapper.write or wrapper.sink or wrapper.update or wrapper.rollback) then
     wrapper.overlaps = protocol.field(inner, "overlaps")
   end
+  wrapper.holds_items = wrapper.holds_items or protocol.field(inner, "holds_items")
   wrapper.may_not_save = not wrapper.update and protocol.field(inner, "may_not_save") or nil
   for _, names in ipairs { COMMON, WIDER } do
     for _, name in ipairs(names) do

@@ -1,5 +1,6 @@
 -- Checks a job, and puts it in the form that the engine reads (csrc/binding/definition.c).
 
+local chain = require "rebatch.processors.chain"
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local flow = require "rebatch.define.flow"
@@ -130,6 +131,9 @@ local function check_components(where, step)
   if step.chunk == "auto" and not protocol.field(step.writer, "overlaps") then
     check.fail(where, 'chunk = "auto" cuts the chunks elsewhere on each attempt, so a writer of your own would get'
       .. " another ctx.write_key for the same items; give it a number")
+  elseif step.fields and protocol.field(step.processor, "holds_items") then
+    check.fail(where, 'with "fields", an item lasts only during the call, but the processor holds items back, as'
+      .. ' group and concurrent do; remove "fields"')
   elseif step.fields and not step.processor then
     check.fail(where, '"fields" names what the processor gets, but there is none')
   elseif step.workers and not step.partition and not step.split then
@@ -161,6 +165,8 @@ local function define_step(where, step, job, database)
   local place = type(name) == "string" and ('%s "%s"'):format(where, name) or where
   check.options(place, step, STEP)
   local key = main_key(place, step)
+  local chained = chain(place, step.processor)
+  step = chained and component.merge({}, step, { processor = chained }) or step
   check_components(place, step)
   if job.by_name[name] then
     check.fail(place, "a duplicate name: %s has it too; each step needs its own", job.by_name[name].where)

@@ -105,14 +105,15 @@ end
 ---@param id integer
 ---@param step string
 ---@param part string|integer Its name, or its position in the plan.
----@param options? { accept_changed_input: boolean?, strict: boolean? }
+---@param options? { accept_changed_input: boolean?, strict: boolean?, peers: integer? }
 ---@return true? completed
 ---@return rebatch.Error? err
 function Repository:work(job, id, step, part, options)
   local store = store_of(self)
   check.value("repo:work", "step", step, "string")
   check.value("repo:work", "part", part, "string|positive")
-  check.options("repo:work", options or {}, { accept_changed_input = "boolean?", strict = "boolean?" })
+  check.options("repo:work", options or {},
+    { accept_changed_input = "boolean?", strict = "boolean?", peers = "positive?" })
   check.value("repository", "id", id, "integer")
   return attempt(function()
     return run.part(store, job, math.tointeger(id) --[[@as integer]], step, part, options or {})

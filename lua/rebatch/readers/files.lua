@@ -3,7 +3,7 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
-local errors = require "rebatch.errors"
+local counting = require "rebatch.readers.counting"
 local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 
@@ -78,30 +78,9 @@ function Files:inputs(ctx)
   return self._options.reader and paths.matching(paths.resolve(self._options.glob, ctx)) or {}
 end
 
----Brings a reader that saved no position back to where it was, as the engine does for a step's own.
----@param child rebatch.Reader
----@param path string
----@param ctx rebatch.Context
-function Files:_catch_up(child, path, ctx)
-  if child.resume == "fresh" or self._child_reads == 0 then
-    return
-  elseif child.resume ~= "count" then
-    paths.fail("reader_not_restartable", path, ": its reader saved no position, so it cannot say where it was;"
-      .. ' declare resume = "count" or "fresh"')
-  end
-  for _ = 1, self._child_reads do
-    local ok, item = pcall(call, child, "read", ctx)
-    if ok and item == nil then
-      paths.fail("input_changed", path, " has fewer than the %d records already read", self._child_reads)
-    elseif not ok and errors.is(item) and item.fatal then
-      error(item, 0)
-    end
-  end
-end
-
 ---@return boolean # Whether the reader in use saves no position, so that its reads must be counted.
 function Files:_counts_reads()
-  return not self._child.update or protocol.field(self._child, "may_not_save") and next(self._child_state) == nil
+  return counting.is_needed(self._child, self._child_state)
 end
 
 ---@param path string
@@ -127,7 +106,7 @@ function Files:_open_child(ctx)
     component.check(WHERE .. ": the result of `reader`", "reader", child)
     call(child, "open", self._child_state, ctx)
     self._child = child
-    self:_catch_up(child, path, ctx)
+    counting.catch_up(child, self._child_reads, path, ctx)
   end, component.make_fatal)
   if not ok then
     pcall(self.close, self, false, ctx)

@@ -5,6 +5,8 @@ local core = require "rebatch.core"
 local Delivery = require "rebatch.run.delivery"
 local errors = require "rebatch.errors"
 local protocol = require "rebatch.component.protocol"
+local snapshot = require "rebatch.run.snapshot"
+local waiting = require "rebatch.run.waiting"
 
 ---@class rebatch.Attempt
 ---@field id string Hex digits that name this instance, step and part, on every attempt.
@@ -17,6 +19,11 @@ local protocol = require "rebatch.component.protocol"
 ---@field has_committed boolean Whether this attempt has, which it first does when all is open.
 ---@field is_flushing boolean This `update` follows one of the single writes after a skip; no commit does.
 ---@field has_processor boolean
+---@field has_rules? boolean The step may skip or retry.
+---@field is_reshaped? boolean The items are no longer the reader's records, but groups or parts of them.
+---@field workers integer How many parts of the step run at a time.
+---@field in_hand? rebatch.Origin Of the item being processed, if that is not the record last read.
+---@field origins table<table, rebatch.Origin> Of the items that have been traced.
 ---@field step? string
 ---@field db? rebatch.Database
 ---@field reader? rebatch.Reader The step's.
@@ -35,7 +42,8 @@ function Attempt.new(fields)
   local self = {
     id = "0", token = 0, taken = 0, written = 0, exhausted = false, accept_changed_input = false,
     has_committed = false, is_flushing = false, has_processor = false, paths = {}, delivery = Delivery.new(),
-    enlisted = {}, claimed = setmetatable({}, { __mode = "k" }),
+    enlisted = {}, claimed = setmetatable({}, { __mode = "k" }), origins = setmetatable({}, { __mode = "k" }),
+    workers = 1,
   }
   for key, value in pairs(fields) do
     self[key] = value
@@ -44,9 +52,19 @@ function Attempt.new(fields)
 end
 
 ---The fields of the step's reader, as far as it has said.
+---@param rows? rebatch.Rows If they are reshaped, the fields that none of them has are left out.
 ---@return rebatch.Column[]
-function Attempt:schema()
-  return protocol.call(self.reader, "schema") or {}
+function Attempt:schema(rows)
+  local schema = protocol.call(self.reader, "schema") or {}
+  if not (rows and self.is_reshaped) then
+    return schema
+  end
+  local survey, kept = rows:survey(), {}
+  for _, column in ipairs(schema) do
+    local seen = survey[column.name] or {}
+    kept[#kept + 1] = (seen.present or seen.blank and not seen.absent) and column or nil
+  end
+  return kept
 end
 
 ---Warns once for each step and topic, or in a strict job raises.
@@ -142,6 +160,86 @@ function Attempt:kept(name)
   local text = core.load_entry(self.db, self.id, name)
   return core.decode_state(text or errors.raise("state", "a value that the step kept in rebatch_entry is gone;"
     .. " restore the database from a backup, or abandon this instance", { fatal = true }))
+end
+
+-- For a processor that holds items back, or answers for single items itself
+
+---Where the item in hand came from, and its types, as plain data that may be kept in state.
+---@return rebatch.Origin
+function Attempt:origin()
+  return self.in_hand or core.origin()
+end
+
+---Lets a table keep its origin wherever it turns up, in `emit` or in an inner writer.
+---@param item any
+---@param origin rebatch.Origin
+function Attempt:trace(item, origin)
+  if type(item) == "table" then
+    self.origins[item] = origin
+  end
+  if origin.has_blob then
+    core.recall_blobs(origin)
+  end
+end
+
+local function do_nothing() end
+
+---@param item any
+---@return function undo Puts the item back as it is now, if the step may skip or retry.
+function Attempt:remember(item)
+  local copies = self.has_rules and type(item) == "table" and snapshot.take(item)
+  return copies and function() snapshot.restore(copies) end or do_nothing
+end
+
+---The engine has the cause, and fails the step whether or not this reaches it.
+---@param goes_on boolean
+---@param ... any
+---@return any
+local function unless_lost(goes_on, ...)
+  if not goes_on then
+    errors.raise("lua", "the step has failed", { fatal = true })
+  end
+  return ...
+end
+
+---Applies the step's rules to a failure of the item in hand. If none covers it, the step fails.
+---@param failure any
+---@param calls integer How many have failed for this item.
+---@return number? delay Before the next call. None if the item is to be skipped.
+function Attempt:judge(failure, calls)
+  return unless_lost(core.judge(failure, self.in_hand, calls))
+end
+
+---@param failure any
+---@param item any
+---@param origin? rebatch.Origin If it is not that of the item in hand.
+function Attempt:skip(failure, item, origin)
+  unless_lost(core.skip(failure, origin or self.in_hand, item))
+end
+
+---Counts an item as filtered out.
+function Attempt:filter() -- luacheck: ignore 212
+  core.filter()
+end
+
+---@param work function
+---@return rebatch.Call
+function Attempt:start(work) -- luacheck: ignore 212
+  return waiting.start(work)
+end
+
+---Waits for up to so long, or until a request has news.
+---@param seconds number
+function Attempt:wait(seconds) -- luacheck: ignore 212
+  waiting.wait(seconds)
+end
+
+---@param seconds number
+function Attempt:sleep(seconds)
+  local due = core.monotonic() + seconds
+  repeat
+    self:wait(due - core.monotonic())
+  until core.monotonic() >= due
 end
 
 return Attempt

@@ -100,7 +100,10 @@ function context.new(scope, setup, part_values)
       if key == "write_key" then
         return scope.attempt.delivery:write_key()
       elseif key == "source" then
-        local path, line = setup.origin_in_hand()
+        local held, path, line = scope.attempt.in_hand, setup.origin_in_hand()
+        if held then
+          path, line = held.path, held.line
+        end
         return path and not has_own_source and { path = path, file = path:match "[^/]*$", line = line } or nil
       elseif key == "steps" then
         known.steps = known.steps or earlier_steps(db, scope)

@@ -32,6 +32,7 @@ local Session = require "rebatch.run.session"
 ---@field progress? fun(progress: rebatch.Progress)
 ---@field started? fun(execution: rebatch.Execution)
 ---@field workers? integer In place of each step's own.
+---@field peers? integer For a worker: how many parts run at a time.
 ---@field launcher? "local"|"slurm"
 ---@field sbatch? string[]
 

@@ -68,6 +68,7 @@ function Session:enter(setup)
   scope.attempt = Attempt.new {
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
+    has_rules = step and (step.skip_on or step.retry_on) ~= nil, workers = self.options.peers,
   }
   scope.books, scope.ledger_marks = Books.new(scope), {}
   scope.ctx = context.new(scope, setup, not is_branch and setup.part_values or nil)

@@ -54,11 +54,26 @@ local function check_claimed(scope)
   end
 end
 
+---@param state table A processor's, or that of a list of them.
+---@param attempt rebatch.Attempt
+local function check_none_stranded(state, attempt)
+  if state.held and type(state.made_by) == "table" and not attempt.claimed[state] then
+    errors.raise("state", ("committed records are waiting in %s, which the step no longer has in that place; put it"
+      .. " back, or abandon this instance"):format(state.made_by.kind), { fatal = true })
+  end
+  for _, inner in ipairs(state.made_by and state or {}) do
+    check_none_stranded(type(inner) == "table" and inner or {}, attempt)
+  end
+end
+
 ---@param scope rebatch.Scope
 ---@return table<string, string> # Each state, encoded, and the exit code.
 function states.save(scope)
   local all, texts = current(scope), {}
   check_claimed(scope)
+  if scope.attempt.has_committed then
+    check_none_stranded(all.processor, scope.attempt)
+  end
   for slot, name in pairs(NAMES) do
     local state = all[slot] or {}
     if type(state) ~= "table" then

@@ -63,14 +63,16 @@ function workers.encode_plan(where, parts)
 end
 
 ---@param scope rebatch.Scope
+---@param peers integer How many run at a time.
 ---@return string[]
-local function worker_command(scope)
+local function worker_command(scope, peers)
   local session = scope.session
   local command = interpreter.command 'os.exit(require("rebatch.cli").main(arg), true)'
   -- The empty script is there so that Lua leaves the words after it alone.
   local words = { "/dev/null", "worker", session.definition.file, tostring(scope.execution_id), scope.step.name }
   words[#words + 1] = session.options.accept_changed_input and "--accept-changed-input" or nil
   words[#words + 1] = session.options.strict and "--strict" or nil
+  words[#words + 1] = scope.step.kind == "partition" and "--peers=" .. peers or nil
   return table.move(words, 1, #words, #command + 1, command)
 end
 
@@ -89,7 +91,8 @@ function workers.launch(scope, indexes)
     check.fail(step.where, "workers elsewhere need a job from rebatch.load, and a repository that is not in memory")
   end
   return require("rebatch.run.launchers." .. launcher) {
-    name = session.definition.name .. ":" .. step.name, command = worker_command(scope), indexes = indexes,
+    name = session.definition.name .. ":" .. step.name, indexes = indexes,
+    command = worker_command(scope, math.max(math.min(count, #indexes), 1)),
     workers = count, environment = { REBATCH_REPO = session.store.address }, sbatch = options.sbatch or {},
   }
 end

@@ -29,7 +29,7 @@ local function choose_columns(rows, attempt)
   for name, seen in pairs(survey) do
     present[name] = seen.present
   end
-  for _, column in ipairs(not present[1] and attempt:schema() or {}) do
+  for _, column in ipairs(not present[1] and attempt:schema(rows) or {}) do
     local seen = survey[column.name] or {}
     if seen.present or seen.blank and not seen.absent or not rows or not attempt.has_processor then
       names[#names + 1], present[column.name] = column.name, nil

@@ -22,7 +22,7 @@ end
 ---@return userdata
 function Sql:sink(rows, ctx)
   if not self._sink then
-    local sink, fields = core.statement_sink(ctx.db, self._options.sql)
+    local sink, fields = core.statement_sink(ctx.db, self._options.sql, self._options.expect_rows)
     self._sink = sink
     spelling.check_rows("writers.sql", fields, rows, ctx)
   end
@@ -32,8 +32,11 @@ end
 
 ---Runs a statement for each item, whose fields fill `:name`. An item that is no table fills `?`.
 ---@param sql string
+---@param options? { expect_rows: integer? } How many rows it must change for each item.
 ---@return rebatch.Writer
-return function(sql)
+return function(sql, options)
   check.value("writers.sql", "statement", sql, "string")
-  return component.new(Sql, (sql:gsub("%s+", " ")), { sql = sql })
+  options = type(options) == "table" and options or {} -- as in writers.sql(text:gsub(...))
+  check.options("writers.sql", options, { expect_rows = "count?" })
+  return component.new(Sql, (sql:gsub("%s+", " ")), { sql = sql, expect_rows = options.expect_rows })
 end

@@ -74,7 +74,8 @@ function Table:_ensure_table(rows, ctx)
   if #target.columns == 0 and options.create then
     -- The whole first chunk decides, even if it must be written again item by item.
     local columns = self._new_table
-      or types.columns(options.columns, protocol.attempt(ctx):schema(), rows and rows:survey(options.columns) or {})
+      or types.columns(options.columns, protocol.attempt(ctx):schema(not options.columns and rows or nil),
+        rows and rows:survey(options.columns) or {})
     if #columns > 0 then
       self._new_table, self._has_altered = columns, true
       target:create(columns, options.key)

@@ -60,7 +60,9 @@ function plan.make(target, options, schema, first)
       or plan.refuse("%s %s is no column of %s; %s", what, check.show(field), target.given, plan.suggest(target, field))
   end
   for _, declared in ipairs(listed and {} or schema) do
-    component.merge(find(declared.name) or {}, { field = declared.name, always_replaced = true, is_declared = true })
+    local in_all = not declared.partial or nil
+    component.merge(find(declared.name) or {},
+      { field = declared.name, always_replaced = in_all, is_declared = in_all })
   end
   for index, field in ipairs(listed or first) do
     local column = listed and require_column("the column", field) or find(field) or {}

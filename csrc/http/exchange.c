@@ -1,0 +1,114 @@
+#include "http/exchange.h"
+
+#include <limits.h>
+#include <math.h>
+
+static int to_milliseconds(double seconds) {
+  return (int)fmin(ceil(fmax(seconds, 0) * 1000), INT_MAX);
+}
+
+static size_t receive(rb_exchange *exchange, rb_buffer *into, const char *bytes, size_t length) {
+  exchange->received_bytes += length;
+  if (exchange->received_bytes > exchange->most_bytes) {
+    rb_curl_fail(&exchange->error, "http", rb_buffer_text(&exchange->url),
+                 "sent a reply of over %zu bytes; ask for less, or raise `max_size`",
+                 exchange->most_bytes);
+    return 0;
+  }
+  rb_buffer_append(into, bytes, length);
+  return rb_check_buffer(into, &exchange->error) ? length : 0;
+}
+
+static size_t receive_body(const char *bytes, size_t size, size_t count, void *data) {
+  rb_exchange *exchange = data;
+  return receive(exchange, &exchange->body, bytes, size * count);
+}
+
+/* An interim reply, such as 100, has a head of its own. */
+static size_t receive_header(const char *line, size_t size, size_t count, void *data) {
+  rb_exchange *exchange = data;
+  if (size * count > 5 && memcmp(line, "HTTP/", 5) == 0) rb_buffer_clear(&exchange->head);
+  return receive(exchange, &exchange->head, line, size * count);
+}
+
+bool rb_exchange_add_header(rb_exchange *exchange, const char *line) {
+  struct curl_slist *longer = curl_slist_append(exchange->headers, line);
+  if (!longer) return rb_fail_memory(&exchange->error);
+  exchange->headers = longer;
+  return true;
+}
+
+static bool set_method(CURL *handle, const rb_request *request) {
+  const rb_value *body = &request->body;
+  if (strcmp(request->method, "HEAD") == 0) return !curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
+  return !curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method) &&
+         (!body->bytes ||
+          (!curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length) &&
+           !curl_easy_setopt(handle, CURLOPT_COPYPOSTFIELDS, body->bytes)));
+}
+
+bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *request) {
+  rb_buffer_set(&exchange->url, request->url);
+  exchange->most_bytes = request->most_bytes;
+  exchange->client = client;
+  CURL *handle = exchange->handle =
+      rb_curl_open(request->url, "http,https", request->ca_file, &exchange->error);
+  /* Many servers never answer "Expect: 100-continue", which costs a second. */
+  if (!handle || !rb_exchange_add_header(exchange, "Expect:")) return false;
+  long timeout = to_milliseconds(request->timeout_seconds);
+  bool ok = set_method(handle, request) && !curl_easy_setopt(handle, CURLOPT_PRIVATE, exchange) &&
+            !curl_easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers) &&
+            !curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout) &&
+            !curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "") &&
+            !curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body) &&
+            !curl_easy_setopt(handle, CURLOPT_WRITEDATA, exchange) &&
+            !curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header) &&
+            !curl_easy_setopt(handle, CURLOPT_HEADERDATA, exchange) &&
+            !curl_multi_add_handle(client, handle);
+  return ok || rb_fail_memory(&exchange->error);
+}
+
+/* libcurl takes a connection that closes within the head for the end of an empty reply. */
+static bool has_whole_head(const rb_buffer *head) {
+  return memmem(rb_buffer_text(head), head->length, "\n\r\n", 3) ||
+         memmem(rb_buffer_text(head), head->length, "\n\n", 2);
+}
+
+bool rb_exchange_conclude(rb_exchange *exchange) {
+  const char *url = rb_buffer_text(&exchange->url);
+  CURLcode result = exchange->result;
+  if (exchange->error.kind[0]) return false;
+  if (result == CURLE_OK && !has_whole_head(&exchange->head)) result = CURLE_PARTIAL_FILE;
+  if (result == CURLE_OK)
+    curl_easy_getinfo(exchange->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
+  return rb_curl_check(exchange->handle, url, result, &exchange->error) &&
+         rb_curl_find_redirect(exchange->handle, url, &exchange->redirect, &exchange->stays,
+                               &exchange->error);
+}
+
+void rb_exchange_free(rb_exchange *exchange) {
+  if (exchange->handle) curl_multi_remove_handle(exchange->client, exchange->handle);
+  curl_easy_cleanup(exchange->handle);
+  curl_slist_free_all(exchange->headers);
+  rb_buffer_free(&exchange->url);
+  rb_buffer_free(&exchange->head);
+  rb_buffer_free(&exchange->body);
+  rb_buffer_free(&exchange->redirect);
+  rb_error_free(&exchange->error);
+  *exchange = (rb_exchange){0};
+}
+
+bool rb_exchanges_advance(CURLM *client, double seconds, rb_error *error) {
+  int count = 0;
+  CURLMcode code = curl_multi_poll(client, NULL, 0, to_milliseconds(seconds), NULL);
+  if (!code) code = curl_multi_perform(client, &count);
+  if (code) return rb_fail_fatal(error, "http", "libcurl failed: %s", curl_multi_strerror(code));
+  for (const CURLMsg *news; (news = curl_multi_info_read(client, &count));) {
+    char *owner = NULL;
+    curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &owner);
+    rb_exchange *exchange = (rb_exchange *)owner;
+    exchange->has_ended = true;
+    exchange->result = news->data.result;
+  }
+  return true;
+}
