@@ -190,6 +190,8 @@ typedef struct loading {
 static void read_traits(lua_State *L, rb_scope *scope, rb_traits *traits) {
   static const char *const resumes[] = {"unknown", "state", "count", "fresh", NULL};
   *traits = (rb_traits){.resume = (rb_resume)rb_field_option(L, -1, "resume", resumes, 0),
+                        .chunk_size = rb_field_integer(L, -1, "chunk_size"),
+                        .skip_limit = rb_field_integer(L, -1, "skip_limit"),
                         .reads_are_retryable = rb_field_flag(L, -1, "reads_are_retryable"),
                         .writer_buffers = rb_field_flag(L, -1, "writer_buffers"),
                         .writer_overlaps = rb_field_flag(L, -1, "writer_overlaps"),

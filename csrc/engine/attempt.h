@@ -137,5 +137,7 @@ bool rb_await_retry(rb_attempt *attempt, int64_t calls, rb_error *failure);
 bool rb_skip_record(rb_attempt *attempt, rb_phase phase, const rb_record *record,
                     rb_error *failure);
 bool rb_skip_item(rb_attempt *attempt, rb_chunk *chunk, size_t index, rb_error *failure);
+/* Once all input is committed. */
+bool rb_check_skip_ratio(const rb_attempt *attempt, rb_error *error);
 
 #endif

@@ -32,7 +32,7 @@ static bool run_chunk(rb_attempt *attempt, rb_error *error) {
   rb_sink *sink = attempt->traits.sink;
   /* No write lock is held while reading and processing, but the last commit may be in flight. */
   if (!rb_attempt_notify(attempt, RB_BEFORE_CHUNK, error) ||
-      !rb_fill_chunk(attempt, attempt->step->chunk_size, error) ||
+      !rb_fill_chunk(attempt, attempt->traits.chunk_size, error) ||
       !(sink->take(sink, &chunk->batch, error) || rb_attempt_blame(attempt, "write", error)) ||
       !rb_commit_settle(attempt, error)) {
     return false;
@@ -45,16 +45,34 @@ static bool run_chunk(rb_attempt *attempt, rb_error *error) {
          (overlapped ? rb_commit_soon : rb_commit_now)(attempt, error);
 }
 
+/* A failed call is undone before the next: its rows, and its changes to state. */
+static bool execute_with_retries(rb_attempt *attempt, const char *key, bool *again,
+                                 rb_error *error) {
+  const rb_host_calls *host = attempt->calls;
+  if (attempt->step->retry.attempts && !host->snapshot(attempt->scope, RB_BEFORE_WRITE, error))
+    return false;
+  for (int64_t calls = 1;; calls++) {
+    attempt->transaction.writable = true;
+    bool ok = host->execute(attempt->scope, key, again, error);
+    attempt->transaction.writable = false;
+    if (ok) return true;
+    rb_transaction_rollback(&attempt->transaction);
+    if (rb_choose_remedy(attempt, RB_WRITING, calls, error) != RB_RETRY) return false;
+    attempt->chunk->counts.rollbacks++;
+    if (!host->restore(attempt->scope, RB_BEFORE_WRITE, error) ||
+        !rb_await_retry(attempt, calls, error))
+      return false;
+  }
+}
+
 static bool execute_once(rb_attempt *attempt, rb_error *error) {
   char key[64];
   snprintf(key, sizeof key, "%s-%" PRId64 "-%" PRId64, attempt->output_id,
            attempt->checkpoint.round, attempt->checkpoint.counts.commits);
   if (!rb_attempt_notify(attempt, RB_BEFORE_CHUNK, error)) return false;
   bool again = false;
-  attempt->transaction.writable = true;
-  bool ok = attempt->calls->execute(attempt->scope, key, &again, error);
-  attempt->transaction.writable = false;
-  if (!ok) return rb_attempt_blame(attempt, "tasklet", error);
+  if (!execute_with_retries(attempt, key, &again, error))
+    return rb_attempt_blame(attempt, "tasklet", error);
   attempt->chunk->last = !again;
   attempt->chunk->counts.commits = 1;
   return rb_attempt_update(attempt, error) && rb_commit_now(attempt, error);
@@ -91,7 +109,8 @@ static bool repeat(rb_attempt *attempt, bool (*round)(rb_attempt *, rb_error *),
 }
 
 bool rb_run_chunks(rb_attempt *attempt, rb_error *error) {
-  return rb_catch_up_reader(attempt, error) && repeat(attempt, run_chunk, error);
+  return rb_catch_up_reader(attempt, error) && repeat(attempt, run_chunk, error) &&
+         rb_check_skip_ratio(attempt, error);
 }
 
 bool rb_run_tasklet(rb_attempt *attempt, rb_error *error) {

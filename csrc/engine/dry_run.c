@@ -8,7 +8,7 @@ static bool sample_chunks(rb_attempt *attempt, int64_t *budget, rb_error *error)
   while (!chunk->last && *budget > 0) {
     if (rb_run_should_stop(attempt->run)) return rb_attempt_stop(attempt, error);
     rb_chunk_clear(chunk);
-    int64_t size = attempt->step->chunk_size;
+    int64_t size = attempt->traits.chunk_size;
     if (!size || size > *budget) size = *budget;
     bool filled = rb_fill_chunk(attempt, size, error);
     *budget -= rb_records_taken(&chunk->counts);

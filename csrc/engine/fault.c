@@ -84,7 +84,7 @@ static bool add_reject(rb_chunk *chunk, rb_phase phase, const rb_record *record,
 static bool skip(rb_attempt *attempt, rb_chunk *chunk, rb_phase phase, const rb_item *item,
                  rb_error *failure) {
   rb_counts *counts = &chunk->counts;
-  int64_t limit = attempt->step->skip_limit;
+  int64_t limit = attempt->traits.skip_limit;
   if (attempt->settled_skips + rb_count_skips(counts) >= limit) {
     return rb_fail_fatal(failure, "skip_limit",
                          "the skip limit of %" PRId64 " is used up; mend the input, or raise the "
@@ -116,10 +116,25 @@ bool rb_skip_record(rb_attempt *attempt, rb_phase phase, const rb_record *record
   /* The commit in flight may be skipping too, and its skips come first. */
   int64_t most =
       attempt->settled_skips + attempt->unsettled_skips + rb_count_skips(&attempt->chunk->counts);
-  return (most < attempt->step->skip_limit || rb_commit_settle(attempt, failure)) &&
+  return (most < attempt->traits.skip_limit || rb_commit_settle(attempt, failure)) &&
          skip(attempt, attempt->chunk, phase, &(rb_item){.record = record}, failure);
 }
 
 bool rb_skip_item(rb_attempt *attempt, rb_chunk *chunk, size_t index, rb_error *failure) {
   return skip(attempt, chunk, RB_WRITING, &chunk->batch.items[index], failure);
+}
+
+/* A share of anything less than the whole input would depend on where the chunks end. */
+bool rb_check_skip_ratio(const rb_attempt *attempt, rb_error *error) {
+  const rb_counts *counts = &attempt->checkpoint.counts;
+  int64_t skipped = rb_count_skips(counts);
+  int64_t items = counts->written + counts->filtered + skipped;
+  int64_t all = items > rb_records_taken(counts) ? items : rb_records_taken(counts);
+  return !skipped || !attempt->step->skips ||
+         (double)skipped / (double)all <= attempt->step->skip_ratio ||
+         rb_fail_fatal(error, "skip_limit",
+                       "%" PRId64 " of %" PRId64 " records were skipped, which is more than the "
+                       "skip ratio of %g allows; see the rejects, and then raise the ratio or "
+                       "abandon this instance",
+                       skipped, all, attempt->step->skip_ratio);
 }

@@ -34,6 +34,8 @@ typedef enum rb_resume {
 
 typedef struct rb_traits {
   bool plays[RB_ROLE_COUNT];
+  int64_t chunk_size; /* 0 to go by time and memory */
+  int64_t skip_limit;
   rb_resume resume;
   bool reads_are_retryable;
   bool writer_buffers; /* it has both `rollback` and `update` */

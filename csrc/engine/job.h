@@ -58,11 +58,10 @@ typedef struct rb_step {
   rb_transition *transitions;
   size_t transition_count;
 
-  int64_t chunk_size; /* 0 to go by time and memory */
   double pause_seconds;
   rb_overlap overlap;
   bool skips;
-  int64_t skip_limit;
+  double skip_ratio; /* the largest share that may be skipped */
   rb_rule skip_on;
   rb_retry retry;
 

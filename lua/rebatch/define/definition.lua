@@ -7,6 +7,7 @@ local flow = require "rebatch.define.flow"
 local listeners = require "rebatch.define.listeners"
 local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
+local settings = require "rebatch.define.settings"
 local shared_outputs = require "rebatch.define.shared_outputs"
 
 ---@class rebatch.StepDefinition
@@ -31,7 +32,7 @@ local shared_outputs = require "rebatch.define.shared_outputs"
 ---@field by_name table<string, rebatch.StepDefinition>
 ---@field [string] any
 
-local DEFAULT_CHUNK, DEFAULT_SKIP_LIMIT, DEFAULT_ATTEMPTS = 1000, 10, 3
+local DEFAULT_ATTEMPTS = 3
 
 local JOB = {
   name = "name", params = "table?", steps = "list", restartable = "boolean?", database = "string|function?",
@@ -40,11 +41,11 @@ local JOB = {
 local STEP = {
   name = "name", allow_start_if_complete = "boolean?", start_limit = "positive?", database = "string|function?",
   on = "table?", listeners = "list?", exit_code = "function?", fields = "list?",
-  reader = "any?", processor = "any?", writer = "any?", chunk = "positive|auto?", skip = "table?",
-  retry = "table?", overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "positive?",
+  reader = "any?", processor = "any?", writer = "any?", chunk = "any?", skip = "table?",
+  retry = "table?", overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "any?",
   tasklet = "any?", decide = "function?", split = "list?",
 }
-local SKIP = { on = "list|function", limit = "seconds?" }
+local SKIP = { on = "list|function", limit = "seconds|function?", ratio = "number?" }
 local RETRY = {
   on = "list|function", attempts = "positive?", delay = "seconds?", multiplier = "seconds?",
   max_delay = "seconds?",
@@ -54,7 +55,7 @@ local RETRY = {
 local KINDS = { "reader", "tasklet", "decide", "split" }
 local BELONGS_WITH = {
   processor = { reader = true }, writer = { reader = true }, chunk = { reader = true },
-  skip = { reader = true }, retry = { reader = true }, overlap = { reader = true },
+  skip = { reader = true }, retry = { reader = true, tasklet = true }, overlap = { reader = true },
   fields = { reader = true }, exit_code = { reader = true, tasklet = true, split = true },
   partition = { reader = true, tasklet = true }, pause = { reader = true, tasklet = true },
   workers = { reader = true, tasklet = true, split = true },
@@ -102,11 +103,10 @@ local function add_rules(step, made)
   local skip, retry = step.skip, step.retry
   if skip then
     check.options(made.where .. ": skip", skip, SKIP)
-    local limit = skip.limit or DEFAULT_SKIP_LIMIT
-    if limit ~= math.huge then
-      check.value(made.where .. ": skip", "limit", limit, "count")
+    if skip.ratio and (skip.ratio < 0 or skip.ratio > 1 or skip.ratio ~= skip.ratio) then
+      check.fail(made.where .. ": skip", '"ratio" must be from 0 to 1, such as 0.05 for 5%%, not %s', skip.ratio)
     end
-    made.skip_on, made.skip_limit = rule_test(made.where .. ": skip", skip.on), math.min(limit, math.maxinteger)
+    made.skip_on, made.skip_ratio = rule_test(made.where .. ": skip", skip.on), skip.ratio or 1
   end
   if retry then
     check.options(made.where .. ": retry", retry, RETRY)
@@ -128,10 +128,7 @@ local function check_components(where, step)
       component.check(where, role, step[role])
     end
   end
-  if step.chunk == "auto" and not protocol.field(step.writer, "overlaps") then
-    check.fail(where, 'chunk = "auto" cuts the chunks elsewhere on each attempt, so a writer of your own would get'
-      .. " another ctx.write_key for the same items; give it a number")
-  elseif step.fields and protocol.field(step.processor, "holds_items") then
+  if step.fields and protocol.field(step.processor, "holds_items") then
     check.fail(where, 'with "fields", an item lasts only during the call, but the processor holds items back, as'
       .. ' group and concurrent do; remove "fields"')
   elseif step.fields and not step.processor then
@@ -176,7 +173,7 @@ local function define_step(where, step, job, database)
     name = step.name, where = place, source = step,
     kind = step.partition and "partition" or key == "reader" and "chunk" or key,
     allow_start_if_complete = step.allow_start_if_complete, start_limit = step.start_limit,
-    chunk = step.chunk == "auto" and 0 or step.chunk or DEFAULT_CHUNK, fields = set_of_fields(place, step.fields),
+    fields = set_of_fields(place, step.fields),
     pause = step.pause, database = step.database or database, unheard = listeners.find_unheard(step, job.listeners),
     overlap = step.overlap == nil and "if unseen" or step.overlap and "asked" or "never",
     transitions = flow.transitions(place, step.on or {}), branches = {},
@@ -184,6 +181,7 @@ local function define_step(where, step, job, database)
   }
   job.by_name[step.name], job.all_steps[#job.all_steps + 1] = made, made
   add_rules(step, made)
+  settings.check(place, step)
   if step.split and #step.split == 0 then
     check.fail(place, '"split" needs at least one list of steps')
   end

@@ -7,7 +7,8 @@ local describe = require "rebatch.history.describe"
 
 ---@class rebatch.SkipRule
 ---@field on string[]|fun(err: rebatch.Error): any The error kinds to skip, or a test.
----@field limit? number Over all attempts of the step; 10.
+---@field limit? number|fun(ctx: rebatch.Context): number? Over all attempts of the step; 10, or none with `ratio`.
+---@field ratio? number The largest share of the whole input that may be skipped, from 0 to 1.
 
 ---@class rebatch.RetryRule
 ---@field on string[]|fun(err: rebatch.Error): any
@@ -26,7 +27,7 @@ local describe = require "rebatch.history.describe"
 ---@field reader? rebatch.Reader
 ---@field processor? rebatch.Processor|fun(item: any, ctx: rebatch.Context): any
 ---@field writer? rebatch.Writer|fun(items: any[], ctx: rebatch.Context)
----@field chunk? integer|"auto" Records to a commit; 1000.
+---@field chunk? integer|"auto"|function Records to a commit; 1000.
 ---@field fields? string[] The only fields that the processor gets.
 ---@field exit_code? fun(step: rebatch.StepExecution, ctx: rebatch.Context): string? Chooses it once the step is done.
 ---@field skip? rebatch.SkipRule
@@ -34,7 +35,7 @@ local describe = require "rebatch.history.describe"
 ---@field overlap? boolean Whether to commit one chunk while reading the next.
 ---@field pause? number Seconds between chunks.
 ---@field partition? fun(ctx: rebatch.Context): table<string, any>
----@field workers? integer How many parts or branches run at a time.
+---@field workers? integer|function How many parts or branches run at a time.
 ---@field tasklet? rebatch.Tasklet|fun(ctx: rebatch.Context): any
 ---@field decide? fun(ctx: rebatch.Context): string
 ---@field split? rebatch.Step[][]

@@ -2,12 +2,14 @@
 
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
+local protocol = require "rebatch.component.protocol"
 
 ---@alias rebatch.ParamType "string"|"integer"|"number"|"boolean"|"date"|"decimal"|"timestamp"
 
 ---@class rebatch.Param
 ---@field type rebatch.ParamType
 ---@field default? any Without one, the parameter is required.
+---@field optional? boolean It is nil if it is not given.
 ---@field identifying? boolean Whether it tells one instance from another; true unless it is a secret.
 ---@field env? string The environment variable to take it from.
 ---@field secret? boolean It comes from `env` alone, and is never stored or printed.
@@ -76,7 +78,7 @@ local TYPES = {
 
 local SHAPES = {
   type = "string", default = "any?", identifying = "boolean?", env = "name?", secret = "boolean?",
-  help = "string?",
+  help = "string?", optional = "boolean?",
 }
 
 ---@param where string
@@ -92,12 +94,14 @@ local function declare_one(where, declared)
     check.fail(where, 'a secret comes from the environment; name its variable with "env"')
   elseif declared.secret and declared.identifying then
     check.fail(where, "a secret is never stored, so it cannot be identifying")
+  elseif declared.optional and declared.default ~= nil then
+    check.fail(where, 'a parameter with a default can be left out already; remove "optional" or "default"')
   elseif declared.default ~= nil and kind.convert(declared.default) == nil then
     check.fail(where, "the default must be %s", kind.example)
   end
   local param = {
     type = declared.type, env = declared.env, secret = declared.secret, help = declared.help,
-    identifying = declared.identifying ~= false and not declared.secret,
+    identifying = declared.identifying ~= false and not declared.secret, optional = declared.optional,
   }
   if declared.default ~= nil then
     param.default = kind.convert(declared.default)
@@ -135,7 +139,7 @@ local function resolve_one(name, param, given)
   if given == nil then
     local ways = { not param.secret and ("pass %s=VALUE"):format(name) or nil }
     ways[#ways + 1] = param.env and "set " .. param.env
-    return param.default, param.default == nil
+    return param.default, param.default == nil and not param.optional
       and ('the parameter "%s" (%s) is missing; %s'):format(name, kind.example, table.concat(ways, ", or ")) or nil
   end
   local value = kind.convert(given)
@@ -194,8 +198,8 @@ end
 function params.reference(name)
   check.value("rebatch.param", "name", name, "string")
   return function(ctx)
-    local value = ctx.params[name]
-    if value == nil then
+    local value, attempt = ctx.params[name], ctx[protocol.ATTEMPT]
+    if value == nil and not (attempt and attempt.declared_params and attempt.declared_params[name]) then
       check.fail(('rebatch.param "%s"'):format(name), "the job declares no such parameter; %s",
         check.suggest(name, ctx.params))
     end

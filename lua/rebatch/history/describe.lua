@@ -206,7 +206,7 @@ end
 local function param_notes(param)
   local notes = { param.help and text.printable(param.help) }
   if param.default == nil then
-    notes[#notes + 1] = "required"
+    notes[#notes + 1] = param.optional and "optional" or "required"
   elseif not param.secret then
     notes[#notes + 1] = "default " .. text.value(param.default)
   end

@@ -26,6 +26,7 @@ local waiting = require "rebatch.run.waiting"
 ---@field origins table<table, rebatch.Origin> Of the items that have been traced.
 ---@field step? string
 ---@field db? rebatch.Database
+---@field declared_params? table<string, rebatch.Param> The job's.
 ---@field reader? rebatch.Reader The step's.
 ---@field reader_state? table
 ---@field writer? any The step's, or while it is being opened, an inner one that also gets every item.

@@ -8,6 +8,7 @@ local listeners = require "rebatch.define.listeners"
 local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 local publication = require "rebatch.run.publication"
+local settings = require "rebatch.define.settings"
 local shared_outputs = require "rebatch.define.shared_outputs"
 local snapshot = require "rebatch.run.snapshot"
 local states = require "rebatch.run.states"
@@ -42,6 +43,8 @@ local function traits_of(scope)
   local writer = type(scope.writer) == "table" and scope.writer or {}
   local function is_heard(event) return listeners.any(scope.listeners, event) end
   return {
+    chunk_size = scope.reader and settings.chunk(step.where, step.source, scope.ctx),
+    skip_limit = scope.reader and settings.skip_limit(step.where, step.source, scope.ctx),
     resume = reader.resume or reader.update and "state",
     reads_are_retryable = reader.retryable == true,
     tells_origin = protocol.field(reader, "origin") ~= nil,

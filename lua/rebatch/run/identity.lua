@@ -50,9 +50,9 @@ end
 local function has_other_params(declared, row)
   local stored, retyped = core.decode_state(row.params), {}
   for name, param in pairs(declared) do
-    if param.identifying and stored[name] == nil then
+    if param.identifying and stored[name] == nil and not param.optional then
       return true
-    elseif param.identifying then
+    elseif param.identifying and stored[name] ~= nil then
       retyped[name] = typed(declared, name, stored[name])
     end
   end
@@ -119,6 +119,11 @@ end
 local function compare(row, declared, values, assumed)
   local match = match_of(row)
   local began_with, last = core.decode_state(row.params), core.decode_state(row.last_params or row.params)
+  for name, param in pairs(declared) do
+    if param.optional and param.identifying and (last[name] == nil) ~= (values.identifying[name] == nil) then
+      return nil
+    end
+  end
   for name, wanted in pairs(values.identifying) do
     local stored = began_with[name] == nil and last or began_with
     if stored[name] == nil then
@@ -168,6 +173,9 @@ function identity.restart_params(db, earlier, declared, given)
         return stored, ("execution %d ran with %s, which identifies its instance; leave that parameter out, or run"
           .. " the job to start another instance"):format(earlier.id, ran_with)
       end
+    elseif is_identifying and declared[name].optional and typed(declared, name, given[name]) ~= nil then
+      return stored, ('execution %d ran without "%s", which identifies its instance; leave that parameter out, or run'
+        .. " the job to start another instance"):format(earlier.id, name)
     end
   end
   return stored

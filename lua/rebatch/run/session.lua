@@ -67,6 +67,7 @@ function Session:enter(setup)
   end
   scope.attempt = Attempt.new {
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
+    declared_params = self.definition.declared,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
     has_rules = step and (step.skip_on or step.retry_on) ~= nil, workers = self.options.peers,
   }

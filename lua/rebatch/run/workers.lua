@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local interpreter = require "rebatch.run.interpreter"
+local settings = require "rebatch.define.settings"
 
 ---What a launcher is asked to do. A launcher is a function from this to a rebatch.Batch.
 ---@class rebatch.Work
@@ -83,7 +84,8 @@ function workers.launch(scope, indexes)
   local session, step = scope.session, scope.step --[[@as rebatch.StepDefinition]]
   local options, launcher = session.options, session.options.launcher or "local"
   local all_at_once = launcher ~= "local" or step.kind == "split"
-  local count = math.tointeger(options.workers or step.source.workers or all_at_once and math.max(#indexes, 2) or 1)
+  local count = math.tointeger(options.workers or settings.workers(step.where, step.source, scope.ctx)
+    or all_at_once and math.max(#indexes, 2) or 1)
   local reachable = session.definition.file and session.store.address ~= ":memory:"
   if launcher == "local" and (count == 1 or not reachable) then
     return nil

@@ -29,7 +29,7 @@ local trial = require "rebatch.testing.trial"
 ---@field difference? string
 ---@field scratch? string The folder that `keep` left.
 
-local testing = {}
+local testing = { run_step = require "rebatch.testing.run_step" }
 
 local SHAPES = {
   job = "string|table", fixture = "string", params = "table?", repo = "string?", ignore_columns = "list?",
