@@ -5,6 +5,8 @@
 #include "binding/items.h"
 #include "binding/module.h"
 
+#include <inttypes.h>
+
 #define PAGE_TYPE "rebatch.page"
 
 static int release(lua_State *L) {
@@ -61,6 +63,36 @@ static int given(lua_State *L) {
   return 1;
 }
 
+/* page:omit(known) passes over the rows whose digests are keys of that table */
+static int omit(lua_State *L) {
+  rb_page *page = luaL_checkudata(L, 1, PAGE_TYPE);
+  luaL_checktype(L, 2, LUA_TTABLE);
+  lua_pushnil(L);
+  if (!lua_next(L, 2)) return 0;
+  page->omitted = rb_arena_take(&page->rows.arena, page->rows.count * sizeof *page->omitted);
+  if (!page->omitted) return luaL_error(L, "not enough memory");
+  for (size_t row = 0; row < page->count; row++, lua_pop(L, 1))
+    page->omitted[row] = lua_rawgeti(L, 2, (lua_Integer)rb_page_digest(page, row)) != LUA_TNIL;
+  return 0;
+}
+
+/* page:digests() -> in hex, those of the rows that it has come to since the last call, and that
+ * have 1 in the column after the item's */
+static int list_digests(lua_State *L) {
+  rb_page *page = luaL_checkudata(L, 1, PAGE_TYPE);
+  luaL_argcheck(L, page->width < page->rows.width, 1, "it has no flag");
+  luaL_Buffer digests;
+  luaL_buffinit(L, &digests);
+  for (; page->digested < page->given; page->digested++) {
+    if (!rb_rows_at(&page->rows, page->digested)[page->width].integer) continue;
+    char digits[sizeof "0123456789abcdef"];
+    snprintf(digits, sizeof digits, "%016" PRIx64, rb_page_digest(page, page->digested));
+    luaL_addstring(&digests, digits);
+  }
+  luaL_pushresult(&digests);
+  return 1;
+}
+
 /* page:bytes() -> about how much memory it takes */
 static int count_bytes(lua_State *L) {
   const rb_rows *rows = &((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->rows;
@@ -93,6 +125,8 @@ static int fetch_page(lua_State *L) {
                                      {"cell", get_cell},
                                      {"limit", limit},
                                      {"given", given},
+                                     {"omit", omit},
+                                     {"digests", list_digests},
                                      {"bytes", count_bytes},
                                      {"check_keys", check_keys},
                                      {"read", rb_lua_read_source},

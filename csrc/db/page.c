@@ -1,5 +1,6 @@
 #include "db/page.h"
 
+#include "base/text.h"
 #include "formats/text/scanner.h"
 #include "rows/decimal.h"
 #include "rows/numeral.h"
@@ -62,6 +63,7 @@ static bool adopt_schema(rb_page *page, rb_batch *batch, rb_error *error) {
 static bool next_row(rb_source *source, rb_batch *batch, rb_record *record, bool *found,
                      rb_error *error) {
   rb_page *page = (rb_page *)source;
+  while (page->omitted && page->given < page->count && page->omitted[page->given]) page->given++;
   *found = page->given < page->count;
   if (!*found) return true;
   rb_value *cells = rb_batch_take(batch, page->width * sizeof *cells, error);
@@ -118,6 +120,28 @@ rb_key_fault rb_page_check_keys(const rb_page *page, const rb_page_key *key, siz
       return RB_KEY_DUPLICATE;
   }
   return RB_KEYS_SOUND;
+}
+
+/* The finalizer of SplitMix64, without which changes to two columns could cancel in a sum. */
+static uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
+  return bits ^ bits >> 31;
+}
+
+uint64_t rb_page_digest(const rb_page *page, size_t row) {
+  const rb_value *cells = rb_rows_at(&page->rows, row);
+  uint64_t digest = 0;
+  for (size_t index = 0; index < page->width; index++) {
+    const rb_value *cell = &cells[index];
+    const rb_value *name = &page->rows.columns[index].name;
+    if (rb_is_nothing(cell)) continue;
+    /* A float's bits are its `integer`'s. */
+    uint64_t value =
+        rb_has_bytes(cell) ? rb_hash(cell->bytes, cell->length) : (uint64_t)cell->integer;
+    digest += scramble(scramble(value) ^ rb_hash(name->bytes, name->length));
+  }
+  return digest;
 }
 
 void rb_page_begin(rb_page *page) {

@@ -13,7 +13,9 @@ typedef struct rb_page {
   size_t count; /* the first so many rows are given */
   rb_exactness exactness;
 
-  size_t given;
+  bool *omitted; /* NULL, or for each row whether it is passed over */
+  size_t given;  /* or passed over */
+  size_t digested;
   uint64_t generation; /* of the batch that `schema` lies in */
   const rb_schema *schema;
   rb_buffer scratch;
@@ -35,6 +37,8 @@ typedef struct rb_page_key {
 
 /* Finds the first row whose key is NULL, or may repeat the one before. */
 rb_key_fault rb_page_check_keys(const rb_page *page, const rb_page_key *key, size_t *row);
+/* A hash of a row's names and values. Neither a NULL nor the order of the columns counts. */
+uint64_t rb_page_digest(const rb_page *page, size_t row);
 void rb_page_begin(rb_page *page);
 /* Leaves it a source that has nothing more to give. */
 void rb_page_free(rb_page *page);

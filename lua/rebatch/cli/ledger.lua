@@ -27,12 +27,23 @@ local FILES = {
   end,
 }
 
+local MARKS = {
+  headings = { "step", "column", "mark", ">lag", "changed" },
+  row = function(entry)
+    local mark = entry.value
+    local named = mark.column and mark or mark.pass.next
+    return { show_key(entry.key), text.printable(named.column), tostring(mark.mark or "-"), tostring(named.lag),
+      text.time(entry.changed_at) .. (mark.pass and ("; instance %d is under way"):format(mark.pass.instance) or "") }
+  end,
+}
+
 ---@param entries rebatch.LedgerEntry[] Those of one ledger are together.
 ---@return string
 local function tables_of(entries)
   local tables, rows = {}, {}
   for index, entry in ipairs(entries) do
-    local form, following = entry.ledger:find "^inbox:" and FILES or VALUES, entries[index + 1] or {}
+    local form = entry.ledger:find "^inbox:" and FILES or entry.ledger:find "^cursor:" and MARKS or VALUES
+    local following = entries[index + 1] or {}
     rows[#rows + 1] = form.row(entry)
     if following.ledger ~= entry.ledger or following.job ~= entry.job then
       table.sort(rows, function(a, b) return a[1] < b[1] end)

@@ -152,6 +152,7 @@ end
 
 ---What a writer says of itself, or one that is made of writers says of each.
 ---@class rebatch.Staging
+---@field replaces? boolean It deletes rows that the step did not write.
 ---@field is_staged? boolean It shows its work when the step or part completes.
 
 ---@param writer any

@@ -33,6 +33,7 @@ local errors = require "rebatch.errors"
 ---@field folds_case boolean Whether letter case does not tell names apart.
 ---@field longest_name? integer In bytes, if the database cuts a longer one.
 ---@field paging rebatch.Paging
+---@field stamping rebatch.Stamping
 ---@field has_schema fun(schema: string): boolean
 ---@field columns fun(db: rebatch.Database, name: rebatch.TableName): rebatch.TableColumn[] Those that can be written.
 ---@field keeps_every_row fun(db: rebatch.Database, name: rebatch.TableName): boolean Whether each insert adds one.

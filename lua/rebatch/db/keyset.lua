@@ -18,8 +18,11 @@ local LARGEST_PAGE_BYTES = 32 << 20
 ---A query's result (csrc/binding/page.c).
 ---@class rebatch.Page: userdata
 ---@field limit fun(self: rebatch.Page, bounds: { width: integer, count: integer, exact: boolean? })
----@field given fun(self: rebatch.Page): integer How many rows it has given.
+---@field given fun(self: rebatch.Page): integer How many rows it has given or passed over.
 ---@field cell fun(self: rebatch.Page, row: integer, column: integer): any, boolean The value, and whether it is a blob.
+---@field omit fun(self: rebatch.Page, known: table<integer, true>) Passes over the rows with those digests.
+---@field digests fun(self: rebatch.Page): string Of the flagged rows given or passed over since the last call.
+---@field columns fun(self: rebatch.Page): rebatch.Column[]
 ---@field bytes fun(self: rebatch.Page): integer
 ---@field close fun(self: rebatch.Page)
 
@@ -28,12 +31,13 @@ local LARGEST_PAGE_BYTES = 32 << 20
 
 ---@class rebatch.Keyset
 ---@field columns rebatch.Column[] The query's, each with a name of its own.
----@field package db rebatch.Database
+---@field db rebatch.Database
 ---@field package paging rebatch.Paging
 ---@field package key string[]
 ---@field package terms string[] The key's columns, in SQL.
 ---@field package places integer[] Where they are in a page.
 ---@field package source string
+---@field package flag? string A condition, whose truth follows the columns in a page.
 ---@field package arguments table
 ---@field package plan rebatch.QueryPlan
 ---@field package rows integer The size of the next page.
@@ -92,20 +96,43 @@ function Keyset:_name_columns()
   self.source = self.source .. (is_renamed and (" (%s)"):format(table.concat(quoted, ", ")) or "")
 end
 
----@param fold fun(name: string): string
-function Keyset:_find_key(fold)
-  local places = {}
+---@param role string
+---@param name string
+---@return string term The column, in SQL.
+---@return integer place Among the columns.
+function Keyset:find(role, name)
+  local fold, places = database.driver(self.db).folds_case and string.lower or tostring, {}
   for index, column in ipairs(self.columns) do
     places[fold(column.name)] = index
   end
-  for index, name in ipairs(self.key) do
-    if not places[fold(name)] then
-      errors.raise("db", ('readers.sql: the key "%s" is no column of the query, which must select it; %s')
-        :format(name, check.suggest(name, places)), { fatal = true })
-    end
-    self.terms[index] = "source." .. quote(name)
-    self.places[index] = self.paging.exact_key and #self.columns + index or places[fold(name)]
+  if not places[fold(name)] then
+    errors.raise("db", ('readers.sql: %s "%s" is no column of the query, which must select it; %s')
+      :format(role, name, check.suggest(name, places)), { fatal = true })
   end
+  return "source." .. quote(name), places[fold(name)]
+end
+
+---@param expression string
+---@param tail string
+---@return any # Its value in the first row.
+function Keyset:value(expression, tail)
+  return self.db.value(self:_call(("SELECT %s FROM"):format(expression), tail))
+end
+
+---@param condition string
+---@return string? # The key of some row that meets it, for a message.
+function Keyset:key_where(condition)
+  local head, words = ("SELECT %s FROM"):format(table.concat(self.terms, ", ")), {}
+  local page <close>, count = core.fetch_page(self:_call(head, ("WHERE %s LIMIT 1"):format(condition)))
+  for index, name in ipairs(count > 0 and self.key or {}) do
+    words[index] = ("%s = %s"):format(name, core.encode_item((page:cell(1, index))))
+  end
+  return words[1] and table.concat(words, ", ")
+end
+
+function Keyset:_explain()
+  local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), self.rows + 1)
+  self.plan = self.paging.read_plan(self.db.query(self:_call(self.paging.explain .. " SELECT * FROM", order)))
 end
 
 ---@param db rebatch.Database
@@ -114,21 +141,36 @@ end
 ---@param key string[]
 ---@return rebatch.Keyset
 function Keyset.open(db, query, arguments, key)
-  local driver = database.driver(db)
   local self = setmetatable({
-    db = db, paging = driver.paging, key = key, terms = {}, places = {}, arguments = arguments,
+    db = db, paging = database.driver(db).paging, key = key, terms = {}, places = {}, arguments = arguments,
     rows = Keyset.sizes.rows, source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))),
   }, Keyset)
   self:_name_columns()
-  self:_find_key(driver.folds_case and string.lower or tostring)
+  for index, name in ipairs(key) do
+    self.terms[index], self.places[index] = self:find("the key", name)
+    self.places[index] = self.paging.exact_key and #self.columns + index or self.places[index]
+  end
   -- No page would ever come to those.
   local nulls = ("WHERE %s IS NULL LIMIT 1"):format(table.concat(self.terms, " IS NULL OR "))
   if self.paging.nulls_sort_last and db.value(self:_call("SELECT 1 FROM", nulls)) then
     self:_refuse "is NULL in some row"
   end
-  local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), self.rows + 1)
-  self.plan = self.paging.read_plan(db.query(self:_call(self.paging.explain .. " SELECT * FROM", order)))
+  self:_explain()
   return self
+end
+
+---@param condition string
+---@param flag string A condition for the rows whose digests are wanted.
+---@return rebatch.Keyset # Of the rows that meet the first.
+function Keyset:narrow(condition, flag)
+  local some = setmetatable({
+    source = ("(SELECT * FROM %s WHERE %s) AS source"):format(self.source, condition), flag = flag, places = {},
+  }, { __index = self })
+  for index, place in ipairs(self.places) do
+    some.places[index] = place > #self.columns and place + 1 or place
+  end
+  some:_explain()
+  return some
 end
 
 ---@param position rebatch.Position
@@ -167,11 +209,19 @@ function Keyset:_fetch(range, is_ranked)
   for index, term in ipairs(self.paging.exact_key and self.terms or {}) do
     exact[index] = ("%s AS rebatch_key_%d, "):format(self.paging.exact_key(term), index)
   end
+  if self.flag then
+    head = ("SELECT *, CASE WHEN %s THEN 1 ELSE 0 END AS rebatch_flag FROM"):format(self.flag)
+  end
   if is_ranked then
     head = ("SELECT *, %srank() OVER (ORDER BY %s) AS rebatch_rank FROM (%s"):format(table.concat(exact), order, head)
     tail = tail .. ") AS source ORDER BY rebatch_rank"
   end
   local page, count = core.fetch_page(self:_call(head, tail, range.values))
+  if (self.flag or exact[1]) and #page:columns() ~= #self.columns + (self.flag and 1 or 0) + #exact
+    + (is_ranked and 1 or 0) then
+    errors.raise("db", "readers.sql: the query's columns have changed while it was read; restart to go on with the new"
+      .. " ones", { fatal = true })
+  end
   local fault, row = page:check_keys(self.places, is_ranked)
   if fault == "null" then
     self:_refuse "is NULL in some row"

@@ -117,4 +117,40 @@ function paging.compare(column, part)
   return column .. " = " .. value, { column .. " > " .. value }
 end
 
+local stamping = { clock = "CAST(EXTRACT(EPOCH FROM pg_catalog.clock_timestamp()) AS DOUBLE PRECISION)" }
+postgresql.stamping = stamping
+
+---@param column rebatch.StampColumn
+---@return string term
+---@return boolean? is_zoned
+local function typed(column)
+  if column.kind == "time" and column.type ~= "timestamp" and column.type ~= "date" then
+    return ("CAST(%s AS TIMESTAMPTZ)"):format(column.term), true
+  end
+  return column.term, column.zoned
+end
+
+---@param column rebatch.StampColumn
+---@param operator string
+---@param tick integer
+---@return string
+local function compare_stamp(column, operator, tick)
+  local term, is_zoned = typed(column)
+  local value = column.kind == "number" and tick
+    or (is_zoned and "pg_catalog.to_timestamp(%d)" or "(pg_catalog.to_timestamp(%d) AT TIME ZONE 'UTC')"):format(tick)
+  return ("%s %s %s"):format(term, operator, value)
+end
+
+function stamping.greatest(column)
+  return (column.kind == "time" and "floor(EXTRACT(EPOCH FROM max(%s)))" or "max(%s)"):format((typed(column)))
+end
+
+function stamping.since(column, tick)
+  return compare_stamp(column, ">=", tick)
+end
+
+function stamping.before(column, tick)
+  return compare_stamp(column, "<", tick)
+end
+
 return postgresql

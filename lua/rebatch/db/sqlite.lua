@@ -137,4 +137,43 @@ function paging.compare(column, part, plan)
   return equal, { greater .. " AND " .. column .. " < ''", column .. " >= ''" }
 end
 
+local stamping = { clock = "CAST(strftime('%s', 'now') AS INTEGER)" }
+sqlite.stamping = stamping
+
+---A time is text, and two spellings or two offsets do not compare as the times do.
+---@param column rebatch.StampColumn
+---@return string
+local function ticks_of(column)
+  return column.kind == "time" and ("CAST(strftime('%%s', %s) AS INTEGER)"):format(column.term) or column.term
+end
+
+---What an index can serve: every spelling of a later time sorts after the day before.
+---@param column rebatch.StampColumn
+---@param tick integer
+---@return string
+local function roughly_since(column, tick)
+  local least = column.kind == "time" and os.date("!'%Y-%m-%d'", tick - 86400) or tick
+  return ("likelihood(%s >= %s, 0.001)"):format(column.term, least)
+end
+
+function stamping.greatest(column)
+  return ("max(%s)"):format(ticks_of(column))
+end
+
+function stamping.since(column, tick)
+  return ("%s AND +%s >= %d"):format(roughly_since(column, tick), ticks_of(column), tick)
+end
+
+function stamping.before(column, tick)
+  return ("+%s < %d"):format(ticks_of(column), tick)
+end
+
+function stamping.misfit(column, tick)
+  if column.kind == "number" then
+    return ("%s >= ''"):format(column.term) -- text and blobs follow every number
+  end
+  local condition = ("(%s IS NULL OR %s NOT GLOB '????-*')"):format(ticks_of(column), column.term)
+  return tick and roughly_since(column, tick) .. " AND " .. condition or condition
+end
+
 return sqlite

@@ -165,6 +165,7 @@ local function define_step(where, step, job, database)
   local chained = chain(place, step.processor)
   step = chained and component.merge({}, step, { processor = chained }) or step
   check_components(place, step)
+  protocol.call(step.reader, "check_step", { where = place, params = job.declared, writer = step.writer })
   if job.by_name[name] then
     check.fail(place, "a duplicate name: %s has it too; each step needs its own", job.by_name[name].where)
   end

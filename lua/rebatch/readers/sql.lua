@@ -3,6 +3,8 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local Cursor = require "rebatch.cursor"
+local cursor_rules = require "rebatch.cursor.rules"
 local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local Keyset = require "rebatch.db.keyset"
@@ -15,10 +17,11 @@ Sql.retryable = true
 
 ---A key that has gained columns goes on after the last that was committed, for those were unique.
 ---@param key string[]
+---@param cursor? table
 ---@param state table
 ---@param ctx rebatch.Context
-local function claim(key, state, ctx)
-  local maker, count = { kind = "readers.sql", key = key }, #(state.after or {})
+local function claim(key, cursor, state, ctx)
+  local maker, count = { kind = "readers.sql", key = key, cursor = cursor }, #(state.after or {})
   -- State that does not name its key shows only how many columns that had.
   local made_by = state.made_by or count > 0 and { kind = maker.kind, key = count == #key and key or "another" } or nil
   if made_by and made_by.kind == maker.kind then
@@ -26,7 +29,7 @@ local function claim(key, state, ctx)
     for index = 1, count do
       extends = extends and key[index] ~= nil and made_by.key[index] == key[index]
     end
-    state.made_by = extends and maker or made_by
+    state.made_by = extends and { kind = maker.kind, key = key, cursor = made_by.cursor } or made_by
   end
   protocol.attempt(ctx):claim_position(state, state.columns, maker)
 end
@@ -34,8 +37,9 @@ end
 ---@param state table
 ---@param ctx rebatch.Context
 function Sql:open(state, ctx)
-  local options = self._options
-  claim(self._key, state, ctx)
+  local options, is_resumed = self._options, state.columns ~= nil
+  claim(self._key, options.cursor and Cursor.identity(options.cursor), state, ctx)
+  self._cursor = options.cursor and Cursor.new(options.cursor, ctx)
   self._position, self._page, self._columns = { after = state.after, blobs = state.blobs }, nil, {}
   self._has_ended = protocol.attempt(ctx).exhausted
   for index, name in ipairs(state.columns or {}) do
@@ -57,10 +61,29 @@ function Sql:open(state, ctx)
   for index, column in ipairs(self._keyset.columns) do
     state.columns[index], self._columns[index] = column.name, options.exact and column or { name = column.name }
   end
+  if self._cursor then
+    self._keyset, self._position = self._cursor:open(self._keyset, self._key, is_resumed)
+  end
 end
 
 function Sql:_note_position()
   self._position = self._page and self._keyset:position_in(self._page) or self._position
+  if self._page and self._cursor then
+    self._cursor.filling:add(self._page:digests())
+  end
+end
+
+---@return rebatch.Page?
+function Sql:_next_page()
+  local page = self._keyset and self._keyset:next_page(self._position, self._options.exact)
+  local following = not page and self._cursor and self._cursor:go_on()
+  if following then
+    self._keyset, self._position = following, {}
+    return self:_next_page()
+  elseif page and self._cursor then
+    page:omit(self._cursor.known)
+  end
+  return page
 end
 
 ---@return userdata?
@@ -68,7 +91,7 @@ function Sql:source()
   if self._has_ended == nil then
     protocol.refuse_unopened "readers.sql"
   elseif not self._page and not self._has_ended then
-    self._page = self._keyset:next_page(self._position, self._options.exact)
+    self._page = self:_next_page()
     self._has_ended = not self._page
   end
   return self._page
@@ -84,13 +107,27 @@ end
 function Sql:update(state)
   self:_note_position()
   state.after, state.blobs = self._position.after, self._position.blobs
+  if self._cursor then
+    self._cursor:save(self._position)
+  end
 end
 
-function Sql:close()
-  local _ <close>, page = self._own, self._page
-  self._own, self._keyset, self._page, self._has_ended = nil, nil, nil, nil
+---@param completed boolean
+function Sql:close(completed)
+  local _ <close>, page, cursor = self._own, self._page, self._cursor
+  self._own, self._keyset, self._page, self._has_ended, self._cursor = nil, nil, nil, nil, nil
   if page then
     page:close()
+  end
+  if cursor and completed then
+    cursor:complete()
+  end
+end
+
+---@param step { where: string, params: table<string, rebatch.Param>, writer: any }
+function Sql:check_step(step)
+  if self._options.cursor then
+    cursor_rules.check_step(step.where, self._options.cursor, step.params, step.writer)
   end
 end
 
@@ -105,6 +142,7 @@ end
 ---@field args? table|fun(ctx: rebatch.Context): table A list for `?`, or fields for `:name`.
 ---@field database? string|fun(ctx: rebatch.Context): string By default, the step's. It is only read.
 ---@field exact? boolean Whether to give decimals, timestamps and JSON as such.
+---@field cursor? rebatch.CursorOptions Gives only the rows that are new or changed since the job last read.
 
 ---Reads a query's rows in the order of a key, and resumes after the last key.
 ---@param options rebatch.SqlReaderOptions
@@ -112,7 +150,11 @@ end
 return function(options)
   check.options("readers.sql", options, {
     query = "string", key = "string|list", args = "table|function?", database = "string|function?", exact = "boolean?",
+    cursor = "table?",
   })
+  if options.cursor then
+    cursor_rules.check_options(options.cursor)
+  end
   local reader = component.new(Sql, (options.query:gsub("%s+", " ")), options)
   reader._key = names.list("readers.sql", "key", options.key)
   return reader

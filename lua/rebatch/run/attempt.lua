@@ -24,7 +24,10 @@ local waiting = require "rebatch.run.waiting"
 ---@field workers integer How many parts of the step run at a time.
 ---@field in_hand? rebatch.Origin Of the item being processed, if that is not the record last read.
 ---@field origins table<table, rebatch.Origin> Of the items that have been traced.
+---@field holds_back? boolean The processor has a `finish`.
 ---@field step? string
+---@field name? string "step:part" for a part.
+---@field repository? rebatch.Database
 ---@field db? rebatch.Database
 ---@field declared_params? table<string, rebatch.Param> The job's.
 ---@field reader? rebatch.Reader The step's.
@@ -66,6 +69,14 @@ function Attempt:schema(rows)
     kept[#kept + 1] = (seen.present or seen.blank and not seen.absent) and column or nil
   end
   return kept
+end
+
+---Whether an instance is running, or can be restarted.
+---@param instance_id integer
+---@return boolean
+function Attempt:is_unfinished(instance_id)
+  local instance = core.history(self.repository, "instance", instance_id)[1]
+  return instance ~= nil and instance.status ~= "COMPLETED" and instance.status ~= "ABANDONED"
 end
 
 ---Warns once for each step and topic, or in a strict job raises.

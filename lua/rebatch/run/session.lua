@@ -7,6 +7,7 @@ local component = require "rebatch.component"
 local context = require "rebatch.run.context"
 local errors = require "rebatch.errors"
 local history = require "rebatch.history"
+local protocol = require "rebatch.component.protocol"
 
 ---The user's side of one attempt at a step or a part, or of the job's own listeners.
 ---@class rebatch.Scope
@@ -66,6 +67,8 @@ function Session:enter(setup)
     scope[role] = step.source[role]
   end
   scope.attempt = Attempt.new {
+    name = scope.name, repository = self.store.db,
+    holds_back = protocol.field(scope.processor, "finish") ~= nil,
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
     declared_params = self.definition.declared,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
