@@ -11,6 +11,8 @@ C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fno-plt -f
 VERSION := 1.0.0
 ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
 POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
+# Each of these has a rock, and a group in .ci/packages, of its name.
+FORMAT_MODULES := archive
 
 # A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
 # sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS and _SHARES (sources of the core).
@@ -57,7 +59,7 @@ $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -lyajl -lm
 
 # The core exports nothing, so a module takes its own copy of what it needs from this archive.
-$(BUILD)/obj/shared.a: $(call objects,$(wildcard csrc/base/*.c csrc/rows/*.c))
+$(BUILD)/obj/shared.a: $(call objects,$(filter csrc/base/% csrc/rows/% csrc/streams/% csrc/formats/%,$(CORE_SOURCES)))
 	rm -f $@ && $(AR) rcs $@ $^
 
 define optional_module
@@ -100,7 +102,7 @@ clean:
 # Specs
 
 # The second make builds the modules whose headers have only just been installed.
-test: all | $(call need,test)
+test: all | $(call need,test) $(FORMAT_MODULES:%=$(call need,%))
 	@$(MAKE) --no-print-directory -s all
 	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
 
@@ -177,6 +179,9 @@ install-postgres: install | $(call need,libpq)
 
 install-curl: install | $(call need,libcurl)
 	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-curl-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
+
+$(FORMAT_MODULES:%=install-%): install-%: install | $(call need,%)
+	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-$*-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
 
 # A source rock is a ZIP of rockspec and sources. `luarocks pack` would want them at an absolute URL.
 rock: | $(call need,rock)

@@ -1,6 +1,7 @@
 /* An open input file, as the handle that every file reader is built on. */
 #include "binding/files.h"
 #include "binding/items.h"
+#include "binding/parts.h"
 #include "formats/format.h"
 
 #include <stdio.h>
@@ -258,8 +259,16 @@ static void read_cutting(lua_State *L, int options, rb_parser *parser) {
   parser->requires_line_end = rb_field_flag(L, options, "require_line_end");
 }
 
+static void read_unpacking(lua_State *L, int options, rb_input *input) {
+  input->loader = rb_lua_loader(L);
+  input->unpacking =
+      (rb_unpacking){.member = rb_field_text(L, options, "member"),
+                     .max_expansion = rb_field_integer(L, options, "max_expansion"),
+                     .max_held_bytes = (size_t)rb_field_integer(L, options, "max_held_bytes")};
+}
+
 /* open_parser(path, { format, encoding, verify, exact, source, counts_bytes, doubt_encoding }),
- * with the fields of read_cutting */
+ * with the fields of read_cutting and read_unpacking */
 static int open_parser(lua_State *L) {
   enum { PATH = 1, OPTIONS, SELF };
   static const luaL_Reg methods[] = {{"peek_line", peek_line},
@@ -286,6 +295,7 @@ static int open_parser(lua_State *L) {
   keep_alive(L, SELF, OPTIONS);
   rb_parser *parser = &self->reader.parser;
   read_cutting(L, OPTIONS, parser);
+  read_unpacking(L, OPTIONS, &parser->window.input);
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
   const rb_format *format = rb_find_format(rb_field_text(L, OPTIONS, "format"));
   luaL_argcheck(L, format, OPTIONS, "unknown format");

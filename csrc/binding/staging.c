@@ -3,6 +3,7 @@
 #include "streams/staging.h"
 #include "binding/database.h"
 #include "binding/files.h"
+#include "binding/parts.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static rb_extent get_extent(lua_State *L) {
 static int set_extent(lua_State *L, const rb_staging *file, const rb_extent *extent) {
   rb_lua_set_integer_field(L, 2, "length", extent->length);
   rb_lua_set_integer_field(L, 2, "checksum", extent->checksum);
-  if (!file->gzip) return 0;
+  if (!file->codec) return 0;
   rb_lua_set_integer_field(L, 2, "text_length", extent->text_length);
   rb_lua_set_integer_field(L, 2, "text_checksum", extent->text_checksum);
   return 0;
@@ -123,18 +124,21 @@ static const char *check_absolute_path(lua_State *L, int index) {
   return path;
 }
 
-/* open_staging(path, gzip [, target]) -> file, and whether it got the lock */
+/* open_staging(path, codec [, target]) -> file, and whether it got the lock */
 static int open_staging(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"verify", verify}, {"append", append}, {"sync", sync_file}, {"seal", seal}, {NULL, NULL}};
   const char *path = check_absolute_path(L, 1);
-  bool gzip = lua_toboolean(L, 2);
+  const char *codec_name = luaL_optstring(L, 2, NULL);
   const char *target = luaL_optstring(L, 3, NULL);
   rb_staging *file = rb_lua_new_handle(L, sizeof *file, STAGING_TYPE, methods, release);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, 1);
   rb_error error = {0};
-  if (!rb_staging_open(file, path, target, gzip, &error)) {
+  const rb_loader loader = rb_lua_loader(L);
+  const rb_codec *codec =
+      codec_name ? rb_codec_named(codec_name, target ? target : path, &loader, &error) : NULL;
+  if ((codec_name && !codec) || !rb_staging_open(file, path, target, codec, &error)) {
     rb_staging_close(file);
     return rb_lua_raise(L, &error);
   }

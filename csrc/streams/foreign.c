@@ -2,14 +2,7 @@
 
 #include <string.h>
 
-typedef struct mark {
-  size_t offset;
-  const char *bytes;
-  size_t length;
-} mark;
-
-#define AT(offset, bytes)                                                                          \
-  { offset, bytes, sizeof(bytes) - 1 }
+#define AT RB_MARK
 #define ZIP AT(0, "PK\3\4")
 #define ZIP_ENTRY(name) AT(30, name)
 
@@ -21,10 +14,10 @@ static const char OFFICE[] = "an xlsx workbook, or another zip file of Office";
 
 /* The first that fits names the file. Where a format starts with letters, its marks go on to what
  * no text would have after them. */
-static const struct {
+static const struct foreign {
   const char *name;
   const char *advice;
-  mark marks[2];
+  rb_mark marks[2];
 } formats[] = {
     {"an ods spreadsheet",
      SAVE,
@@ -33,9 +26,6 @@ static const struct {
     {OFFICE, SAVE, {ZIP, ZIP_ENTRY("_rels/")}},
     {OFFICE, SAVE, {ZIP, ZIP_ENTRY("docProps/")}},
     {OFFICE, SAVE, {ZIP, ZIP_ENTRY("xl/")}},
-    {"a zip archive", EXTRACT, {ZIP}},
-    {"a zip archive", EXTRACT, {AT(0, "PK\5\6")}},
-    {"a zip archive", EXTRACT, {AT(0, "PK\7\10")}},
     {"an xls workbook, or another old or encrypted file of Office",
      SAVE,
      {AT(0, "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1")}},
@@ -43,12 +33,6 @@ static const struct {
     {"a tar archive", EXTRACT, {AT(257, "ustar  \0")}},
     {"a 7z archive", EXTRACT, {AT(0, "7z\xBC\xAF\x27\x1C")}},
     {"a rar archive", EXTRACT, {AT(0, "Rar!\x1A\7")}},
-    {"a gzip file within a packed file", UNPACK, {AT(0, "\x1F\x8B\10")}},
-    {"a bzip2 (bz2) file", UNPACK, {AT(0, "BZh"), AT(4, "1AY&SY")}},
-    {"a bzip2 (bz2) file", UNPACK, {AT(0, "BZh"), AT(4, "\x17rE8P\x90")}},
-    {"an xz file", UNPACK, {AT(0, "\3757zXZ\0")}},
-    {"a zstd file", UNPACK, {AT(0, "\x28\xB5\x2F\xFD")}},
-    {"a zstd file", UNPACK, {AT(0, "P*M\x18")}},
     {"an lz4 file", UNPACK, {AT(0, "\4\"M\x18")}},
     {"a Parquet file", EXPORT, {AT(0, "PAR1\x15")}},
     {"an Arrow file", EXPORT, {AT(0, "ARROW1\0\0")}},
@@ -60,17 +44,28 @@ static const struct {
     {"a JPEG image", "check `path`", {AT(0, "\xFF\xD8\xFF")}},
 };
 
-static bool has_mark(const char *head, size_t length, const mark *wanted) {
+static bool has_mark(const char *head, size_t length, const rb_mark *wanted) {
   return !wanted->bytes || (wanted->offset + wanted->length <= length &&
                             memcmp(head + wanted->offset, wanted->bytes, wanted->length) == 0);
 }
 
+bool rb_has_marks(const char *head, size_t length, const rb_mark marks[2]) {
+  return has_mark(head, length, &marks[0]) && has_mark(head, length, &marks[1]);
+}
+
+static const struct foreign *find(const char *head, size_t length) {
+  for (size_t index = 0; index < RB_COUNT(formats); index++)
+    if (rb_has_marks(head, length, formats[index].marks)) return &formats[index];
+  return NULL;
+}
+
+const char *rb_foreign_name(const char *head, size_t length) {
+  const struct foreign *format = find(head, length);
+  return format ? format->name : NULL;
+}
+
 bool rb_refuse_foreign(const char *path, const char *head, size_t length, rb_error *error) {
-  for (size_t i = 0; i < RB_COUNT(formats); i++) {
-    const mark *marks = formats[i].marks;
-    if (has_mark(head, length, &marks[0]) && has_mark(head, length, &marks[1]))
-      return rb_fail_fatal(error, "parse", "%s is not text, but %s; %s", path, formats[i].name,
-                           formats[i].advice);
-  }
-  return true;
+  const struct foreign *format = find(head, length);
+  return !format || rb_fail_fatal(error, "parse", "%s is not text, but %s; %s", path, format->name,
+                                  format->advice);
 }

@@ -1,74 +1,43 @@
 /* The gzip codec. It reads any number of members, and writes one. */
-#include "streams/codec.h"
+#include "streams/unpacker.h"
 
 #include <stdlib.h>
 #include <zlib.h>
 
 enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, LARGEST_DEFLATE_INPUT = 1 << 30, MEMORY_LEVEL = 8 };
 
-typedef struct unpacker {
-  rb_stream stream;
-  rb_stream *source;
-  bool within_member;
-  z_stream zlib;
-} unpacker;
+/* deflate cannot pass 1032, so by default no gzip file is refused. */
+enum { DEFAULT_MAX_EXPANSION = 1100 };
 
-static bool recognises(const char *bytes, size_t length) {
-  return length >= 2 && bytes[0] == '\x1F' && bytes[1] == '\x8B';
+static bool begin_member(void *state) {
+  z_stream *zlib = state;
+  return (zlib->state ? inflateReset(zlib) : inflateInit2(zlib, GZIP_WINDOW_BITS)) == Z_OK;
 }
 
-/* Unpacks some of what the source holds, which may yield nothing yet. */
-static bool unpack_held(unpacker *self, rb_buffer *out, rb_error *error) {
-  rb_stream *source = self->source;
-  if (!self->within_member && *rb_stream_bytes(source) == 0) { /* padding, as tapes and tar leave */
-    rb_stream_take(source, 1);
-    return true;
-  }
-  if (!rb_buffer_reserve(out, RB_BLOCK_SIZE)) return rb_fail_memory(error);
-  z_stream *zlib = &self->zlib;
-  zlib->next_in = (Bytef *)rb_stream_bytes(source);
-  zlib->avail_in = (uInt)rb_stream_held(source);
-  zlib->next_out = (Bytef *)out->data + out->length;
-  zlib->avail_out = RB_BLOCK_SIZE;
+static rb_member_status step(void *state, rb_flow *flow) {
+  z_stream *zlib = state;
+  zlib->next_in = (Bytef *)flow->in;
+  zlib->avail_in = (uInt)flow->in_left;
+  zlib->next_out = (Bytef *)flow->out;
+  zlib->avail_out = (uInt)flow->out_left;
   int status = inflate(zlib, Z_NO_FLUSH);
-  if (status == Z_MEM_ERROR) return rb_fail_memory(error);
-  if (status != Z_OK && status != Z_STREAM_END)
-    return rb_fail_fatal(error, "io", "%s is a damaged gzip file (%s); get a good copy and restart",
-                         source->path, zlib->msg ? zlib->msg : zError(status));
-  rb_stream_take(source, rb_stream_held(source) - zlib->avail_in);
-  out->length += RB_BLOCK_SIZE - zlib->avail_out;
-  out->data[out->length] = '\0';
-  self->within_member = status == Z_OK;
-  if (!self->within_member) inflateReset(zlib);
-  return true;
+  flow->in_left = zlib->avail_in;
+  flow->out_left = zlib->avail_out;
+  if (status == Z_OK || status == Z_BUF_ERROR) return RB_MEMBER_GOES_ON;
+  if (status == Z_STREAM_END) return RB_MEMBER_ENDED;
+  flow->damage = zlib->msg ? zlib->msg : zError(status);
+  return status == Z_MEM_ERROR ? RB_MEMBER_NO_MEMORY : RB_MEMBER_DAMAGED;
 }
 
-static bool read_unpacked(rb_stream *stream, rb_buffer *out, rb_error *error) {
-  unpacker *self = (unpacker *)stream;
-  for (size_t before = out->length; out->length == before;) {
-    if (!rb_stream_peek(self->source, 1, error)) return false;
-    if (rb_stream_held(self->source) == 0)
-      return !self->within_member ||
-             rb_fail_fatal(error, "io", "%s is a truncated gzip file; get all of it and restart",
-                           stream->path);
-    if (!unpack_held(self, out, error)) return false;
-  }
-  return true;
+static void release(void *state) {
+  inflateEnd(state);
 }
 
-static void close_unpacker(rb_stream *stream) {
-  inflateEnd(&((unpacker *)stream)->zlib);
-}
-
-static rb_stream *unpack(rb_stream *source, rb_error *error) {
-  static const rb_stream_methods methods = {.read = read_unpacked, .close = close_unpacker};
-  unpacker *self = rb_stream_new(sizeof *self, &methods, source->path, error);
-  if (!self) return NULL;
-  self->source = source;
-  if (inflateInit2(&self->zlib, GZIP_WINDOW_BITS) == Z_OK) return &self->stream;
-  rb_stream_close(&self->stream);
-  rb_fail_memory(error);
-  return NULL;
+static rb_stream *unpack(rb_stream *source, const rb_unpacking *options, rb_error *error) {
+  static const rb_unpacker library = {"gzip", sizeof(z_stream), begin_member, step, release};
+  rb_unpacking own = *options;
+  if (!own.max_expansion) own.max_expansion = DEFAULT_MAX_EXPANSION;
+  return rb_unpacker_open(&library, source, &own, error);
 }
 
 static void begin(const rb_extent *extent, rb_buffer *out) {
@@ -126,9 +95,4 @@ static void free_packer(void *packer) {
   free(packer);
 }
 
-const rb_codec rb_gzip = {.name = "gzip",
-                          .recognises = recognises,
-                          .unpack = unpack,
-                          .pack = pack,
-                          .end = end,
-                          .free_packer = free_packer};
+const rb_codec rb_gzip = {.unpack = unpack, .pack = pack, .end = end, .free_packer = free_packer};

@@ -5,6 +5,7 @@
 #include "streams/file.h"
 #include "streams/foreign.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* How much of a file's start is judged. */
@@ -28,9 +29,22 @@ static bool read_pass(rb_stream *stream, rb_buffer *out, rb_error *error) {
   return ok;
 }
 
+static int64_t seek_pass(rb_stream *stream, int64_t offset, int whence) {
+  pass *self = (pass *)stream;
+  size_t held = rb_stream_held(stream);
+  int64_t base = whence == SEEK_CUR ? self->offset - (int64_t)held : 0;
+  if (whence == SEEK_END) self->transport->methods->stat(self->transport, &base, &(rb_stamp){""});
+  if (__builtin_add_overflow(base, offset, &offset) || offset < 0) return -1;
+  rb_stream_take(stream, held);
+  self->offset = offset;
+  return offset;
+}
+
 static rb_stream *open_pass(rb_stream *transport, int64_t offset, rb_error *error) {
-  static const rb_stream_methods methods = {.read = read_pass};
-  pass *self = rb_stream_new(sizeof *self, &methods, transport->path, error);
+  static const rb_stream_methods piped = {.read = read_pass};
+  static const rb_stream_methods seeking = {.read = read_pass, .seek = seek_pass};
+  const rb_stream_methods *methods = transport->methods->read_at ? &seeking : &piped;
+  pass *self = rb_stream_new(sizeof *self, methods, transport->path, error);
   if (self) *self = (pass){self->stream, transport, offset};
   return (rb_stream *)self;
 }
@@ -58,17 +72,39 @@ static bool peek_head(const rb_input *input, rb_stream *stream, size_t size, rb_
   return true;
 }
 
-static bool stack(rb_input *input, rb_stream *transport, const char *encoding, rb_error *error) {
+static bool start(rb_input *input, rb_stream *transport, rb_error *error) {
   input->stored = open_pass(transport, 0, error);
   if (!input->stored) return false;
   input->path = transport->path;
-  input->encoding = encoding;
   input->is_pipe = !transport->methods->read_at;
+  input->first_stamp = rb_input_stamp(input);
+  return true;
+}
+
+static const char *codec_of(const rb_stream *stream) {
+  return rb_codec_recognising(rb_stream_bytes(stream), rb_stream_held(stream));
+}
+
+static bool choose_codec(rb_input *input, rb_error *error) {
   if (!peek_head(input, input->stored, RB_MAGIC_SIZE, error)) return false;
-  input->codec =
-      rb_codec_recognising(rb_stream_bytes(input->stored), rb_stream_held(input->stored));
-  if (input->codec) input->unpacked = input->codec->unpack(input->stored, error);
-  if (input->codec && !input->unpacked) return false;
+  const char *name = codec_of(input->stored);
+  if (name) input->codec = rb_codec_named(name, input->path, &input->loader, error);
+  return !name || input->codec;
+}
+
+static bool unpack(rb_input *input, rb_error *error) {
+  if (!input->codec) return true;
+  if (input->codec->seeks && input->is_pipe)
+    return rb_fail_fatal(
+        error, "io",
+        "%s is a pipe, but an archive or a workbook is read from its end; save it to a file first",
+        input->path);
+  input->unpacked = input->codec->unpack(input->stored, &input->unpacking, error);
+  return input->unpacked != NULL;
+}
+
+static bool convert(rb_input *input, const char *encoding, rb_error *error) {
+  input->encoding = encoding;
   if (encoding) input->converted = rb_conversion_open(unconverted(input), encoding, error);
   return !encoding || input->converted;
 }
@@ -78,36 +114,51 @@ static bool check_head(const rb_input *input, rb_error *error) {
   if (!peek_head(input, stream, HEAD_SIZE, error)) return false;
   const char *head = rb_stream_bytes(stream);
   size_t length = rb_stream_held(stream) < HEAD_SIZE ? rb_stream_held(stream) : HEAD_SIZE;
+  if (codec_of(stream))
+    return rb_fail_fatal(
+        error, "parse",
+        "%s is not text, but a %s file within a packed file; unpack it, and read the result",
+        input->path, codec_of(stream));
   return rb_refuse_foreign(input->path, head, length, error) &&
          rb_check_encoding(input->path, head, length, input->encoding, error);
 }
 
 bool rb_input_open(rb_input *input, const char *path, const char *encoding, rb_error *error) {
   input->transport = rb_file_open(path, error);
-  return input->transport && stack(input, input->transport, encoding, error) &&
-         check_head(input, error);
+  return input->transport && start(input, input->transport, error) && choose_codec(input, error) &&
+         unpack(input, error) && convert(input, encoding, error) && check_head(input, error);
 }
 
 bool rb_input_open_again(rb_input *input, const rb_input *other, rb_error *error) {
-  return stack(input, transport_of(other), other->encoding, error);
+  input->codec = other->codec;
+  input->unpacking = other->unpacking;
+  return start(input, transport_of(other), error) && unpack(input, error) &&
+         convert(input, other->encoding, error);
 }
 
 bool rb_input_read(rb_input *input, rb_buffer *out, rb_error *error) {
   return rb_stream_read(input->converted ? input->converted : unconverted(input), out, error);
 }
 
-bool rb_input_verify(const rb_input *input, int64_t *offset, rb_error *error) {
-  rb_stream *stored = open_pass(transport_of(input), *offset, error);
-  rb_stream *unpacked = stored ? input->codec->unpack(stored, error) : NULL;
+static bool unpack_to_end(const rb_input *input, rb_stream *stored, rb_error *error) {
+  rb_stream *unpacked = input->codec->unpack(stored, &input->unpacking, error);
   rb_buffer block = {0};
   bool ok = unpacked != NULL;
   do {
     rb_buffer_clear(&block);
     ok = ok && rb_stream_read(unpacked, &block, error);
   } while (ok && block.length);
-  if (ok) *offset = ((pass *)stored)->offset;
   rb_buffer_free(&block);
   rb_stream_close(unpacked);
+  return ok;
+}
+
+bool rb_input_verify(const rb_input *input, int64_t *offset, rb_error *error) {
+  const rb_codec *codec = input->codec;
+  rb_stream *stored = open_pass(transport_of(input), *offset, error);
+  bool ok = stored && (codec->verify ? codec->verify(stored, &input->unpacking, error)
+                                     : unpack_to_end(input, stored, error));
+  if (ok) *offset = seek_pass(stored, 0, codec->seeks ? SEEK_END : SEEK_CUR);
   rb_stream_close(stored);
   return ok;
 }
@@ -117,8 +168,7 @@ int64_t rb_input_offset(const rb_input *input) {
 }
 
 void rb_input_seek(rb_input *input, int64_t offset) {
-  rb_stream_take(input->stored, rb_stream_held(input->stored));
-  ((pass *)input->stored)->offset = offset;
+  seek_pass(input->stored, offset, SEEK_SET);
 }
 
 rb_stamp rb_input_stamp(rb_input *input) {

@@ -6,11 +6,16 @@
 #include "streams/codec.h"
 
 typedef struct rb_input {
+  /* The owner may set these two before it opens the input. */
+  rb_unpacking unpacking;
+  rb_loader loader; /* used only while it is opened */
+
   const char *path;      /* borrowed; NULL unless the input is open */
   const char *encoding;  /* borrowed; NULL for UTF-8 */
   bool is_pipe;          /* or anything else that cannot be read twice */
   const rb_codec *codec; /* NULL unless it is packed */
   int64_t size;          /* as of the last stamp */
+  rb_stamp first_stamp;  /* from before any byte was read */
   rb_stream *transport;  /* NULL if it is another input's */
   rb_stream *stored;     /* one pass over the transport */
   rb_stream *unpacked;   /* NULL without a codec */

@@ -41,7 +41,7 @@ static bool sync_folder_of(const char *path, rb_error *error) {
   return synced;
 }
 
-bool rb_staging_open(rb_staging *file, const char *path, const char *target, bool gzip,
+bool rb_staging_open(rb_staging *file, const char *path, const char *target, const rb_codec *codec,
                      rb_error *error) {
   struct stat old;
   bool replaces = target && stat(target, &old) == 0;
@@ -49,8 +49,7 @@ bool rb_staging_open(rb_staging *file, const char *path, const char *target, boo
   int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (target ? O_CREAT : 0), mode);
   if (descriptor < 0 && !target && errno == ENOENT) return fail_changed(path, "is gone", error);
   if (descriptor < 0) return fail("write", target ? target : path, error);
-  *file = (rb_staging){.path = path, .descriptor = descriptor, .gzip = gzip};
-  if (gzip) file->codec = rb_codec_named("gzip");
+  *file = (rb_staging){.path = path, .descriptor = descriptor, .codec = codec};
   if (replaces) fchmod(descriptor, mode); /* undoes the umask, where the file system has modes */
   file->locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
   if (!file->locked && errno != EWOULDBLOCK) return fail("lock", path, error);

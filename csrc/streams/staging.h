@@ -11,8 +11,7 @@
 typedef struct rb_staging {
   const char *path; /* borrowed; NULL unless the file is open */
   int descriptor;
-  bool locked; /* false if another holds the lock; then the file may only be read */
-  bool gzip;
+  bool locked;           /* false if another holds the lock; then the file may only be read */
   const rb_codec *codec; /* NULL unless the file is packed */
   void *packer;
   rb_buffer packed; /* on its way to the file */
@@ -20,7 +19,7 @@ typedef struct rb_staging {
 
 /* Opens a zeroed rb_staging and tries its lock. Close it even if this fails. With a `target`, a
  * missing file is made, with the permissions of the file that it is to replace. */
-bool rb_staging_open(rb_staging *file, const char *path, const char *target, bool gzip,
+bool rb_staging_open(rb_staging *file, const char *path, const char *target, const rb_codec *codec,
                      rb_error *error);
 /* Fails with kind "output_changed" unless the file starts with `extent`. Copies that much to
  * `copy`, unless it is NULL. */

@@ -28,15 +28,19 @@ typedef struct rb_stream_methods {
    * it cannot tell. */
   bool (*read_at)(rb_stream *stream, int64_t offset, rb_buffer *out, rb_error *error);
   void (*stat)(rb_stream *stream, int64_t *size, rb_stamp *stamp);
+  /* What a codec is given has this too, unless it is a pipe. It works as lseek does. */
+  int64_t (*seek)(rb_stream *stream, int64_t offset, int whence);
   /* Optional. Releases what the stream holds, but not the stream. */
   void (*close)(rb_stream *stream);
 } rb_stream_methods;
 
 struct rb_stream {
   const rb_stream_methods *methods;
-  const char *path; /* borrowed; for messages */
-  rb_buffer ahead;  /* what was peeked at, */
-  size_t taken;     /* of which this much is behind */
+  const char *path;   /* borrowed; for messages */
+  const char *member; /* the name of the archive's file, or the sheet, that it reads; or NULL */
+  int64_t fetched;    /* how many bytes its `read` has given */
+  rb_buffer ahead;    /* what was peeked at, */
+  size_t taken;       /* of which this much is behind */
 };
 
 /* Makes a zeroed struct of `size` bytes that starts with an rb_stream. NULL on failure. */

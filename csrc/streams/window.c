@@ -128,8 +128,9 @@ static bool fill_to(rb_window *window, size_t length, rb_error *error) {
 bool rb_window_open(rb_window *window, const char *path, const char *encoding, bool verify,
                     rb_error *error) {
   window->passed.line = 1;
-  if (!rb_input_open(&window->input, path, encoding, error) || !fill_to(window, 3, error))
-    return false;
+  if (!rb_input_open(&window->input, path, encoding, error)) return false;
+  window->passed.stamp = window->input.first_stamp;
+  if (!fill_to(window, 3, error)) return false;
   if (verify && window->input.codec && !window->input.is_pipe) window->verifying = RB_VERIFY_DUE;
   if (memcmp(rb_window_text(window), "\xEF\xBB\xBF", 3) == 0) window->start += 3;
   return true;

@@ -5,10 +5,16 @@ local files = require "spec.files.support"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
--- `pack` and `unpack` are the codec's own tools. With a `suffix`, the writers pack it too.
+-- `pack` and `unpack` are the codec's own tools. With a `suffix`, the writers pack it too. An archive is
+-- one whole: it cannot be joined to another, or come through a pipe.
 local CODECS = {
   { name = "no codec", pack = "cat", unpack = "cat", suffix = "", is_plain = true },
   { name = "gzip", pack = "gzip -n", unpack = "gzip -d", suffix = ".gz" },
+  { name = "zstd", pack = "zstd", unpack = "zstd -d", suffix = ".zst", module = "archive" },
+  { name = "bzip2", pack = "bzip2 -1", module = "archive" },
+  { name = "xz", pack = "xz -0", module = "archive" },
+  { name = "zip", pack = "{ cat > member; zip -q -1 made.zip member; cat made.zip; rm made.zip; }", module = "archive",
+    is_archive = true },
 }
 
 local CSV = 'id,name\r\n1,René\r\n2,"two\nlines"\r\n\r\n3,€\r\n4,last'
@@ -60,6 +66,11 @@ local function flip(bytes, at)
   return bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1) .. bytes:sub(at + 1)
 end
 
+-- Spoils a checksum, or the last bytes that one covers.
+local function damage(packed)
+  return flip(packed, (packed:find("PK\1\2", 1, true) or #packed) - 5)
+end
+
 local function bytes_read()
   return tonumber(support.read("/proc/self/io"):match "rchar: (%d+)")
 end
@@ -69,10 +80,13 @@ for _, codec in ipairs(CODECS) do
     return through(codec.pack, text)
   end
 
-  describe("a file with " .. codec.name, function()
-    files.in_scratch_folder()
+  files.describe_with(codec.module, "a file with " .. codec.name, function()
+    local it_streams = codec.is_archive and function() end or it
 
-    for format, case in pairs(FORMATS) do
+    -- The formats do not know their codec, so gzip stands for all.
+    local formats = codec.module and { csv = FORMATS.csv } or FORMATS
+
+    for format, case in pairs(formats) do
       it(("gives its rows as %s, in any encoding, with a restart at every record"):format(format), function()
         for _, encoding in ipairs { "utf-8", "cp1252", "utf-16", "utf-32be" } do
           support.write("in", pack(through("iconv -f utf-8 -t " .. encoding, case[1])))
@@ -82,8 +96,8 @@ for _, codec in ipairs(CODECS) do
       end)
     end
 
-    it("may be two files that were joined at any byte", function()
-      for at = 0, #CSV do
+    it_streams("may be two files that were joined at any byte", function()
+      for at = 0, #CSV, codec.module and 7 or 1 do
         support.write("in", pack(CSV:sub(1, at)) .. pack(CSV:sub(at + 1)))
         assert.same(ROWS, read_with_restarts "csv")
       end
@@ -95,7 +109,7 @@ for _, codec in ipairs(CODECS) do
       assert.same(lines, files.read("lines", pack(text)))
     end)
 
-    it("may come through a pipe, a byte at a time", function()
+    it_streams("may come through a pipe, a byte at a time", function()
       support.write("in", pack "one\ntwo\n")
       local script = [[local rebatch = require "rebatch"
         print(table.concat(rebatch.preview(rebatch.readers.lines { path = "/dev/stdin" }, 9), " "))]]
@@ -142,10 +156,10 @@ for _, codec in ipairs(CODECS) do
         skip = { on = function() return true end, limit = 1000000 } }, kept
     end
 
-    for format in pairs(FORMATS) do
+    for format in pairs(formats) do
       it(("commits nothing as %s if its end is damaged or missing"):format(format), function()
         local good = pack(FORMATS[format][1] .. "\n" .. noise(9000))
-        for word, bad in pairs { damaged = flip(good, #good - 5), truncated = good:sub(1, -2) } do
+        for word, bad in pairs { damaged = damage(good), truncated = good:sub(1, codec.is_archive and -30 or -2) } do
           support.write("in", bad)
           local step, kept = step_for(format)
           files.fails(step, "io", word, codec.name)
@@ -155,20 +169,24 @@ for _, codec in ipairs(CODECS) do
       end)
     end
 
-    it("commits nothing of a damaged part that is appended during the run", function()
+    it_streams("commits nothing of a damaged part that is appended during the run", function()
       local text, lines = noise(9000)
       local more = pack(text:upper())
       support.write("in", pack(text))
       local step, kept = step_for "lines"
       step.processor = function(line)
         if line == lines[1] then
-          io.open("in", "a"):write(flip(more, #more - 5)):close()
+          io.open("in", "a"):write(damage(more)):close()
         end
         return line
       end
       files.fails(step, "io", "damaged")
       assert.is_true(#kept > 0 and #kept <= #lines)
     end)
+
+    if codec.module and not codec.is_archive then
+      return -- the rest is the window's work, and the same as for gzip
+    end
 
     describe("that was left after its first record", function()
       local packed, lines, reader, state
@@ -206,7 +224,7 @@ for _, codec in ipairs(CODECS) do
       end)
 
       it("is verified again once it is touched", function()
-        support.write("in", flip(packed, #packed - 5))
+        support.write("in", damage(packed))
         local _, err = pcall(reader.open, reader, state, {})
         assert.matches("damaged", err.message)
       end)

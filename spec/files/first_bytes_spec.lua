@@ -33,14 +33,10 @@ describe("a file of another format", function()
   end
 
   for _, case in ipairs {
-    { "zip archive", "extract", zip "t.csv" },
     { "xlsx", "as CSV", zip "[Content_Types].xml" },
     { "ods", "as CSV", zip "mimetypeapplication/vnd.oasis.opendocument.spreadsheet" },
     { "xls workbook", "as CSV", unhex "d0cf11e0a1b11ae10000000000000000" },
     { "Parquet", "export", "PAR1" .. unhex "1504151015144c15" },
-    { "bz2", "unpack", "BZh91AY&SY" .. unhex "8a2e1f0b" },
-    { "xz", "unpack", unhex "fd377a585a000004e6d6b446" },
-    { "zstd", "unpack", unhex "28b52ffd0458110000610a" },
     { "PDF", "as CSV", "%PDF-1.7\n1 0 obj\n" },
   } do
     it("is named if it is " .. case[1], function()

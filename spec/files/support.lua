@@ -16,6 +16,17 @@ function files.in_scratch_folder()
   busted.after_each(function() files.repo:close() end)
 end
 
+-- A `describe` in a scratch folder, which is pending without its optional module.
+function files.describe_with(module, title, body)
+  busted.describe(title, function()
+    if module and not require("rebatch.modules").find(module) then
+      return busted.pending(("the module rebatch.%s, which is not built"):format(module))
+    end
+    files.in_scratch_folder()
+    body()
+  end)
+end
+
 function files.reset()
   if files.repo then
     files.repo:close()

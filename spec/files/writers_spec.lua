@@ -172,7 +172,7 @@ describe("a file writer", function()
 
   it("takes a copy from a worker that still holds the file, which can then do no harm", function()
     local step, staging = interrupted()
-    local old <close>, is_locked = core.open_staging(core.absolute_path(staging), false)
+    local old <close>, is_locked = core.open_staging(core.absolute_path(staging))
     assert.is_true(is_locked)
     assert(files.run(step))
     old:append({ length = 4 }, "X\n")

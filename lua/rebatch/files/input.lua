@@ -9,13 +9,15 @@ local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.InputOptions
----@field path string|fun(ctx: rebatch.Context): string The file, which may be gzipped, or a pipe.
+---@field path string|fun(ctx: rebatch.Context): string The file, which may be packed, or a pipe.
 ---@field encoding? string A name that iconv knows. UTF-8 by default.
 ---@field doubt_encoding? boolean Whether to doubt `encoding` if the text looks like UTF-8; true.
 ---@field skip_lines? integer Lines to pass over at the top.
 ---@field comment? string What starts a line that is no record.
 ---@field max_record_bytes? integer 16 MiB by default.
 ---@field verify? boolean Whether a packed file is read to its end before its first record; true.
+---@field member? string Which file of a zip archive to read: a name, or a pattern such as "*.csv".
+---@field max_expansion? integer How many times its own size a packed file may unpack to; 500.
 ---@field source? { path: string?, file: string?, line: string? } Fields to add, with where a record came from.
 
 local input = {}
@@ -30,6 +32,8 @@ local SHAPES = {
   comment = "name?",
   max_record_bytes = "positive?",
   verify = "boolean?",
+  member = "name?",
+  max_expansion = "positive?",
   source = "table?",
 }
 
@@ -45,6 +49,7 @@ function Reader:_start()
   self._parser = core.open_parser(self._path, component.merge({
     format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
     verify = options.verify ~= false and not self._is_preview,
+    member = options.member, max_expansion = options.max_expansion,
     comment = options.comment, doubt_encoding = options.doubt_encoding ~= false,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
   }, self._cutting or {}))

@@ -16,7 +16,7 @@ local staging = require "rebatch.files.staging"
 ---@alias rebatch.Margin string|table|fun(part: rebatch.Part, ctx: rebatch.Context): string|table|nil
 
 ---@class rebatch.OutputOptions
----@field path string|fun(ctx: rebatch.Context): string Ending in ".gz", it is compressed.
+---@field path string|fun(ctx: rebatch.Context): string Ending in ".gz" or ".zst", it is compressed.
 ---@field header? rebatch.Margin|boolean Text, or a row, to start each part with.
 ---@field footer? rebatch.Margin Text, or a row, to end each part with.
 ---@field totals? string[] Fields to sum over each part.

@@ -34,6 +34,16 @@ local COPIED_BYTES = 256 << 10
 local Stage = {}
 Stage.__index = Stage
 
+-- The codec that a name's ending asks for.
+local CODECS = { gz = "gzip", zst = "zstd" }
+
+---Release 1.0.0 stored `gzip` in place of `codec`.
+---@param state table
+---@return string?
+local function codec_of(state)
+  return state.codec or state.gzip and "gzip" or nil
+end
+
 ---@param target string
 local function check_target(target)
   sandbox.check(target)
@@ -92,7 +102,7 @@ end
 ---@param is_assembled boolean?
 ---@return any
 function Stage:packing(is_assembled)
-  return (is_assembled or not self.state.spools) and self.state.gzip or nil
+  return (is_assembled or not self.state.spools) and codec_of(self.state) or nil
 end
 
 ---Opens this attempt's own staging file for the newest part.
@@ -133,7 +143,7 @@ function Stage:resume()
   end
   for _, part in ipairs(state.sealed) do
     if core.file_type(part.staging) then
-      local file <close> = core.open_staging(part.staging, state.gzip)
+      local file <close> = core.open_staging(part.staging, codec_of(state))
       file:verify(part)
     end
   end
@@ -285,7 +295,7 @@ end
 ---@param state table
 ---@param path string
 function staging.start(state, path)
-  state.path, state.gzip = core.absolute_path(path), path:lower():find "%.gz$" and true
+  state.path, state.codec = core.absolute_path(path), CODECS[path:lower():match "%.(%w+)$"]
   state.parts, state.sealed = 0, {}
 end
 

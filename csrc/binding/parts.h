@@ -1,0 +1,29 @@
+/* Codecs and formats, as an optional module hands them to the core. */
+#ifndef REBATCH_BINDING_PARTS_H
+#define REBATCH_BINDING_PARTS_H
+
+#include "base/loader.h"
+#include "formats/format.h"
+
+#include <lauxlib.h>
+
+/* The two share structures, so they must agree on this. Raise the first number when one changes. */
+#define RB_PARTS_INTERFACE ((lua_Integer)1 << 32 | (lua_Integer)sizeof(rb_file_reader))
+
+/* For the core. It is valid during the C function that has `L`, and never raises. */
+rb_loader rb_lua_loader(lua_State *L);
+
+/* For a module: pushes its table, and adds a part to that. */
+static inline void rb_lua_new_module(lua_State *L) {
+  luaL_checkversion(L);
+  lua_newtable(L);
+  lua_pushinteger(L, RB_PARTS_INTERFACE);
+  lua_setfield(L, -2, "interface");
+}
+
+static inline void rb_lua_add_part(lua_State *L, const char *name, const void *part) {
+  lua_pushlightuserdata(L, (void *)part);
+  lua_setfield(L, -2, name);
+}
+
+#endif
