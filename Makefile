@@ -104,7 +104,7 @@ clean:
 # The second make builds the modules whose headers have only just been installed.
 test: all | $(call need,test) $(FORMAT_MODULES:%=$(call need,%))
 	@$(MAKE) --no-print-directory -s all
-	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua "$$(command -v busted)" $(SPECS)
+	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua spec/support/run.lua $(SPECS)
 
 test-postgres: | $(call need,postgres)
 	spec/postgres/server with $(MAKE) --no-print-directory test

@@ -6,8 +6,7 @@ describe("the spec runner", function()
   local function run_specs(source, ...)
     local file = require("lfs").currentdir() .. "/sample_spec.lua"
     support.write(file, source)
-    local result = support.run(('cd %s && %s "$(command -v busted)" %s'):format(support.quote(support.root),
-      support.quote(support.lua), support.command { file, ... }))
+    local result = support.run { "env", "-C", support.root, support.lua, "spec/support/run.lua", file, ... }
     return result.status, result.out:match "([^\n]*)\n$", result.out
   end
 
@@ -31,6 +30,16 @@ describe("the spec runner", function()
     local status, last = run_specs "it("
     assert.equal(1, status)
     assert.matches("^0 passed, [1-9] failed$", last)
+  end)
+
+  it("counts a file whose process dies", function()
+    local status, last = run_specs [[it("a", function() os.execute "kill -9 $PPID" end)]]
+    assert.same({ 1, "0 passed, 1 failed" }, { status, last })
+  end)
+
+  it("fails when a named file is missing", function()
+    local status, last = run_specs([[it("a", function() end)]], "absent_spec.lua")
+    assert.same({ 1, "1 passed, 0 failed" }, { status, last })
   end)
 
   it("tells an integer from a float", function()

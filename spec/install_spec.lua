@@ -31,7 +31,7 @@ local function check_installation()
     ../tree/bin/rebatch crashtest job.lua --fixture . --kills 1
     ../tree/bin/rebatch run job.lua]]
   assert.equal("2", cli.sql("elsewhere/rebatch.db", "SELECT count(*) FROM t"))
-  cli.has(support.read "tree/share/lua/5.4/rebatch/component.lua", "---@class rebatch.Reader")
+  cli.has(support.read "tree/share/lua/5.4/rebatch/component/init.lua", "---@class rebatch.Reader")
   assert.equal("luaopen_rebatch_core\n", sh "nm -Dj --defined-only tree/lib/lua/5.4/rebatch/core.so")
 end
 

@@ -171,9 +171,10 @@ postgres.describe("what a statement means on PostgreSQL", function()
       assert(rebatch.open(home.url)):close()
       local release = postgres.hold(database, "obstacle", statement)
       local manager = support.spawn { "env", "REBATCH_REPO=" .. home.url, "TARGET=" .. database,
-        support.rebatch, "run", "job.lua" }
+        "PGAPPNAME=" .. home.schema, support.rebatch, "run", "job.lua" }
       support.wait_for("the workers to meet", function()
-        return home.psql "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'" == "3"
+        return home.psql(("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+          .. " AND application_name = '%s'"):format(home.schema)) == "3"
       end)
       release()
       local result = manager.wait()

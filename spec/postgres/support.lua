@@ -11,7 +11,7 @@ postgres.server_url = os.getenv "REBATCH_TEST_POSTGRES"
 -- Like busted's `describe`, but its specs are left out where there is no server.
 function postgres.describe(name, specs)
   if postgres.server_url then
-    busted.describe(name, specs)
+    busted.describe(name .. " (#postgresql)", specs)
   else
     busted.pending "PostgreSQL's own specs, which `make test-postgres` runs"
   end

@@ -1,40 +1,38 @@
--- busted's output: a line for each file, then what failed and what was left out, then the counts.
+-- busted's output: a line for each file in which a spec ran, and then the tally. run.lua gathers the
+-- tallies of many processes, and names a file for each in $REBATCH_TALLY.
 
 local pretty = require "pl.pretty"
 local system = require "system"
+local tally = require "spec.support.tally"
 
-local function print_problem(problem)
+local MARKS = { success = ".", pending = "s", failure = "F", error = "F" }
+
+local function describe_problem(problem)
   local trace = problem.element.trace or {}
   local message = problem.message
-  print(("\nFAILED %s\n%s:%s"):format(problem.name, trace.short_src or "?", trace.currentline or "?"))
-  print(type(message) == "string" and message or pretty.write(message))
-  if problem.isError and problem.trace and problem.trace.traceback then
-    print(problem.trace.traceback)
-  end
+  return ("%s\n%s:%s\n%s%s"):format(problem.name, trace.short_src or "?", trace.currentline or "?",
+    type(message) == "string" and message or pretty.write(message),
+    problem.isError and problem.trace and problem.trace.traceback and "\n" .. problem.trace.traceback or "")
 end
 
-local function print_left_out(pendings)
-  local reasons, counts = {}, {}
-  for _, pending in ipairs(pendings) do
-    local reason = tostring(pending.message or pending.name):gsub("^[^\n]-:%d+: ", "")
-    if not counts[reason] then
-      reasons[#reasons + 1] = reason
+local function count(handler)
+  local outcome = tally.new()
+  outcome.passed = handler.successesCount
+  for _, problems in ipairs { handler.failures, handler.errors } do
+    for _, problem in ipairs(problems) do
+      table.insert(outcome.problems, describe_problem(problem))
     end
-    counts[reason] = (counts[reason] or 0) + 1
   end
-  for _, reason in ipairs(reasons) do
-    print(("Left out (%d): %s"):format(counts[reason], reason))
+  for index, pending in ipairs(handler.pendings) do
+    outcome.left_out[index] = tostring(pending.message or pending.element.name):gsub("^[^\n]-:%d+: ", "")
   end
-  if not os.getenv "REBATCH_TEST_POSTGRES" then
-    print "Left out: all that needs PostgreSQL, since REBATCH_TEST_POSTGRES names no server"
-  end
+  return outcome
 end
 
 return function()
   local busted = require "busted"
   local handler = require "busted.outputHandlers.base"()
-  local MARKS = { success = ".", pending = "s", failure = "F", error = "F" }
-  local file_started
+  local file_name, file_started, has_line
 
   local function on(event, action)
     busted.subscribe(event, function(...)
@@ -45,26 +43,23 @@ return function()
   end
 
   on({ "file", "start" }, function(file)
-    file_started = system.monotime()
-    io.write(file.name, " ")
+    file_name, file_started, has_line = file.name, system.monotime(), false
   end)
-  on({ "test", "end" }, function(_, _, status) io.write(MARKS[status]) end)
-  on({ "file", "end" }, function() print((" %.1f s"):format(system.monotime() - file_started)) end)
+  on({ "test", "end" }, function(_, _, status)
+    io.write(has_line and "" or file_name .. " ", MARKS[status])
+    has_line = true
+  end)
+  on({ "file", "end" }, function()
+    if has_line then
+      print((" %.1f s"):format(system.monotime() - file_started))
+    end
+  end)
 
   on({ "exit" }, function()
-    local problems = table.move(handler.errors, 1, #handler.errors, #handler.failures + 1, handler.failures)
-    for _, problem in ipairs(problems) do
-      print_problem(problem)
-    end
-    print()
-    print_left_out(handler.pendings)
-    local passed, skipped = handler.successesCount, handler.pendingsCount
-    if passed + #problems == 0 then
-      print "No spec ran, which counts as a failure. Check the file names and tags."
-    end
-    print(("%d passed, %d failed%s"):format(passed, #problems,
-      skipped > 0 and (", %d skipped"):format(skipped) or ""))
-    if passed + #problems == 0 then
+    local path = os.getenv "REBATCH_TALLY"
+    if path then
+      tally.save(count(handler), path)
+    elseif not tally.report(count(handler)) then
       os.exit(1, true)
     end
   end)
