@@ -16,6 +16,7 @@ typedef struct rb_error {
   rb_buffer place; /* the step, the callback and the record, where the engine knows them */
   rb_buffer file;  /* that the record came from, with its `line` */
   int64_t line;
+  size_t row;           /* a hint at which row of a write is at fault, counted from 1; or 0 */
   bool fatal;           /* no rule may skip or retry it */
   bool has_retry_after; /* the error names its own delay */
   double retry_after_seconds;

@@ -1,13 +1,13 @@
 /* Finding the items that make a chunk's write fail.
  *
- * A native sink is tried by halves. A writer in Lua may have effects that nothing undoes, so it
- * gets the items one by one. Deferred constraints are checked only on all that remains, since a
- * good row may refer to a later one. */
+ * A native sink is tried round the row that it blames, or else by halves. A writer in Lua may have
+ * effects that nothing undoes, so it gets the items one by one. Deferred constraints are checked
+ * only on all that remains, since a good row may refer to a later one. */
 #include "engine/writing.h"
 
 #include <stdlib.h>
 
-enum { PIECE_AFTER_SKIP = 8, MOST_LEFT_OUT_IN_TURN = 64 };
+enum { PIECE_AFTER_SKIP = 32, MOST_LEFT_OUT_IN_TURN = 64 };
 
 typedef struct verdict {
   int64_t failures;
@@ -70,13 +70,24 @@ static bool judge(search *hunt, size_t index, rb_error *error) {
   return rb_skip_item(attempt, chunk, index, error);
 }
 
-/* `bad_first` up to `bad_end` is a range that is known to hold a bad item, unless it is empty. */
-static bool write_in_order(search *hunt, size_t bad_end, rb_error *error) {
-  size_t bad_first = 0;
+typedef struct range {
+  size_t first;
+  size_t end;
+} range;
+
+/* Where to look, after the write of `count` items has failed. */
+static range suspects(const rb_error *error, size_t first, size_t count) {
+  if (rb_error_is(error, "busy")) return (range){first, first + 1};
+  if (error->row && error->row <= count) return (range){first + error->row - 1, first + error->row};
+  return (range){first, first + count};
+}
+
+/* `bad` is thought to hold a bad item, unless it is empty. It only decides the pieces' sizes. */
+static bool write_in_order(search *hunt, range bad, rb_error *error) {
   size_t size = hunt->count;
   for (size_t index = 0; index < hunt->count;) {
-    if (index >= bad_first && index < bad_end) size = (bad_end - index + 1) / 2;
-    size_t most = !hunt->writing->is_native ? 1 : index < bad_first ? bad_first - index : size;
+    if (index >= bad.first && index < bad.end) size = (bad.end - index + 1) / 2;
+    size_t most = !hunt->writing->is_native ? 1 : index < bad.first ? bad.first - index : size;
     size_t count = 0;
     while (count < most && index + count < hunt->count && !hunt->items[index + count].skipped)
       count++;
@@ -87,8 +98,7 @@ static bool write_in_order(search *hunt, size_t bad_end, rb_error *error) {
     }
     if (count == 1 ? !judge(hunt, index, error) : error->fatal || !undo_trial(hunt, error))
       return false;
-    bad_first = index;
-    bad_end = count == 1 ? index : rb_error_is(error, "busy") ? index + 1 : index + count;
+    bad = count == 1 ? (range){index, index} : suspects(error, index, count);
     size = PIECE_AFTER_SKIP;
     rb_error_free(error);
     if (hunt->all_lost) index = 0;
@@ -153,13 +163,15 @@ static bool skip_what_breaks_deferred(search *hunt, rb_error *error) {
 }
 
 static bool narrow_down(search *hunt, rb_error *error) {
+  range bad = suspects(error, 0, hunt->count);
   rb_error_free(error);
-  if (!write_in_order(hunt, hunt->count, error)) return false;
+  if (!write_in_order(hunt, bad, error)) return false;
   if (rb_transaction_check(hunt->transaction, error)) return true;
   if (error->fatal || !rb_writing_undo_all(hunt->writing, error)) return false;
   rb_error_free(error);
   return skip_what_breaks_deferred(hunt, error) && rb_writing_undo_all(hunt->writing, error) &&
-         write_in_order(hunt, 0, error) && rb_transaction_check(hunt->transaction, error);
+         write_in_order(hunt, (range){0, 0}, error) &&
+         rb_transaction_check(hunt->transaction, error);
 }
 
 bool rb_narrow_down(rb_writing *writing, rb_error *error) {

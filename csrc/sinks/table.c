@@ -179,6 +179,7 @@ static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
             (author == RB_BY_WRITER ||
              rb_fail(error, "db", "only a writer or a tasklet may change the database")) &&
             (!good || db->driver->insert(db, &table->insert, &table->rows, error));
+  refusal.row = good + 1;
   if (ok && good < write->count) rb_error_move(error, &refusal);
   rb_error_free(&refusal);
   return ok && good == write->count;

@@ -107,6 +107,7 @@ static bool insert_some(const run *rows, const rb_pg_prepared *prepared, size_t 
   if (!error->fatal) {
     rb_insert_name_row(rows->insert, rows->first + (from + inserted) * rows->insert->width,
                        &error->message);
+    error->row = from + inserted + 1;
   }
   return false;
 }
@@ -273,6 +274,7 @@ bool rb_pg_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_er
     some.first = rb_rows_at(rows, first);
     some.count = rb_insert_run_length(insert, rows, first);
     ok = insert_run(&some, error);
+    if (!ok && error->row) error->row += first;
   }
   PQclear(some.shape);
   free(some.columns);

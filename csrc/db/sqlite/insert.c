@@ -64,8 +64,10 @@ static bool insert_groups(const run *rows, size_t *next, size_t count, size_t gr
     const rb_value *first = rows->model + *next * rows->insert->width;
     int code = execute(rows, prepared, first, group);
     ok = code == SQLITE_DONE || rb_sqlite_fail(rows->sqlite, code, NULL, error);
-    if (!ok && group == 1 && !error->fatal)
+    if (!ok && group == 1 && !error->fatal) {
       rb_insert_name_row(rows->insert, first, &error->message);
+      error->row = *next + 1;
+    }
     sqlite3_reset(prepared);
     if (ok) *next += group;
   }
@@ -100,6 +102,7 @@ bool rb_sqlite_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, r
   for (size_t first = 0; ok && first < rows->count;) {
     size_t count = rb_insert_run_length(insert, rows, first);
     ok = insert_run(sqlite, insert, rb_rows_at(rows, first), count, error);
+    if (!ok && error->row) error->row += first;
     first += count;
   }
   sqlite->author = RB_BY_ENGINE;

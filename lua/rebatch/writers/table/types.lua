@@ -10,7 +10,7 @@ local check = require "rebatch.define.check"
 
 local types = {}
 
-local KINDS = { "json", "decimal", "number", "integer", "boolean", "blob", "string", "other" }
+local KINDS = { "json", "decimal", "number", "integer", "boolean", "blob", "string" }
 -- The kinds that a type holds as well.
 local TAKES = {
   json = { decimal = true, number = true, integer = true, boolean = true, string = true },
@@ -19,14 +19,15 @@ local TAKES = {
   blob = { string = true },
 }
 
----The values decide, since a processor may have changed a field's type. The reader refines.
+---The values decide, since a processor may have changed a field's type. The reader refines. A value that no column
+---can hold has no say, so that it gets no good row refused.
 ---@param seen rebatch.FieldSurvey
 ---@param declared? string
 ---@return string? type None if there is no value to go by.
 local function type_of(seen, declared)
   local widest
   for _, kind in ipairs(KINDS) do
-    if seen[kind] and widest and not (TAKES[widest] or {})[kind] or seen.other then
+    if seen[kind] and widest and not (TAKES[widest] or {})[kind] then
       return "any"
     end
     widest = widest or seen[kind] and kind
