@@ -260,17 +260,18 @@ static int encode_json(lua_State *L) {
   return push_result(L, self);
 }
 
-/* encode_json_lines(rows [, columns]) -> text */
+/* encode_json_lines(rows [, columns [, line_end]]) -> text */
 static int encode_json_lines(lua_State *L) {
-  enum { ROWS = 1, COLUMNS };
-  lua_settop(L, COLUMNS);
+  enum { ROWS = 1, COLUMNS, LINE_END };
+  lua_settop(L, LINE_END);
+  const char *line_end = luaL_optstring(L, LINE_END, "\n");
   bool is_listed = lua_istable(L, COLUMNS);
   const rb_lua_rows *rows = rb_lua_take_rows(
       L, ROWS,
       &(rb_wish){.names = is_listed ? COLUMNS : 0, .only = is_listed, .keeps_lists = !is_listed});
   rb_picker *columns = is_listed ? rb_lua_push_picker(L, COLUMNS) : NULL;
   rb_scratch *scratch = rb_lua_push_scratch(L);
-  if (!rb_json_append_lines(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns,
+  if (!rb_json_append_lines(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns, line_end,
                             &scratch->error))
     return rb_lua_raise(L, &scratch->error);
   lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);

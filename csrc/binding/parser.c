@@ -77,6 +77,22 @@ static int find_line_ends(lua_State *L) {
   return 1;
 }
 
+/* parser:find_array(keys) says where the records of a JSON text are */
+static int find_array(lua_State *L) {
+  handle *self = check_open(L);
+  rb_value keys[RB_MAX_JSON_KEYS];
+  size_t count = lua_rawlen(L, 2);
+  luaL_argcheck(L, count <= RB_MAX_JSON_KEYS && !self->reader.array, 2, "too many keys");
+  keep_alive(L, 1, 2);
+  for (size_t index = 0; index < count; index++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 2, (lua_Integer)index + 1);
+    rb_lua_to_value(L, -1, &keys[index]);
+  }
+  self->reader.parser.window.is_unbroken = true;
+  self->reader.array = rb_json_array_new(keys, count, &self->error);
+  return self->reader.array ? 0 : raise_error(L, self);
+}
+
 static void set_dialect(lua_State *L, rb_dialect *dialect, rb_value delimiter, bool trim) {
   if (delimiter.length > sizeof dialect->delimiter) luaL_error(L, "the delimiter is too long");
   *dialect = (rb_dialect){.delimiter = "\n",
@@ -123,6 +139,7 @@ static void read_rule(lua_State *L, rb_cell_rule *rule) {
   rule->column.scale = (int)rb_field_integer(L, -1, "scale");
   rule->from = (size_t)rb_field_integer(L, -1, "from") - 1;
   rule->to = (size_t)rb_field_integer(L, -1, "to");
+  rule->path = rb_field_text(L, -1, "path");
   rule->notation = (rb_notation){*(decimal ? decimal : "."), rb_field_text(L, -1, "thousands"),
                                  (int)rb_field_integer(L, -1, "implied")};
   rule->has_unsaid_marks = rb_field_flag(L, -1, "has_unsaid_marks");
@@ -133,6 +150,17 @@ static void read_rule(lua_State *L, rb_cell_rule *rule) {
   rule->required = rb_field_flag(L, -1, "required");
   rule->empty_is_nil = rb_field_flag(L, -1, "empty_is_nil");
   rb_lua_read_time_rule(L, -1, &rule->time);
+}
+
+static void read_kinds(lua_State *L, handle *self, int layout) {
+  rb_cells *cells = &self->reader.cells;
+  if (lua_getfield(L, layout, "kinds") != LUA_TTABLE) return;
+  if (!rb_cells_add_kinds(cells, lua_rawlen(L, -1), &self->error)) raise_error(L, self);
+  for (size_t index = 0; index < cells->kind_count; index++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, (lua_Integer)index + 1);
+    cells->kinds[index].name = rb_field_bytes(L, -1, "name");
+    cells->kinds[index].width = (size_t)rb_field_integer(L, -1, "width");
+  }
 }
 
 /* parser:lay_out(layout) says how to make the records of a format with columns. */
@@ -155,6 +183,7 @@ static int lay_out(lua_State *L) {
     lua_rawgeti(L, NULLS, (lua_Integer)index + 1);
     rb_lua_to_value(L, -1, &cells->nulls[index]);
   }
+  read_kinds(L, self, LAYOUT);
   cells->trim = rb_field_flag(L, LAYOUT, "trim");
   set_dialect(L, &self->reader.parser.dialect, rb_field_bytes(L, LAYOUT, "delimiter"), cells->trim);
   cells->header_fields = (size_t)rb_field_integer(L, LAYOUT, "header_fields");
@@ -198,6 +227,8 @@ static int save(lua_State *L) {
   lua_setfield(L, 2, "stamp");
   position.verified ? lua_pushboolean(L, true) : lua_pushnil(L);
   lua_setfield(L, 2, "verified");
+  parser->is_past_records ? lua_pushboolean(L, true) : lua_pushnil(L);
+  lua_setfield(L, 2, "past_records");
   lua_pushboolean(L, true);
   if (!parser->window.input.is_pipe) lua_pushnil(L);
   lua_setfield(L, 2, "pipe");
@@ -215,6 +246,7 @@ static int resume(lua_State *L) {
   const char *stamp = rb_field_text(L, 2, "stamp");
   snprintf(saved.stamp.text, sizeof saved.stamp.text, "%s", stamp ? stamp : "");
   parser->count = rb_field_integer(L, 2, "records");
+  parser->is_past_records = rb_field_flag(L, 2, "past_records");
   parser->raw = (rb_value){.type = RB_ABSENT};
   bool same = false;
   if (!rb_window_resume(&parser->window, &saved, &same, &self->error)) return raise_error(L, self);
@@ -284,6 +316,7 @@ static int open_parser(lua_State *L) {
                                      {"glance", glance},
                                      {"set_header", set_header},
                                      {"find_line_ends", find_line_ends},
+                                     {"find_array", find_array},
                                      {NULL, NULL}};
   const char *path = rb_lua_check_path(L, PATH);
   lua_settop(L, OPTIONS);

@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 /* The table of formats. Each is defined in a folder of its own. */
-#define EACH_FORMAT(X) X(rb_csv_format) X(rb_fixed_format) X(rb_jsonl_format) X(rb_lines_format)
+#define EACH_FORMAT(X)                                                                             \
+  X(rb_csv_format) X(rb_fixed_format) X(rb_json_format) X(rb_jsonl_format) X(rb_lines_format)
 
 #define DECLARE(format) extern const rb_format format;
 #define ADDRESS(format) &(format),
@@ -63,17 +64,35 @@ bool rb_file_reader_start_row(rb_file_reader *reader, rb_batch *batch, const rb_
   return cells != NULL;
 }
 
+static const rb_schema *add_cells_schema(rb_file_reader *reader, rb_batch *batch, rb_error *error) {
+  const rb_cells *cells = &reader->cells;
+  rb_schema *schema = rb_file_reader_add_schema(reader, batch, cells->width + !!cells->kind, error);
+  for (size_t index = 0; schema && index < cells->width; index++) {
+    schema->columns[index] = cells->rules[index].column;
+    if (!rb_own(&batch->arena, &schema->columns[index].name, error)) return NULL;
+  }
+  if (schema && cells->kind)
+    schema->columns[cells->width] =
+        (rb_column){.name = rb_text("layout"), .type = RB_COLUMN_STRING};
+  return schema;
+}
+
+static bool start_cells_of_kind(rb_file_reader *reader, rb_batch *batch, rb_record *record,
+                                rb_error *error) {
+  rb_record_kind *kind = reader->cells.kind;
+  if (kind->generation != batch->generation) kind->schema = add_cells_schema(reader, batch, error);
+  if (!kind->schema || !rb_file_reader_start_row(reader, batch, kind->schema, record, error))
+    return false;
+  kind->generation = batch->generation;
+  record->row.cells[kind->width] = kind->name;
+  return rb_own(&batch->arena, &record->row.cells[kind->width], error);
+}
+
 bool rb_file_reader_start_cells(rb_file_reader *reader, rb_batch *batch, rb_record *record,
                                 rb_error *error) {
-  if (!reader->schema_count) {
-    rb_schema *schema = rb_file_reader_add_schema(reader, batch, reader->cells.width, error);
-    for (size_t index = 0; schema && index < reader->cells.width; index++) {
-      schema->columns[index] = reader->cells.rules[index].column;
-      if (!rb_own(&batch->arena, &schema->columns[index].name, error)) return false;
-    }
-    if (!schema) return false;
-  }
-  return rb_file_reader_start_row(reader, batch, reader->schemas[0], record, error);
+  if (reader->cells.kind) return start_cells_of_kind(reader, batch, record, error);
+  return (reader->schema_count || add_cells_schema(reader, batch, error)) &&
+         rb_file_reader_start_row(reader, batch, reader->schemas[0], record, error);
 }
 
 void rb_file_reader_doubt(rb_file_reader *reader, rb_file_doubt topic, const char *format, ...) {
@@ -141,6 +160,7 @@ void rb_file_reader_close(rb_file_reader *reader) {
   rb_parser_close(&reader->parser);
   rb_cells_free(&reader->cells);
   rb_json_decoder_free(&reader->json);
+  rb_json_array_free(reader->array);
   rb_buffer_free(&reader->scratch);
   for (size_t topic = 0; topic < RB_FILE_DOUBTS; topic++)
     rb_buffer_free(&reader->doubt_messages[topic]);

@@ -3,6 +3,7 @@
 #ifndef REBATCH_FORMATS_FORMAT_H
 #define REBATCH_FORMATS_FORMAT_H
 
+#include "formats/json/array.h"
 #include "formats/json/decode.h"
 #include "formats/text/cells.h"
 #include "formats/text/parser.h"
@@ -56,6 +57,7 @@ struct rb_file_reader {
   rb_buffer doubt_messages[RB_FILE_DOUBTS];
   rb_record *record; /* that is being converted */
   rb_json_decoder json;
+  rb_json_array *array;
   rb_buffer scratch;
   uint64_t generation; /* of the batch that the following lie in */
   const rb_file *batch_file;

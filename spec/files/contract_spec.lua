@@ -58,6 +58,11 @@ local READERS = {
   ["csv, converted"] = function()
     return readers.csv { path = file_of("in", "id,name\r", "%d,n\xE9%d\r"), columns = COLUMNS, encoding = "latin1" }
   end,
+  file = function() return readers.file { path = file_of("in", "", '{"id":%d,"name":"né%d"}\n') } end,
+  json = function()
+    local elements = support.read(file_of("in", "", ',{"id":%d,"name":"né%d"}')):sub(2)
+    return readers.json { path = support.write("in", "[" .. elements .. "]") }
+  end,
   jsonl = function() return readers.jsonl { path = file_of("in", "", '{"id":%d,"name":"né%d"}\n') } end,
   fixed = function()
     local columns = { id = { 1, 3, "integer" }, name = { 4, 9 } }
@@ -94,6 +99,11 @@ local WRITERS = {
   ["csv, in gzipped parts"] = function()
     return writers.csv { path = "out/{part}.csv.gz", max_items = 2, footer = footer, totals = { "id" } }
   end,
+  file = function() return writers.file { path = function() return "out/a.csv" end } end,
+  fixed = function()
+    return writers.fixed { path = "out/a", columns = { id = { 1, 2 }, name = { 3, 6 } }, encoding = "cp1252" }
+  end,
+  json = function() return writers.json { path = "out/{part}.json", max_items = 6 } end,
   jsonl = function() return writers.jsonl { path = "out/{part}.jsonl", max_items = 4 } end,
   lines = function() return writers.lines { path = "out/a.txt", header = "top" } end,
   all = function() return writers.all { writers.csv { path = "out/a.csv" }, writers.table { name = "t" } } end,
@@ -123,6 +133,10 @@ local WRITTEN = {
     ["1.csv.gz"] = "id,name\n1,né1\n2,né2\n1 2 3\n", ["2.csv.gz"] = "id,name\n3,né3\n4,né4\n2 2 7\n",
     ["3.csv.gz"] = "id,name\n5,né5\n6,né6\n3 2 11\n", ["4.csv.gz"] = "id,name\n7,né7\n4 1 7\n",
   } },
+  file = { rows = {}, files = { ["a.csv"] = ALL_AS_CSV } },
+  fixed = { rows = {}, files = { a = lines_of("%2dn\xE9%d \n", 1, 2, 3, 4, 5, 6, 7) } },
+  json = { rows = {}, files = { ["2.json"] = "[\n" .. lines_of(JSON, 7) .. "]\n",
+    ["1.json"] = "[\n" .. lines_of(JSON, 1, 2, 3, 4, 5):gsub("\n", ",\n") .. lines_of(JSON, 6) .. "]\n" } },
   jsonl = { rows = {}, files = { ["1.jsonl"] = lines_of(JSON, 1, 2, 3, 4), ["2.jsonl"] = lines_of(JSON, 5, 6, 7) } },
   lines = { rows = {}, files = { ["a.txt"] = "top\nné1\nné2\nné3\nné4\nné5\nné6\nné7\n" } },
   all = { rows = ITEMS, files = { ["a.csv"] = ALL_AS_CSV } },

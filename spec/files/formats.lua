@@ -20,6 +20,10 @@ return {
     bad_id = "xx" },
   fixed = { options = { columns = { id = { 1, 6, "integer" }, name = { 7, 20 } } }, file = lines_of("", "%6s%s\n"),
     bad_id = "xx" },
+  json = { options = { at = "data.items" }, bad_id = "99999999999999999999", file = function(records)
+    local elements = lines_of("", '{"id":%s,\n "name":"%s"},\n')(records):gsub(",\n$", "")
+    return '{"data":{"other":[0],\n"items":[\n' .. elements .. '\n],"more":{"items":[1]}}}\n'
+  end },
   jsonl = { options = {}, file = lines_of("", '{"id":%s,"name":"%s"}\n'), bad_id = "xx" },
   lines = { options = {}, file = lines_of("", "%s %s\n"),
     item = function(record) return record.id .. " " .. record.name end },

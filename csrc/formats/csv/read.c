@@ -38,10 +38,25 @@ static bool check_field_count(const rb_cells *cells, const rb_parser *parser, rb
                          advise_on_count(parser, split->count < cells->header_fields));
 }
 
+/* A spreadsheet fills up the shorter kinds of record with empty fields. */
+static bool choose_kind(rb_cells *cells, const rb_split *split, rb_error *error) {
+  const rb_value first = rb_bytes(RB_TEXT, split->fields->bytes, split->fields->length);
+  if (!rb_cells_choose_kind(cells, first, true, error)) return false;
+  size_t count = split->count;
+  while (count > cells->width && !split->fields[count - 1].length) count--;
+  return count == cells->width ||
+         rb_fail(error, "parse",
+                 "expected %zu fields, found %zu; mend the record, or list a column for each field"
+                 " of layout \"%s\", the first included",
+                 cells->width, count, cells->kind->name.bytes);
+}
+
 static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
   rb_cells *cells = &reader->cells;
   const rb_split *split = &reader->parser.split;
-  if (split->count != cells->header_fields && !check_field_count(cells, &reader->parser, error))
+  if (cells->kinds ? !choose_kind(cells, split, error)
+                   : split->count != cells->header_fields &&
+                         !check_field_count(cells, &reader->parser, error))
     return false;
   if (split->spans_lines || split->has_space_before_quote) rb_csv_doubt_quotes(reader);
   if (!rb_file_reader_start_cells(reader, batch, record, error)) return false;

@@ -58,6 +58,8 @@ static void doubt_short_field(rb_file_reader *reader, const rb_cell_rule *rule,
 static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
   const rb_parser *parser = &reader->parser;
   if (parser->record_length && !check_length(parser, error)) return false;
+  if (reader->cells.kinds && !rb_cells_choose_kind(&reader->cells, parser->raw, false, error))
+    return false;
   if (parser->count == 1 && !rb_window_available(&parser->window) &&
       rb_file_reader_watches(reader, RB_DOUBT_LINE_ENDS))
     doubt_only_line(reader);

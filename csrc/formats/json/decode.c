@@ -176,18 +176,21 @@ static bool start_yajl(rb_json_decoder *decoder) {
   return true;
 }
 
+void rb_json_append_complaint(rb_buffer *out, yajl_handle yajl) {
+  unsigned char *complaint = yajl_get_error(yajl, 0, NULL, 0);
+  const char *cause = complaint ? strstr((char *)complaint, ": ") : NULL;
+  cause = cause ? cause + 2 : "no JSON";
+  size_t length = strcspn(cause, "\n");
+  rb_buffer_append(out, cause, length - (length && cause[length - 1] == '.'));
+  yajl_free_error(yajl, complaint);
+}
+
 /* `offset` is where in the text these bytes are. */
 static bool feed(rb_json_decoder *decoder, const char *bytes, size_t length, size_t offset) {
   yajl_status status = yajl_parse(decoder->yajl, (const unsigned char *)bytes, length);
   if (status != yajl_status_error) return status == yajl_status_ok;
-  unsigned char *complaint = yajl_get_error(decoder->yajl, 0, NULL, 0);
-  const char *cause = complaint ? strstr((char *)complaint, ": ") : NULL;
-  cause = cause ? cause + 2 : "no JSON";
-  size_t cause_length = strcspn(cause, "\n");
-  rb_fail(decoder->error, "parse", "column %zu: %.*s",
-          offset + yajl_get_bytes_consumed(decoder->yajl),
-          (int)cause_length - (cause_length && cause[cause_length - 1] == '.'), cause);
-  yajl_free_error(decoder->yajl, complaint);
+  rb_fail(decoder->error, "parse", "column %zu: ", offset + yajl_get_bytes_consumed(decoder->yajl));
+  rb_json_append_complaint(&decoder->error->message, decoder->yajl);
   return false;
 }
 

@@ -38,5 +38,7 @@ typedef struct rb_json_decoder {
  */
 bool rb_json_decode(rb_json_decoder *decoder, const rb_value *text, bool exact, rb_error *error);
 void rb_json_decoder_free(rb_json_decoder *decoder);
+/* What yajl has found wrong. */
+void rb_json_append_complaint(rb_buffer *out, struct yajl_handle_t *yajl);
 
 #endif

@@ -226,7 +226,8 @@ static bool append_fields(rb_buffer *out, const layout *plan, const rb_row *row,
 }
 
 bool rb_json_append_lines(rb_buffer *out, const rb_item *items, size_t count, rb_picker *columns,
-                          rb_error *error) {
+                          const char *line_end, rb_error *error) {
+  size_t end_length = strlen(line_end);
   layout plan = {0};
   bool ok = true;
   for (const rb_item *item = items; ok && item < items + count; item++) {
@@ -238,7 +239,7 @@ bool rb_json_append_lines(rb_buffer *out, const rb_item *items, size_t count, rb
       ok = (row->schema == plan.schema || lay_out(&plan, row, columns, error)) &&
            append_fields(out, &plan, row, error);
     }
-    rb_buffer_append_byte(out, '\n');
+    rb_buffer_append(out, line_end, end_length);
   }
   free(plan.members);
   rb_buffer_free(&plan.labels);

@@ -1,10 +1,9 @@
-/* JSON Lines. An object's members are the fields of its row, and what they nest stays text. */
-#include "formats/format.h"
+/* JSON Lines, and the elements of an array. An object's members are the fields of its row, and what
+ * they nest stays text. */
+#include "formats/json/columns.h"
 #include "formats/json/encode.h"
 
-static bool cut(rb_parser *parser, rb_error *error) {
-  return rb_parser_next_line(parser, false, error);
-}
+#include <inttypes.h>
 
 static bool fits(const rb_file_reader *reader, const rb_schema *schema,
                  const rb_json_node *object) {
@@ -54,12 +53,12 @@ static bool take_value(rb_file_reader *reader, rb_batch *batch, const rb_record 
          rb_own(&batch->arena, cell, error);
 }
 
-static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
-  if (!rb_json_decode(&reader->json, &record->raw, reader->exactness == RB_EXACT, error)) {
-    if (!error->fatal)
-      rb_buffer_append_text(&error->message, "; each line must hold one whole JSON value");
-    return false;
-  }
+static bool decode(rb_file_reader *reader, const rb_record *record, rb_error *error) {
+  return rb_json_decode(&reader->json, &record->raw, reader->exactness == RB_EXACT, error);
+}
+
+static bool make_row(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
+  if (reader->cells.rules) return rb_json_convert_columns(reader, batch, record, error);
   const rb_json_node *root = reader->json.nodes;
   if (root->value.type != RB_NESTED || root->is_array) {
     if (reader->origin_count)
@@ -78,4 +77,32 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
   return true;
 }
 
-const rb_format rb_jsonl_format = {"jsonl", cut, convert};
+static bool cut_line(rb_parser *parser, rb_error *error) {
+  return rb_parser_next_line(parser, false, error);
+}
+
+static bool convert_line(rb_file_reader *reader, rb_batch *batch, rb_record *record,
+                         rb_error *error) {
+  if (decode(reader, record, error)) return make_row(reader, batch, record, error);
+  if (error->fatal) return false;
+  rb_buffer_append_text(&error->message, "; each line must hold one whole JSON value");
+  if (reader->parser.count == 1)
+    rb_buffer_append_text(&error->message, ", and for an array there is readers.json");
+  return false;
+}
+
+static bool cut_element(rb_parser *parser, rb_error *error) {
+  rb_file_reader *reader = (rb_file_reader *)((char *)parser - offsetof(rb_file_reader, parser));
+  return rb_json_array_next(reader->array, parser, error);
+}
+
+/* A whole array may be one line, so that alone is no place to look. */
+static bool convert_element(rb_file_reader *reader, rb_batch *batch, rb_record *record,
+                            rb_error *error) {
+  if (decode(reader, record, error) && make_row(reader, batch, record, error)) return true;
+  return !error->fatal && rb_fail(error, "parse", "record %" PRId64 ": %s", reader->parser.count,
+                                  rb_buffer_text(&error->message));
+}
+
+const rb_format rb_json_format = {"json", cut_element, convert_element};
+const rb_format rb_jsonl_format = {"jsonl", cut_line, convert_line};

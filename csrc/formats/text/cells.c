@@ -136,17 +136,46 @@ bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_ba
 }
 
 bool rb_cells_lay_out(rb_cells *cells, size_t width, size_t null_count, rb_error *error) {
-  cells->rules = calloc(width + 1, sizeof *cells->rules);
+  cells->rules = cells->all_rules = calloc(width + 1, sizeof *cells->rules);
   cells->nulls = calloc(null_count + 1, sizeof *cells->nulls);
   if (!cells->rules || !cells->nulls) return rb_fail_memory(error);
-  cells->width = width;
+  cells->width = cells->rule_count = width;
   cells->null_count = null_count;
   return true;
 }
 
+bool rb_cells_add_kinds(rb_cells *cells, size_t count, rb_error *error) {
+  cells->kinds = calloc(count + 1, sizeof *cells->kinds);
+  if (!cells->kinds) return rb_fail_memory(error);
+  cells->kind_count = count;
+  return true;
+}
+
+bool rb_cells_choose_kind(rb_cells *cells, rb_value text, bool is_field, rb_error *error) {
+  enum { SHOWN_START_BYTES = 12 };
+  rb_cell_rule *rules = cells->all_rules;
+  if (is_field) trim(&text);
+  for (rb_record_kind *kind = cells->kinds; kind < cells->kinds + cells->kind_count; kind++) {
+    bool fits = is_field ? text.length == kind->name.length : text.length >= kind->name.length;
+    if (fits && memcmp(text.bytes, kind->name.bytes, kind->name.length) == 0) {
+      cells->kind = kind;
+      cells->rules = rules;
+      cells->width = kind->width;
+      return true;
+    }
+    rules += kind->width;
+  }
+  rb_fail(error, "parse", "the record starts with \"");
+  rb_append_printable(&error->message, text.bytes, text.length, SHOWN_START_BYTES);
+  rb_buffer_append_text(&error->message, "\", which names none of the `layouts`; add one for it");
+  return false;
+}
+
 void rb_cells_free(rb_cells *cells) {
-  for (size_t index = 0; index < cells->width; index++) free(cells->rules[index].time.zone);
-  free(cells->rules);
+  for (size_t index = 0; index < cells->rule_count; index++)
+    free(cells->all_rules[index].time.zone);
+  free(cells->all_rules);
+  free(cells->kinds);
   free(cells->nulls);
   rb_buffer_free(&cells->scratch);
   rb_json_decoder_free(&cells->json);

@@ -11,8 +11,9 @@
 
 typedef struct rb_cell_rule {
   rb_column column;
-  size_t from; /* the field, or the first character or byte, from 0 */
-  size_t to;   /* fixed width: the position after its last */
+  size_t from;      /* the field, or the first character or byte, from 0 */
+  size_t to;        /* fixed width: the position after its last */
+  const char *path; /* where a record that nests has the value; may be NULL */
   rb_notation notation;
   rb_time_rule time; /* its format serves a blob too, and the cells own its zone */
   bool has_scale;    /* a decimal gets the column's `scale` places */
@@ -25,10 +26,23 @@ typedef struct rb_cell_rule {
   bool filled;           /* some record has had a value here */
 } rb_cell_rule;
 
-typedef struct rb_cells {
-  rb_cell_rule *rules;
+/* One of a file's several layouts. */
+typedef struct rb_record_kind {
+  rb_value name; /* which starts its records */
   size_t width;
-  rb_value *nulls; /* spellings of no value */
+  const rb_schema *schema;
+  uint64_t generation; /* of the batch that it lies in */
+} rb_record_kind;
+
+typedef struct rb_cells {
+  rb_cell_rule *rules; /* of the record in hand */
+  size_t width;
+  rb_cell_rule *all_rules; /* those of each kind in turn */
+  size_t rule_count;
+  rb_record_kind *kinds; /* NULL if all records are alike */
+  size_t kind_count;
+  rb_record_kind *kind; /* of the record in hand */
+  rb_value *nulls;      /* spellings of no value */
   size_t null_count;
   bool trim;
   size_t header_fields; /* CSV: a record has this many fields, */
@@ -41,6 +55,10 @@ typedef struct rb_cells {
 
 /* Makes zeroed rules and nulls, for the caller to fill. */
 bool rb_cells_lay_out(rb_cells *cells, size_t width, size_t null_count, rb_error *error);
+/* Likewise the kinds, which share out the rules. */
+bool rb_cells_add_kinds(rb_cells *cells, size_t count, rb_error *error);
+/* Takes the rules of the first kind whose name starts the text, or if `is_field`, is the text. */
+bool rb_cells_choose_kind(rb_cells *cells, rb_value text, bool is_field, rb_error *error);
 /* Converts a cell in place, from text that lies in the batch. */
 bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_batch *batch,
                       rb_error *error);

@@ -16,9 +16,10 @@ typedef struct rb_parser {
   rb_dialect dialect;
   rb_split split;
   rb_buffer unescaped;
-  rb_value raw;  /* the last record without its line end, until the window is next filled */
-  int64_t line;  /* on which it starts */
-  int64_t count; /* of records passed, bad ones included */
+  rb_value raw;         /* the last record without its line end, until the window is next filled */
+  int64_t line;         /* on which it starts */
+  int64_t count;        /* of records passed, bad ones included */
+  bool is_past_records; /* what closes them has been read; it is saved with the position */
 } rb_parser;
 
 /* Judges from the text ahead whether records of `record_length` have line ends. If not, a line is

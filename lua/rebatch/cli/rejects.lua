@@ -1,6 +1,7 @@
 local arguments = require "rebatch.cli.arguments"
 local core = require "rebatch.core"
 local describe = require "rebatch.history.describe"
+local json_records = require "rebatch.files.json_records"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 
@@ -63,7 +64,8 @@ local function print_raw(rejects)
       records[#records + 1] = with_line_end(reject.raw)
     end
   end
-  local file = (header ~= "" and with_line_end(header) or "") .. table.concat(records)
+  local file = json_records.enclose(header, records)
+    or (header ~= "" and with_line_end(header) or "") .. table.concat(records)
   output.records(first and first.encoding and core.from_utf8(file, first.encoding) or file)
   if #records < #rejects then
     output.warn(("left out %s with no original record; --json has the items")

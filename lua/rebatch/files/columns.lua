@@ -173,7 +173,7 @@ function columns.layout(where, options)
   for index, spelling in ipairs(nulls) do
     check.value(where, ("null[%d]"):format(index), spelling, "string")
   end
-  local trim = options.trim or options.trim == nil and options.columns ~= nil
+  local trim = options.trim or options.trim == nil and (options.columns or options.layouts) ~= nil
   return { nulls = nulls, trim = trim, doubts = {} }
 end
 

@@ -20,7 +20,7 @@ local formats = {}
 local JSON_LINES = { '^%s*{%s*"[^\r\n]*}[ \t]*[\r\n]%s*{' }
 local JSON = { '^%s*%[%s*{%s*["}]', '^%s*{%s*"[^"\r\n]*"%s*:', "^%s*%[%s*%]%s*$" }
 local HTML = { "^%s*<![Dd][Oo][Cc][Tt][Yy][Pp][Ee] [Hh][Tt][Mm][Ll]", "^%s*<[Hh][Tt][Mm][Ll][%s>]" }
-local XML = { "^%s*<%?xml%s", "^%s*<[%a_][^<>]*>%s*<[%a_!]" }
+local XML = { "^%s*<%?xml%s", "^%s*<[%a_][^<>]*>%s*<[%a_!].-</", "^%s*<[%a_][^<>]*>%s*<[%a_!].-/>" }
 local XLSX = { "^PK\3\4.-xl/workbook%.xml", "^PK\3\4.-xl/worksheets/", "^PK\3\4.-xl/_rels/" }
 
 ---The first that fits is taken. One that has no reader or no writer is refused by its title.

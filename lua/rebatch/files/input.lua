@@ -5,6 +5,7 @@ local columns = require "rebatch.files.columns"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local formats = require "rebatch.files.formats"
 local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 
@@ -81,6 +82,16 @@ function Reader:_prepare()
   self:_skip_lines()
 end
 
+---Fails if a text that starts so is plainly of another format.
+---@param head string
+function Reader:_refuse_other_format(head)
+  local format = formats.shown_by("text", head)
+  if format and format.name ~= self._format then
+    paths.fail("parse", self._path, " is %s, which %s cannot read; %s", format.title, self._where,
+      formats.maker(format, "readers") and ("use readers.%s"):format(format.name) or "check `path`")
+  end
+end
+
 ---Doubts the top of the file. Once records are committed, it is too late to follow the advice.
 ---@param topic string
 ---@param line integer
@@ -103,11 +114,11 @@ function Reader:_claim(state, ctx, framing)
   elseif state.made_by then
     state.made_by.comment = state.made_by.comment or options.comment -- a first one hides nothing that is behind
   end
-  protocol.attempt(ctx):claim_position(state, state.records, {
+  protocol.attempt(ctx):claim_position(state, state.records, component.merge({
     kind = self._where, skip_lines = options.skip_lines ~= 0 and options.skip_lines or nil,
     header = options.header ~= nil and options.header ~= true and "none" or nil, comment = options.comment,
     record_length = framing.record_length, unit = framing.unit,
-  })
+  }, self._claims or {}))
 end
 
 ---@param count integer Bad records count too, since they were skipped.
@@ -221,7 +232,7 @@ end
 
 ---@return rebatch.Column[]?
 function Reader:schema()
-  if not self._parser or not self._layout then
+  if not self._parser or not self._layout or self._layout.kinds then
     return self._last_schema
   end
   local schema = columns.describe(self._layout, self._parser)
@@ -261,7 +272,7 @@ function Reader:origin()
 end
 
 ---A class of file readers. It may override `_prepare`, which reads what precedes the records,
----and a reader may have `_cutting`, more options for its parser.
+---and a reader may have `_cutting`, more options for its parser, and `_claims`, more that pin its position.
 ---@param format string Its name in csrc/formats.
 ---@return table
 function input.class(format)

@@ -17,6 +17,7 @@ local staging = require "rebatch.files.staging"
 
 ---@class rebatch.OutputOptions
 ---@field path string|fun(ctx: rebatch.Context): string Ending in ".gz" or ".zst", it is compressed.
+---@field encoding? string Of a text format: a name that iconv knows. UTF-8 by default.
 ---@field header? rebatch.Margin|boolean Text, or a row, to start each part with.
 ---@field footer? rebatch.Margin Text, or a row, to end each part with.
 ---@field totals? string[] Fields to sum over each part.
@@ -47,7 +48,7 @@ end
 
 ---@class rebatch.FileWriter
 ---@field [string] any
-local Writer = { _line_end = "\n", overlaps = true }
+local Writer = { _line_end = "\n", _order_mark = "", overlaps = true }
 
 ---Refuses to go on with a file that another writer began, or that would lack committed items.
 ---@param state table
@@ -55,12 +56,12 @@ local Writer = { _line_end = "\n", overlaps = true }
 function Writer:_claim(state, attempt)
   local options = self._options
   local is_begun = (state.parts or 0) > 0
-  local difference = attempt:claim(state, {
+  local difference = attempt:claim(state, component.merge({
     kind = self._where, path_is_fixed = true, columns = options.columns, totals = options.totals,
     delimiter = options.delimiter ~= "," and options.delimiter or nil, null = options.null,
     line_end = options.line_end ~= "\n" and options.line_end or nil, spreadsheet = options.spreadsheet or nil,
-    header_totals = options.header_totals or nil,
-  })
+    header_totals = options.header_totals or nil, encoding = self._encoding,
+  }, self._claims or {}))
   if is_begun and difference and not self:_can_continue(state) then
     paths.fail("output_changed", state.path, " was begun by another writer: %s. Put that back, or abandon this"
       .. " instance", difference)
@@ -109,10 +110,20 @@ function Writer:staging()
   return { { is_staged = true } }
 end
 
----@param option any The header or footer.
+---@param text string
+---@return string bytes In the file's encoding, without the mark that starts a file in some.
+function Writer:_convert(text)
+  return self._encoding and core.from_utf8(text, self._encoding):sub(#self._order_mark + 1) or text
+end
+
+---@param key "header"|"footer"
 ---@param ctx rebatch.Context
 ---@return string
-function Writer:_margin(option, ctx)
+function Writer:_margin(key, ctx)
+  local option = self._options[key]
+  if option == nil then
+    return key == "header" and self:_default_header() or self:_default_footer()
+  end
   if type(option) == "function" then
     local state = self._state
     local totals = component.merge({}, state.current.totals)
@@ -133,13 +144,19 @@ end
 ---@param ctx rebatch.Context
 ---@return string
 function Writer:_make_margin(key, ctx)
-  local option = self._options[key]
-  local ok, result = xpcall(self._margin, component.make_fatal, self, key == "header" and option == nil or option, ctx)
+  local ok, result = xpcall(function()
+    return (key == "header" and self._order_mark or "") .. self:_convert(self:_margin(key, ctx))
+  end, component.make_fatal)
   return ok and result or error(result, 0)
 end
 
 ---@return string
 function Writer:_default_header()
+  return ""
+end
+
+---@return string
+function Writer:_default_footer()
   return ""
 end
 
@@ -196,7 +213,7 @@ function Writer:_append(rows, ctx)
   local first = 1
   if not self._has_written then
     self._has_written = true
-    spelling.check_rows(self._where, self._options.columns, rows, ctx)
+    spelling.check_rows(self._where, self._fields, rows, ctx)
     spelling.check_rows("`totals`", self._options.totals, rows, ctx)
   end
   self:_inspect(rows, ctx)
@@ -206,7 +223,7 @@ function Writer:_append(rows, ctx)
     end
     local part = state.current
     local some = rows:slice(first, first - 1 + math.min(#rows - first + 1, math.max(max_items - part.count, 0)))
-    self._stage:append(self:_encode(some))
+    self._stage:append(self:_convert(self:_encode(some)))
     add_to_totals(part, some)
     part.count, first = part.count + #some, first + #some
     if part.count >= max_items then
@@ -251,8 +268,8 @@ function Writer:close(completed)
 end
 
 ---A class of file writers. It adds `_encode(rows)` and `_encode_margin(row)`, which give
----text, and may override `_inspect` and `_default_header`. One whose file can only be made when
----all items are known sets `_spools`, encodes them in any form, and overrides `_assemble`.
+---text, and may override `_inspect`, `_default_header` and `_default_footer`. One whose file can only be made
+---when all items are known sets `_spools`, encodes them in any form, and overrides `_assemble`.
 ---@param name string Such as "writers.csv".
 ---@return table
 function output.class(name)
@@ -274,6 +291,18 @@ local function check_names(where, key, names)
   end
 end
 
+---What iconv puts before any text, as it does in "utf-16". Its "//" options would change values unnoticed.
+---@param where string
+---@param encoding string
+---@return string
+local function order_mark_of(where, encoding)
+  local is_known, once = pcall(core.from_utf8, "a", encoding)
+  if not is_known or encoding:find "/" then
+    check.fail(where, 'unknown encoding "%s"; give a name from `iconv -l`, such as "cp1252"', encoding)
+  end
+  return once:sub(1, 2 * #once - #core.from_utf8("aa", encoding))
+end
+
 ---Checks the options and makes a writer.
 ---@param class table
 ---@param options any
@@ -281,17 +310,21 @@ end
 ---@return table writer
 function output.new(class, options, more_shapes)
   check.options(class._where, options, component.merge({}, SHAPES, more_shapes))
-  for _, key in ipairs { "columns", "totals" } do
-    if options[key] then
-      check_names(class._where, key, options[key])
-    end
+  local fields = not class._has_typed_columns and options.columns or nil
+  for key, names in pairs { columns = fields, totals = options.totals } do
+    check_names(class._where, key, names)
   end
   local label = type(options.path) == "string" and options.path or nil
   local problem = label and check_numbering(label, options.max_items)
   if problem then
     check.fail(class._where, '"%s" %s', label, problem)
   end
-  return component.new(class, label, options)
+  local writer = component.new(class, label, options)
+  writer._fields = fields
+  if options.encoding and not options.encoding:lower():find "^utf%-?8$" then
+    writer._encoding, writer._order_mark = options.encoding, order_mark_of(class._where, options.encoding)
+  end
+  return writer
 end
 
 return output

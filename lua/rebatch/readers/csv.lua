@@ -7,6 +7,7 @@ local header_doubts = require "rebatch.files.header_doubts"
 local header_search = require "rebatch.files.header_search"
 local headings = require "rebatch.files.headings"
 local input = require "rebatch.files.input"
+local layouts = require "rebatch.files.layouts"
 local paths = require "rebatch.files.paths"
 
 ---@class rebatch.CsvColumn: rebatch.ColumnOptions
@@ -14,6 +15,7 @@ local paths = require "rebatch.files.paths"
 
 ---@class rebatch.CsvReaderOptions: rebatch.CellOptions
 ---@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]
+---@field layouts? table<string, (string|rebatch.CsvColumn)[]> Columns for each kind of record, by its first field.
 ---@field delimiter? string Judged from the header by default.
 ---@field header? boolean|string[] False, or the fields' names, for a file that has no header.
 ---@field quote? string|false What encloses a field; '"' by default.
@@ -23,7 +25,7 @@ local paths = require "rebatch.files.paths"
 
 local SHAPES = {
   columns = "table?", delimiter = "string?", header = "boolean|list?", quote = "string|boolean?", escape = "string?",
-  quoted_null = "boolean?", require_line_end = "boolean?",
+  quoted_null = "boolean?", require_line_end = "boolean?", layouts = "table?",
 }
 
 local Csv = input.class "csv"
@@ -166,6 +168,24 @@ function Csv:_open_doubts(layout)
   }
 end
 
+---@param search rebatch.HeaderSearch
+---@param layout table
+function Csv:_find_columns(search, layout)
+  local options, head = self._options, search.parser:glance()
+  local has_header = options.header == nil or options.header == true
+  local ok, delimiter, names, first = pcall(has_header and self._read_header or self._invent_header, self, search)
+  -- Any line passes for a header. With more options, JSON or XML may be meant as a title or as a field's text.
+  if not ok or has_header and not (self._declared or options.comment or options.delimiter) then
+    self:_refuse_other_format(head)
+  end
+  local _ = ok or error(delimiter, 0)
+  layout.delimiter, layout.columns = delimiter, self._declared or headings.all_columns(names, layout.trim)
+  if not self._is_ordered then
+    columns.sort(layout.columns)
+  end
+  allow_trailing_separators(layout, names, first)
+end
+
 ---@param parser any
 function Csv:_prepare(parser)
   local options = self._options
@@ -173,14 +193,14 @@ function Csv:_prepare(parser)
   local search = header_search { parser = parser, path = self._path, trim = layout.trim,
     delimiter = options.delimiter, comment = options.comment, quote = self._cutting.quote }
   self:_skip_lines(function(line) search:take_hint(line) end)
-  local has_header = options.header == nil or options.header == true
-  local delimiter, names, first = (has_header and self._read_header or self._invent_header)(self, search)
-  layout.delimiter, self._header = delimiter, self:_preamble(search, delimiter)
-  layout.columns = self._declared or headings.all_columns(names, layout.trim)
-  if not self._is_ordered then
-    columns.sort(layout.columns)
+  if self._kinds then
+    local row = search:first_row "," or paths.fail("parse", self._path, " is empty: no records were found in it")
+    ---@cast row rebatch.HeaderRow
+    layout.delimiter, layout.columns, layout.kinds = row.delimiter, self._declared, self._kinds
+  else
+    self:_find_columns(search, layout)
   end
-  allow_trailing_separators(layout, names, first)
+  self._header = self:_preamble(search, layout.delimiter)
   for _, column in ipairs(layout.columns) do
     column.quoted_is_text = options.quoted_null == false and column.type == "string" and not column.is_spare
   end
@@ -204,6 +224,25 @@ local function check_cutting(where, options)
   return { quote = quote, escape = escape, require_line_end = options.require_line_end }
 end
 
+---@param options rebatch.CsvReaderOptions
+---@return table[] columns
+---@return table[] kinds
+local function declare_layouts(options)
+  if options.header then
+    check.fail(Csv._where, 'a file with "layouts" has no `header`; pass over a title with `skip_lines`')
+  end
+  return layouts.declare(Csv._where, options, function(where, declared)
+    local list, is_ordered = columns.declare(where, declared, {}, { "type" }, options)
+    if not is_ordered then
+      check.fail(where, 'the columns need an order; list them from the first field, as in { "kind", "name" }')
+    end
+    for index, column in ipairs(list) do
+      column.from = index
+    end
+    return list
+  end)
+end
+
 ---Reads the records of a CSV file: all fields as strings, or the typed `columns`.
 ---@param options rebatch.CsvReaderOptions
 ---@return rebatch.Reader
@@ -219,7 +258,10 @@ return function(options)
       check.value(where, ("header[%d]"):format(index), names[index], "string")
     end
   end
-  if options.columns then
+  if options.layouts then
+    reader._declared, reader._kinds = declare_layouts(options)
+    reader._claims = { header = "none" }
+  elseif options.columns then
     reader._declared, reader._is_ordered =
       columns.declare(where, options.columns, { header = "string?" }, { "type" }, options)
     if names == false and not reader._is_ordered and #reader._declared > 1 then

@@ -3,22 +3,15 @@
 local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
 local input = require "rebatch.files.input"
-
----@class rebatch.FixedColumn: rebatch.ColumnOptions
----@field from? integer Its first character, counted from 1. In a list, the next one by default.
----@field to? integer Its last character.
----@field width? integer In place of `to`.
----@field implied? integer How many of a number's last digits are decimal places.
+local positions = require "rebatch.files.positions"
 
 ---@class rebatch.FixedReaderOptions: rebatch.CellOptions
----@field columns table<string, rebatch.FixedColumn>|rebatch.FixedColumn[]
+---@field columns? table<string, rebatch.FixedColumn>|rebatch.FixedColumn[]
+---@field layouts? table<string, table> Columns for each kind of record, by the text that starts it.
 ---@field unit? "characters"|"bytes" What positions and lengths count.
 ---@field record_length? integer|false Of every record, which then needs no line end. False if it varies.
 
-local SHAPES = { columns = "table", unit = "string?", record_length = "positive|boolean?" }
-local COLUMN_SHAPES = { from = "positive?", to = "positive?", width = "positive?", implied = "count?" }
-
-local LONGEST_TITLE_BYTES, LONGEST_RECORD = 1000, 1 << 40
+local LONGEST_TITLE_BYTES = 1000
 
 local Fixed = input.class "fixed"
 
@@ -54,7 +47,8 @@ function Fixed:_prepare(parser)
     self:_doubt("line_ends", parser:origin(), "`skip_lines` passes over the whole file; if it holds records with no"
       .. " line ends, set `record_length` to the length of one, and if not, set record_length = false")
   end
-  layout.doubts, layout.is_ragged = { cut_number = is_unsaid, line_ends = is_unsaid }, self:_is_ragged(ahead)
+  layout.doubts = { cut_number = is_unsaid, line_ends = is_unsaid }
+  layout.is_ragged = not layout.kinds and self:_is_ragged(ahead)
   self:_lay_out(layout)
 end
 
@@ -63,30 +57,16 @@ end
 ---@return rebatch.Reader
 return function(options)
   local where = Fixed._where
-  local reader = input.new(Fixed, options, columns.SHAPES, SHAPES)
-  local length = options.record_length or nil
-  check.choice(where, "unit", options.unit, { "characters", "bytes" })
-  if length == true or (length or 0) > LONGEST_RECORD then
-    check.fail(where, '"record_length" must be the length of a record, or false')
-  end
-  reader._cutting = { record_length = length, counts_bytes = options.unit == "bytes" }
-  local list, is_ordered = columns.declare(where, options.columns, COLUMN_SHAPES, { "from", "to", "type" }, options)
-  for index, column in ipairs(list) do
-    column.from = column.from or is_ordered and (index > 1 and list[index - 1].to + 1 or 1)
-    local has_one_end = (column.to == nil) ~= (column.width == nil)
-    if not column.from or not has_one_end or column.to and column.to < column.from then
-      check.fail(where, 'column "%s" needs `from`, and either `width` or a `to` that is no less, as in'
-        .. " { from = 1, to = 8 }", column.name)
-    end
-    column.to = column.to or column.from + column.width - 1
-    if length and column.to > length then
-      check.fail(where, 'column "%s" ends at %d, beyond the `record_length` of %d', column.name, column.to, length)
+  local reader = input.new(Fixed, options, columns.SHAPES, positions.SHAPES)
+  local layout = columns.layout(where, options)
+  layout.columns, layout.kinds = positions.declare(where, options)
+  for _, column in ipairs(layout.columns) do
+    if (column.pad or " ") ~= " " and not (column.pad == "0" and positions.NUMERIC[column.type]) then
+      check.fail(where, 'column "%s" would keep its `pad`, since only spaces, and zeros before a number, are dropped;'
+        .. " leave it out", column.name)
     end
   end
-  if not is_ordered then
-    columns.sort(list)
-  end
-  reader._layout = columns.layout(where, options)
-  reader._layout.columns = list
+  reader._layout = layout
+  reader._cutting = { record_length = options.record_length or nil, counts_bytes = options.unit == "bytes" }
   return reader
 end

@@ -1,15 +1,22 @@
 -- Reads JSON Lines.
 
 local input = require "rebatch.files.input"
+local json_records = require "rebatch.files.json_records"
 
 local Jsonl = input.class "jsonl"
 
----@class rebatch.JsonlReaderOptions: rebatch.InputOptions
----@field exact? boolean Whether to give decimals, and nested values as JSON.
+function Jsonl:_prepare()
+  self:_skip_lines()
+  if self._layout then
+    self:_lay_out(self._layout)
+  end
+end
 
 ---Reads the JSON value on each line that is not blank.
 ---@param options rebatch.JsonlReaderOptions
 ---@return rebatch.Reader
 return function(options)
-  return input.new(Jsonl, options, { exact = "boolean?" })
+  local reader = input.new(Jsonl, options, json_records.SHAPES)
+  reader._layout = json_records.layout(Jsonl._where, options)
+  return reader
 end

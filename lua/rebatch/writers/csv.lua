@@ -14,8 +14,10 @@ local protocol = require "rebatch.component.protocol"
 ---@field null? string How no value is spelled. Text that is alike is then quoted.
 ---@field spreadsheet? boolean Keep text from being taken for a formula.
 
-local SHAPES =
-  { columns = "list?", delimiter = "string?", line_end = "string?", spreadsheet = "boolean?", null = "string?" }
+local SHAPES = {
+  columns = "list?", delimiter = "string?", line_end = "string?", spreadsheet = "boolean?", null = "string?",
+  encoding = "name?",
+}
 
 local Csv = output.class "writers.csv"
 

@@ -25,5 +25,5 @@ end
 ---@param options rebatch.JsonlWriterOptions
 ---@return rebatch.Writer
 return function(options)
-  return output.new(Jsonl, options, { columns = "list?" })
+  return output.new(Jsonl, options, { columns = "list?", encoding = "name?" })
 end

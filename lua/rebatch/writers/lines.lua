@@ -42,5 +42,5 @@ end
 ---@param options rebatch.OutputOptions
 ---@return rebatch.Writer
 return function(options)
-  return output.new(Lines, options, {})
+  return output.new(Lines, options, { encoding = "name?" })
 end

@@ -1,0 +1,135 @@
+-- Writes records whose fields lie at fixed positions.
+
+local check = require "rebatch.define.check"
+local columns = require "rebatch.files.columns"
+local component = require "rebatch.component"
+local errors = require "rebatch.errors"
+local output = require "rebatch.files.output"
+local positions = require "rebatch.files.positions"
+local spell_field = require "rebatch.files.spell_field"
+
+---@class rebatch.FixedWriterOptions: rebatch.OutputOptions
+---@field columns? table<string, rebatch.FixedColumn>|rebatch.FixedColumn[]
+---@field layouts? table<string, table> Columns for each kind of record. An item's `layout` chooses.
+---@field unit? "characters"|"bytes" What positions and lengths count.
+---@field record_length? integer|false Spaces fill each record to this length.
+---@field line_end? "\n"|"\r\n"|""
+---@field decimal? "."|","
+
+local WHERE = "writers.fixed"
+local SHAPES = component.merge({ line_end = "string?", decimal = "name?", encoding = "name?" }, positions.SHAPES)
+
+local Fixed = output.class(WHERE)
+Fixed._has_typed_columns = true
+
+---A record starts with the name of its layout, whether a column has put it there or not.
+---@param name string
+---@param record string
+---@return string
+function Fixed:_mark(name, record)
+  local width = self._measure(name)
+  if record:sub(1, #name) == name then
+    return record
+  elseif record:sub(1, width) ~= (" "):rep(width) then
+    errors.raise("encoding", ('a record of layout "%s" must start with that name, but a column has put something else'
+      .. " there"):format(name))
+  end
+  return name .. record:sub(width + 1)
+end
+
+---@param item any
+---@return string
+function Fixed:_encode_margin(item)
+  if type(item) ~= "table" then
+    errors.raise("encoding", ("a record of fixed width is made of a table, not of %s"):format(check.show(item)))
+  end
+  local list, pieces, measure = self._columns or self._layouts[item.layout or false], {}, self._measure
+  if not list then
+    errors.raise("encoding", ("an item's `layout` is %s; expected one of %s"):format(check.show(item.layout),
+      table.concat(check.sorted_keys(self._layouts), ", ")))
+  end
+  for index, column in ipairs(list) do
+    pieces[index] = column.gap .. spell_field(column, item[column.name], measure)
+  end
+  pieces[#pieces + 1] = list.filler
+  local record = table.concat(pieces)
+  if not record:find "[^ ]" and self._columns then
+    errors.raise("encoding", "the item has no value for any column, and a reader would pass over its blank record")
+  end
+  return (self._columns and record or self:_mark(item.layout, record)) .. self._line_end
+end
+
+---@param rows rebatch.Rows
+---@return string
+function Fixed:_encode(rows)
+  local records = rows:items()
+  for index, item in ipairs(records) do
+    records[index] = self:_encode_margin(item)
+  end
+  return table.concat(records)
+end
+
+---@param column table
+---@param measure fun(text: string): integer
+---@return string? problem
+local function check_column(column, measure)
+  local pad = column.pad or " "
+  if column.type == "blob" or column.type == "json" or column.zone then
+    return "cannot be a blob or JSON, or have a `zone`; make its text in the processor"
+  elseif (column.format or ""):find "%%[^YymdHMS]" then
+    return "can have only %Y %y %m %d %H %M %S in its `format`"
+  elseif utf8.len(pad) ~= 1 or pad:find "[\r\n]" or measure(pad) ~= 1 then
+    return "needs a `pad` of one character, which is one `unit` wide"
+  elseif pad:find "%d" and column.align == "left" and positions.NUMERIC[column.type] then
+    return "would be changed by digits to its right; leave `align` out"
+  end
+end
+
+---Orders one layout's columns, and adds the spaces between them.
+---@param list table
+---@param options rebatch.FixedWriterOptions
+---@param measure fun(text: string): integer
+---@return table list
+local function lay_out(list, options, measure)
+  local last = 0
+  columns.sort(list)
+  for _, column in ipairs(list) do
+    local problem = column.from <= last and "overlaps the one before it" or check_column(column, measure)
+    if problem then
+      check.fail(WHERE, 'column "%s" %s', column.name, problem)
+    end
+    column.decimal = columns.marks(WHERE, column, options)
+    column.gap, last = (" "):rep(column.from - last - 1), column.to
+  end
+  list.filler = (" "):rep((options.record_length or last) - last)
+  return list
+end
+
+---Writes each item as a record of fixed width, exactly once.
+---@param options rebatch.FixedWriterOptions
+---@return rebatch.Writer
+return function(options)
+  local writer = output.new(Fixed, options, SHAPES)
+  local all, kinds = positions.declare(WHERE, options)
+  check.choice(WHERE, "line_end", options.line_end, { "\n", "\r\n", "" })
+  writer._line_end = options.line_end or "\n"
+  writer._claims = { layouts = options.layouts, unit = options.unit, record_length = options.record_length or nil,
+    decimal = options.decimal }
+  writer._measure = options.unit ~= "bytes" and utf8.len
+    or function(text) return text:find "[\x80-\xFF]" and #writer:_convert(text) or #text end
+  if options.unit == "bytes" and #writer:_convert " " ~= 1 then
+    check.fail(WHERE, 'unit = "bytes" needs an `encoding` in which a space is one byte')
+  elseif not kinds then
+    writer._columns, writer._fields = lay_out(all, options, writer._measure), {}
+    for index, column in ipairs(all) do
+      writer._fields[index] = column.name
+    end
+  end
+  local first = 1
+  writer._layouts = {}
+  for _, kind in ipairs(kinds or {}) do
+    local list = table.move(all, first, first + kind.width - 1, 1, {})
+    writer._layouts[kind.name], first = lay_out(list, options, writer._measure), first + kind.width
+  end
+  return writer
+end
