@@ -56,7 +56,7 @@ $(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
 # It is never unloaded, for a callback may close Lua while the module's allocator is in place.
 $(BUILD)/lib/rebatch/core.so: $(CORE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -lyajl -lm
+	$(CC) $(LIBFLAG) -Wl,-z,nodelete -pthread $(CFLAGS) $(LDFLAGS) $^ -o $@ -lsqlite3 -lz -lyajl -lnettle -lm
 
 # The core exports nothing, so a module takes its own copy of what it needs from this archive.
 $(BUILD)/obj/shared.a: $(call objects,$(filter csrc/base/% csrc/rows/% csrc/streams/% csrc/formats/%,$(CORE_SOURCES)))

@@ -22,6 +22,7 @@ external_dependencies = {
   SQLITE = { header = "sqlite3.h", library = "sqlite3" },
   ZLIB = { header = "zlib.h", library = "z" },
   YAJL = { header = "yajl/yajl_parse.h", library = "yajl" },
+  NETTLE = { header = "nettle/sha2.h", library = "nettle" },
 }
 
 build = {
@@ -32,8 +33,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(SQLITE_INCDIR) -I$(ZLIB_INCDIR) -I$(YAJL_INCDIR)",
-    LDFLAGS = "-L$(SQLITE_LIBDIR) -L$(ZLIB_LIBDIR) -L$(YAJL_LIBDIR)",
+    CPPFLAGS = "-I$(SQLITE_INCDIR) -I$(ZLIB_INCDIR) -I$(YAJL_INCDIR) -I$(NETTLE_INCDIR)",
+    LDFLAGS = "-L$(SQLITE_LIBDIR) -L$(ZLIB_LIBDIR) -L$(YAJL_LIBDIR) -L$(NETTLE_LIBDIR)",
   },
   install_target = "install-files",
   install_variables = { LIBDIR = "$(LIBDIR)", LUADIR = "$(LUADIR)", BINDIR = "$(BINDIR)" },

@@ -271,6 +271,7 @@ static int fraction(lua_State *L) {
 
 static void read_origin_fields(lua_State *L, int options, rb_file_reader *reader) {
   static const char *const parts[] = {"path", "file", "line"};
+  reader->folder_length = (size_t)rb_field_integer(L, options, "folder_length");
   bool is_wanted = lua_getfield(L, options, "source") == LUA_TTABLE;
   for (rb_origin_part part = 0; is_wanted && part < RB_COUNT(parts); part++) {
     reader->origin_fields[reader->origin_count].name = rb_field_bytes(L, -1, parts[part]);

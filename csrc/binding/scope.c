@@ -70,6 +70,7 @@ static void push_setup(lua_State *L, const entry *request) {
   rb_set_field(L, "part", rb_text(setup->part));
   rb_set_field(L, "part_values", rb_text(setup->part_values));
   rb_set_field(L, "job_state", rb_text(setup->job_state));
+  rb_set_field(L, "instance_key", rb_text(setup->instance_key));
   rb_set_field(L, "instance_id", rb_integer(setup->instance_id));
   rb_set_field(L, "execution_id", rb_integer(setup->execution_id));
 }
@@ -145,10 +146,10 @@ static void set_table(lua_State *L, const char *name, const char *const keys[],
 }
 
 static int tell_event(lua_State *L) {
-  static const char *const names[] = {"before_job",   "after_job",   "before_step",    "after_step",
-                                      "before_chunk", "after_chunk", "on_chunk_error", "on_retry",
-                                      "on_skip",      "job_started", "progress",       "committed",
-                                      "decide",       "conclude",    "publish",        "sample"};
+  static const char *const names[] = {
+      "before_job",     "after_job", "before_step", "after_step",  "before_chunk", "after_chunk",
+      "on_chunk_error", "on_retry",  "on_skip",     "job_started", "progress",     "committed",
+      "decide",         "conclude",  "publish",     "discard",     "sample"};
   static const char *const counts[] = {"read_count", "written_count", "filtered_count",
                                        "read_skips", "process_skips", "write_skips",
                                        "commits",    "rollbacks",     NULL};
@@ -198,6 +199,7 @@ static void read_traits(lua_State *L, rb_scope *scope, rb_traits *traits) {
                         .processor_updates = rb_field_flag(L, -1, "processor_updates"),
                         .has_chunk_listeners = rb_field_flag(L, -1, "has_chunk_listeners"),
                         .has_fault_listeners = rb_field_flag(L, -1, "has_fault_listeners"),
+                        .publishes_in_order = rb_field_flag(L, -1, "publishes_in_order"),
                         .source = &scope->source,
                         .stage = &scope->stage,
                         .sink = &scope->sink};
@@ -269,6 +271,13 @@ static bool measure(rb_scope *scope, double *fraction, rb_error *error) {
   return ok;
 }
 
+static bool review(rb_scope *scope, const rb_error *failure, rb_verdict *verdict, rb_error *error) {
+  question asked = {.name = "review", .failure = failure};
+  bool ok = rb_protect(scope, put_question, &asked, error);
+  *verdict = ok ? (rb_verdict)asked.answer.number : RB_CARRY_ON;
+  return ok;
+}
+
 static bool rule_covers(rb_scope *scope, const char *rule, const rb_error *failure, bool *covered,
                         rb_error *error) {
   return ask(scope,
@@ -332,6 +341,7 @@ void rb_add_scope_calls(rb_host_calls *calls) {
   calls->snapshot = take_snapshot;
   calls->restore = restore_snapshot;
   calls->finish_writer = finish_writer;
+  calls->review = review;
   calls->measure = measure;
   calls->rule_covers = rule_covers;
   calls->plan = plan_parts;

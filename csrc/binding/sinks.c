@@ -57,6 +57,17 @@ static int settle(lua_State *L) {
   return 0;
 }
 
+/* table:has_met(column) -> whether the rows that it was bound to had a value there, a nil, and no
+ * such field */
+static int has_met(lua_State *L) {
+  const rb_table_sink *table = luaL_checkudata(L, SELF, TABLE_TYPE);
+  size_t column = (size_t)luaL_checkinteger(L, 2) - 1;
+  luaL_argcheck(L, column < table->insert.width, 2, "no such column");
+  for (int meeting = 0; meeting < RB_MEETINGS; meeting++)
+    lua_pushboolean(L, table->targets[column].has_met[meeting]);
+  return RB_MEETINGS;
+}
+
 static int release_table(lua_State *L) {
   rb_table_sink_free(luaL_checkudata(L, SELF, TABLE_TYPE));
   return 0;
@@ -78,14 +89,18 @@ static void read_column(lua_State *L, rb_insert_column *column, rb_target *targe
       .digits = (int)rb_field_integer(L, -1, "digits"),
       .is_nullable = rb_field_flag(L, -1, "is_nullable"),
       .is_declared = rb_field_flag(L, -1, "is_declared"),
+      .witness_of = (size_t)rb_field_integer(L, -1, "witness_of"),
       .takes_null = rb_field_flag(L, -1, "takes_null")};
 }
 
 /* table_sink(plan) -> sink. The plan is a rebatch.TablePlan, which must not change. */
 static int new_table_sink(lua_State *L) {
   enum { PLAN = 1 };
-  static const luaL_Reg methods[] = {
-      {"bind", bind_table}, {"settle", settle}, {"write", write_rows}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"bind", bind_table},
+                                     {"settle", settle},
+                                     {"has_met", has_met},
+                                     {"write", write_rows},
+                                     {NULL, NULL}};
   size_t width = lua_rawlen(L, PLAN);
   size_t size = sizeof(rb_table_sink) + width * (sizeof(rb_target) + sizeof(rb_insert_column));
   rb_table_sink *table = rb_lua_new_handle(L, size, TABLE_TYPE, methods, release_table);

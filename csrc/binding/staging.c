@@ -118,17 +118,11 @@ static int seal(lua_State *L) {
   return set_extent(L, file, &extent);
 }
 
-static const char *check_absolute_path(lua_State *L, int index) {
-  const char *path = rb_lua_check_path(L, index);
-  luaL_argcheck(L, path[0] == '/', index, "the path must be absolute");
-  return path;
-}
-
 /* open_staging(path, codec [, target]) -> file, and whether it got the lock */
 static int open_staging(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"verify", verify}, {"append", append}, {"sync", sync_file}, {"seal", seal}, {NULL, NULL}};
-  const char *path = check_absolute_path(L, 1);
+  const char *path = rb_lua_check_absolute_path(L, 1);
   const char *codec_name = luaL_optstring(L, 2, NULL);
   const char *target = luaL_optstring(L, 3, NULL);
   rb_staging *file = rb_lua_new_handle(L, sizeof *file, STAGING_TYPE, methods, release);
@@ -148,8 +142,8 @@ static int open_staging(lua_State *L) {
 
 /* publish(path, target) */
 static int publish(lua_State *L) {
-  const char *path = check_absolute_path(L, 1);
-  const char *target = check_absolute_path(L, 2);
+  const char *path = rb_lua_check_absolute_path(L, 1);
+  const char *target = rb_lua_check_absolute_path(L, 2);
   rb_error error = {0};
   return rb_publish(path, target, &error) ? 0 : rb_lua_raise(L, &error);
 }

@@ -61,6 +61,7 @@ bool rb_attempt_enter(rb_attempt *attempt, rb_error *error) {
                                 .part = attempt->work.part,
                                 .part_values = attempt->work.part_values,
                                 .job_state = rb_buffer_text(&run->job_state),
+                                .instance_key = attempt->key.instance,
                                 .instance_id = run->instance.id,
                                 .execution_id = run->execution_id,
                                 .transaction = &attempt->transaction,

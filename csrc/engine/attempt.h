@@ -69,6 +69,9 @@ typedef struct rb_attempt {
   int64_t unsettled_skips; /* the most that the one in flight can add */
   int64_t fruitless_reads; /* skipped in a row, while the reader's state stood still */
 
+  bool forgets;    /* the next commit drops the counts and rejects of the work that it gave up */
+  bool goes_again; /* it has failed, and another attempt is to follow at once */
+
   atomic_bool stopped; /* it gave up on a request to stop */
   bool unroutable;     /* it failed as a crash would */
 } rb_attempt;
@@ -105,6 +108,15 @@ bool rb_commit_soon(rb_attempt *attempt, rb_error *error);
 bool rb_commit_settle(rb_attempt *attempt, rb_error *error);
 /* Drops all that has not been committed. Returns how many rollbacks no commit has counted. */
 int64_t rb_commit_abandon(rb_attempt *attempt);
+
+/* publication.c */
+/* Asks the host whether the staged work stands, and drops it if not. */
+bool rb_review(rb_attempt *attempt, rb_verdict *verdict, rb_error *error);
+/* Whether another attempt is to follow at once. */
+bool rb_review_failure(rb_attempt *attempt, const rb_error *failure);
+bool rb_publish_staged(rb_attempt *attempt, rb_verdict verdict, rb_error *error);
+/* Drops the counts and rejects of work that was given up, from either database. */
+bool rb_forget_work(const rb_attempt *attempt, rb_db *db, rb_error *error);
 
 /* chunk.c */
 bool rb_run_chunks(rb_attempt *attempt, rb_error *error);

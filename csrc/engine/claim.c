@@ -129,8 +129,10 @@ static bool catch_up_repository(rb_attempt *attempt, const rb_checkpoint *truth,
   const rb_checkpoint *copy = &attempt->checkpoint;
   rb_counts missed = truth->counts;
   if (truth->round == copy->round) rb_counts_add(&missed, &copy->counts, -1);
+  bool started_over = truth->round != copy->round && copy->round && !copy->completed;
   const rb_outcome completion = {.status = RB_COMPLETED, .exit_code = truth->exit_code};
   bool ok = rb_run_hold(run, error) && rb_checkpoint_store(db, &attempt->key, truth, error) &&
+            (!started_over || rb_forget_work(attempt, db, error)) &&
             rb_rejects_copy(attempt->transaction.db, db, &attempt->key, copy->sequence, error) &&
             rb_step_catch_up(db, &attempt->name, &missed,
                              truth->completed ? rb_outcome_exit_code(&completion) : NULL, error);

@@ -10,6 +10,7 @@ enum { MOST_FRUITLESS_READS = 1000 };
 
 static bool store_checkpoint(const rb_attempt *attempt, rb_db *db, rb_error *error) {
   return rb_checkpoint_store(db, &attempt->key, &attempt->checkpoint, error) &&
+         (!attempt->forgets || rb_forget_work(attempt, db, error)) &&
          rb_rejects_store(db, &attempt->key, attempt->checkpoint.sequence,
                           attempt->run->execution_id, &attempt->commit.chunk->rejects, error);
 }
@@ -220,7 +221,7 @@ bool rb_commit_settle(rb_attempt *attempt, rb_error *error) {
     rb_error_move(error, &commit->error);
     return rb_attempt_blame(attempt, commit->failed_to_write ? "write" : "commit", error);
   }
-  commit->in_doubt = false;
+  commit->in_doubt = attempt->forgets = false;
   attempt->committed_state = other_snapshot(attempt);
   attempt->settled_skips = rb_count_skips(&attempt->checkpoint.counts);
   attempt->unsettled_skips = 0;

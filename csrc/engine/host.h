@@ -19,6 +19,7 @@ typedef struct rb_scope_setup {
   const char *part;        /* "" for the step itself */
   const char *part_values; /* encoded; NULL unless it is a part */
   const char *job_state;   /* encoded */
+  const char *instance_key;
   int64_t instance_id;
   int64_t execution_id;
   rb_transaction *transaction; /* behind ctx.db, until the scope is left */
@@ -43,6 +44,7 @@ typedef struct rb_traits {
   bool processor_updates;
   bool has_chunk_listeners;
   bool has_fault_listeners; /* of skips or retries */
+  bool publishes_in_order;  /* after the part before it in the plan */
   rb_source *source;        /* these three last as long as the scope */
   rb_stage *stage;
   rb_sink *sink;
@@ -65,6 +67,7 @@ typedef enum rb_event_type {
   RB_DECIDE,    /* the decision leaves its answer as the exit code */
   RB_CONCLUDE,  /* the step is done, and may choose its exit code from its counts */
   RB_PUBLISH,   /* what is staged joins the transaction that completes the step */
+  RB_DISCARD,   /* what is staged is dropped, with the next commit */
   RB_SAMPLE,    /* a dry run hands over a batch */
 } rb_event_type;
 
@@ -78,6 +81,13 @@ typedef struct rb_event {
   int64_t attempt;         /* on a retry */
   const rb_value *reject;  /* on a skip */
 } rb_event;
+
+/* What is to become of a step or part that may have staged work. */
+typedef enum rb_verdict {
+  RB_CARRY_ON,
+  RB_START_OVER,
+  RB_PASS_OVER, /* it completes without opening its components */
+} rb_verdict;
 
 /* The optional methods of components. */
 typedef enum rb_method {
@@ -110,6 +120,9 @@ typedef struct rb_host_calls {
   bool (*save)(rb_scope *scope, rb_checkpoint *checkpoint, rb_error *error);
   bool (*snapshot)(rb_scope *scope, rb_snapshot snapshot, rb_error *error);
   bool (*restore)(rb_scope *scope, rb_snapshot snapshot, rb_error *error);
+
+  /* Comes when an attempt has loaded its state, and again if it has failed. */
+  bool (*review)(rb_scope *scope, const rb_error *failure, rb_verdict *verdict, rb_error *error);
 
   bool (*call)(rb_scope *scope, rb_slot role, rb_method method, rb_error *error);
   /* Tells the writer that all input is committed. `any` says whether it had use for that. */

@@ -39,7 +39,8 @@ static bool settle_plan(manager *parts, rb_error *error) {
   bool of_this_visit =
       parts->plan.count && strcmp(parts->plan.cells[RB_PART_VISIT].bytes, attempt->work.visit) == 0;
   bool ok = true;
-  if (attempt->step->kind == RB_SPLIT || !(attempt->checkpoint.exhausted || of_this_visit)) {
+  if (attempt->step->kind == RB_SPLIT || attempt->forgets ||
+      !(attempt->checkpoint.exhausted || of_this_visit)) {
     rb_rows fresh = {0};
     ok = draw_up_plan(attempt, &fresh, error) && rb_db_begin(parts->db, false, error) &&
          rb_plan_store(parts->db, &attempt->name, attempt->work.visit, &fresh, error);

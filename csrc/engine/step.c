@@ -75,14 +75,6 @@ static bool finish_writer(rb_attempt *attempt, rb_error *error) {
   return !any || rb_commit_now(attempt, error);
 }
 
-static bool publish(rb_attempt *attempt, rb_error *error) {
-  const rb_event event = {.type = RB_PUBLISH, .counts = &attempt->checkpoint.counts};
-  attempt->transaction.writable = true;
-  bool ok = attempt->calls->notify(attempt->scope, &event, error);
-  attempt->transaction.writable = false;
-  return ok || rb_attempt_blame(attempt, "publication", error);
-}
-
 static bool run_components(rb_attempt *attempt, rb_error *error) {
   bool is_tasklet = attempt->traits.plays[RB_TASKLET];
   return (is_tasklet || rb_check_resumable(attempt, error)) && rb_attempt_open(attempt, error) &&
@@ -119,15 +111,18 @@ static void record_failure(rb_attempt *attempt, int64_t rollbacks, rb_outcome *o
 static void run_started(rb_attempt *attempt, rb_outcome *outcome) {
   rb_error *error = &outcome->error;
   rb_checkpoint *checkpoint = &attempt->checkpoint;
+  rb_verdict verdict = RB_CARRY_ON;
   bool loaded = choose_starting_point(attempt, error) && rb_attempt_load(attempt, error) &&
+                rb_review(attempt, &verdict, error) &&
                 attempt->calls->snapshot(attempt->scope, attempt->committed_state, error);
   bool exhausted =
-      loaded && rb_attempt_notify(attempt, RB_BEFORE_STEP, error) && run_body(attempt, error);
+      loaded && rb_attempt_notify(attempt, RB_BEFORE_STEP, error) &&
+      (verdict == RB_PASS_OVER || (run_body(attempt, error) && finish_writer(attempt, error)));
   const rb_event conclusion = {.type = RB_CONCLUDE, .counts = &checkpoint->counts};
-  bool ok = exhausted && finish_writer(attempt, error) &&
+  bool ok = exhausted &&
             (attempt->calls->notify(attempt->scope, &conclusion, error) ||
              rb_attempt_blame(attempt, "exit_code", error)) &&
-            publish(attempt, error);
+            rb_publish_staged(attempt, verdict, error);
   int64_t rollbacks = ok || !loaded ? 0 : rb_commit_abandon(attempt);
   /* A writer told that all is done would publish what it failed to seal. */
   if (rb_attempt_close(attempt, ok, error) && ok) {
@@ -141,6 +136,7 @@ static void run_started(rb_attempt *attempt, rb_outcome *outcome) {
     return;
   }
   rb_transaction_rollback(&attempt->transaction);
+  attempt->goes_again = loaded && rb_review_failure(attempt, error);
   record_failure(attempt, rollbacks, outcome);
 }
 
@@ -182,7 +178,8 @@ static void run_attempt(rb_attempt *attempt, rb_outcome *outcome) {
   }
 }
 
-void rb_run_step(rb_run *run, const rb_assignment *work, rb_outcome *outcome) {
+/* Returns whether another attempt is to follow. */
+static bool try_step(rb_run *run, const rb_assignment *work, rb_outcome *outcome) {
   rb_attempt attempt;
   rb_attempt_init(&attempt, run, work);
   rb_outcome_free(outcome);
@@ -193,6 +190,11 @@ void rb_run_step(rb_run *run, const rb_assignment *work, rb_outcome *outcome) {
     attempt.checkpoint.exit_code = (rb_buffer){0};
   }
   rb_attempt_free(&attempt);
+  return attempt.goes_again;
+}
+
+void rb_run_step(rb_run *run, const rb_assignment *work, rb_outcome *outcome) {
+  while (try_step(run, work, outcome)) continue;
 }
 
 /* Parts and branches cannot change job_state, so theirs can wait until they are resumed. */

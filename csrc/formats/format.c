@@ -56,10 +56,12 @@ bool rb_file_reader_start_row(rb_file_reader *reader, rb_batch *batch, const rb_
   record->row = (rb_row){schema, cells};
   for (size_t index = 0; cells && index < reader->origin_count; index++) {
     rb_origin_part part = reader->origin_fields[index].part;
-    const char *path = record->file->path.bytes;
-    const char *slash = part == RB_ORIGIN_FILE ? strrchr(path, '/') : NULL;
-    cells[schema->width - reader->origin_count + index] =
-        part == RB_ORIGIN_LINE ? rb_integer(record->line) : rb_text(slash ? slash + 1 : path);
+    rb_value *cell = &cells[schema->width - reader->origin_count + index];
+    *cell = part == RB_ORIGIN_LINE ? rb_integer(record->line) : record->file->path;
+    if (part == RB_ORIGIN_FILE) {
+      *cell = rb_bytes(RB_TEXT, cell->bytes + reader->folder_length,
+                       cell->length - reader->folder_length);
+    }
   }
   return cells != NULL;
 }

@@ -51,7 +51,8 @@ struct rb_file_reader {
     rb_origin_part part;
   } origin_fields[RB_ORIGIN_LINE + 1];
   size_t origin_count;
-  unsigned watched; /* a bit for each rb_file_doubt that is neither settled nor told */
+  size_t folder_length; /* how much of the path RB_ORIGIN_FILE leaves out */
+  unsigned watched;     /* a bit for each rb_file_doubt that is neither settled nor told */
 
   rb_doubt doubts[RB_FILE_DOUBTS];
   rb_buffer doubt_messages[RB_FILE_DOUBTS];

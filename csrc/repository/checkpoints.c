@@ -153,6 +153,14 @@ bool rb_rejects_store(rb_db *db, const rb_checkpoint_key *key, int64_t sequence,
   return ok;
 }
 
+bool rb_rejects_drop(rb_db *db, const rb_checkpoint_key *key, rb_error *error) {
+  return rb_db_exec(
+      db,
+      *key->part ? "DELETE FROM rebatch_reject WHERE " HAS_KEY
+                 : "DELETE FROM rebatch_reject WHERE instance_key = ? AND step = ? AND part >= ?",
+      RB_VALUES(KEY_VALUES(key)), error);
+}
+
 bool rb_rejects_copy(rb_db *from, rb_db *to, const rb_checkpoint_key *key, int64_t after,
                      rb_error *error) {
   rb_rows rows = {0};

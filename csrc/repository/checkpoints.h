@@ -84,6 +84,8 @@ bool rb_checkpoints_begun(rb_db *db, const char *instance_key, rb_rows *rows, rb
 
 bool rb_rejects_store(rb_db *db, const rb_checkpoint_key *key, int64_t sequence,
                       int64_t execution_id, const rb_rows *rejects, rb_error *error);
+/* A step's parts go with it. */
+bool rb_rejects_drop(rb_db *db, const rb_checkpoint_key *key, rb_error *error);
 /* Copies the rejects that were committed after a sequence number. */
 bool rb_rejects_copy(rb_db *from, rb_db *to, const rb_checkpoint_key *key, int64_t after,
                      rb_error *error);

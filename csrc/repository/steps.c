@@ -101,6 +101,16 @@ bool rb_steps_recover(rb_db *db, int64_t execution_id, const rb_step_name *name,
   return ok;
 }
 
+bool rb_steps_forget(rb_db *db, const rb_step_name *name, rb_error *error) {
+#define FORGET                                                                                     \
+  "UPDATE rebatch_step SET read_count = 0, written_count = 0, filtered_count = 0, read_skips = "   \
+  "0, "                                                                                            \
+  "process_skips = 0, write_skips = 0, commits = 0 WHERE id > (SELECT coalesce(max(id), 0) FROM "  \
+  "rebatch_step WHERE " HAS_NAME " AND status = 'COMPLETED') AND instance_id = ? AND step = ?"
+  return rb_db_exec(db, *name->part ? FORGET " AND part = ?" : FORGET " AND part >= ?",
+                    RB_VALUES(NAME_VALUES(name), NAME_VALUES(name)), error);
+}
+
 bool rb_visit_load(rb_db *db, const rb_step_name *name, const char *visit, rb_rows *row,
                    rb_error *error) {
   return rb_db_query(db, row,
@@ -162,6 +172,23 @@ bool rb_plan_store(rb_db *db, const rb_step_name *name, const char *visit, const
                    error);
   }
   return ok;
+}
+
+bool rb_plan_predecessor(rb_db *db, const rb_step_name *name, const char *instance_key,
+                         const char *visit, int64_t execution_id, rb_rows *row, rb_error *error) {
+  return rb_db_query(
+      db, row,
+      "SELECT p.part, p.id, (SELECT s.status FROM rebatch_step s WHERE s.instance_id = "
+      "p.instance_id "
+      "AND s.step = p.step AND s.part = p.part AND s.execution_id + 0 = ? ORDER BY s.id DESC LIMIT "
+      "1) "
+      "FROM rebatch_part p WHERE p.instance_id = ? AND p.step = ? AND p.number = "
+      "(SELECT number - 1 FROM rebatch_part WHERE " HAS_NAME ") AND NOT EXISTS "
+      "(SELECT 1 FROM rebatch_checkpoint c WHERE c.instance_key = ? AND c.step = p.step "
+      "AND c.part = p.part AND c.completed = 1 AND c.visit = ?)",
+      RB_VALUES(rb_integer(execution_id), rb_integer(name->instance_id), rb_text(name->step),
+                NAME_VALUES(name), rb_text(instance_key), rb_text(visit)),
+      error);
 }
 
 bool rb_plan_report(rb_db *db, const rb_step_name *name, const char *instance_key,

@@ -30,6 +30,9 @@ bool rb_step_catch_up(rb_db *db, const rb_step_name *name, const rb_counts *miss
 bool rb_steps_recover(rb_db *db, int64_t execution_id, const rb_step_name *name,
                       const rb_error *cause, rb_error *error);
 
+/* Zeroes the counts of the attempts since it last completed. A step's parts go with it. */
+bool rb_steps_forget(rb_db *db, const rb_step_name *name, rb_error *error);
+
 /* A visit is stored once it has been routed. */
 enum { RB_VISIT_STATUS, RB_VISIT_ROUTE, RB_VISIT_TARGET };
 bool rb_visit_load(rb_db *db, const rb_step_name *name, const char *visit, rb_rows *row,
@@ -48,6 +51,12 @@ bool rb_plan_find(rb_db *db, const rb_step_name *name, int64_t position, rb_rows
 /* Replaces the step's plan by rows of (name, values). */
 bool rb_plan_store(rb_db *db, const rb_step_name *name, const char *visit, const rb_rows *plan,
                    rb_error *error);
+
+/* The part before this one in the plan, with the status of its last attempt in the execution. There
+ * is no row if it has completed this visit. */
+enum { RB_BEFORE_NAME, RB_BEFORE_ID, RB_BEFORE_STATUS };
+bool rb_plan_predecessor(rb_db *db, const rb_step_name *name, const char *instance_key,
+                         const char *visit, int64_t execution_id, rb_rows *row, rb_error *error);
 
 /* For each part of the plan, in order: the visit that its checkpoint has completed, if any, and its
  * last attempt since the attempt `manager_id` began. */

@@ -140,6 +140,19 @@ static bool adapt(rb_table_sink *table, size_t column, const rb_value *was, rb_v
   return true;
 }
 
+static rb_meeting meeting_with(const rb_value *cell) {
+  if (cell->type == RB_ABSENT) return RB_MET_NO_FIELD;
+  return rb_is_nothing(cell) ? RB_MET_NIL : RB_MET_VALUE;
+}
+
+static rb_value testify(const rb_table_sink *table, const rb_row *row, size_t column) {
+  size_t position = table->positions[column];
+  rb_meeting met =
+      position < row->schema->width ? meeting_with(&row->cells[position]) : RB_MET_NO_FIELD;
+  bool is_silent = met == RB_MET_NO_FIELD && !table->insert.columns[column].always_replaced;
+  return is_silent ? (rb_value){.type = RB_ABSENT} : rb_integer(met == RB_MET_VALUE);
+}
+
 static bool add_row(rb_table_sink *table, const rb_item *item, rb_error *error) {
   const rb_row *row = &item->row;
   if (row->schema->is_whole) {
@@ -153,7 +166,12 @@ static bool add_row(rb_table_sink *table, const rb_item *item, rb_error *error) 
     size_t position = table->positions[column];
     const rb_target *target = &table->targets[column];
     rb_value *cell = &cells[column];
-    *cell = position < row->schema->width ? row->cells[position] : (rb_value){.type = RB_ABSENT};
+    if (position < row->schema->width) {
+      *cell = row->cells[position];
+    } else {
+      *cell = target->witness_of ? testify(table, row, target->witness_of - 1)
+                                 : (rb_value){.type = RB_ABSENT};
+    }
     bool is_plain = cell->type > RB_NULL && cell->type <= RB_TEXT && !target->is_guessed &&
                     target->holds < RB_COLUMN_DECIMAL;
     const rb_value *was =
@@ -199,7 +217,7 @@ static rb_table_doubt doubt_about_nil(const rb_table_sink *table, const rb_row *
   return cell->type == RB_ABSENT && clears && !is_readers ? RB_CLEARED : RB_TABLE_DOUBTS;
 }
 
-static bool finds_doubt(const rb_table_sink *table, const rb_row *row, rb_table_finding *finding) {
+static bool finds_doubt(rb_table_sink *table, const rb_row *row, rb_table_finding *finding) {
   static const rb_value absent = {.type = RB_ABSENT};
   const rb_schema *schema = row->schema;
   bool seeks_strays = table->has_strays && !table->settled[RB_NO_COLUMN];
@@ -215,8 +233,9 @@ static bool finds_doubt(const rb_table_sink *table, const rb_row *row, rb_table_
        column++) {
     size_t position = table->positions[column];
     const rb_value *cell = position < schema->width ? &row->cells[position] : &absent;
+    rb_target *target = &table->targets[column];
+    target->has_met[meeting_with(cell)] = true;
     if (!rb_is_nothing(cell) && !rb_has_digits(cell)) continue;
-    const rb_target *target = &table->targets[column];
     rb_table_doubt doubt = rb_is_nothing(cell) ? doubt_about_nil(table, row, column, cell)
                            : !target->is_guessed && rb_target_rounds(target, cell)
                                ? RB_ROUNDED

@@ -4,6 +4,8 @@
 
 #include "engine/path.h"
 
+typedef enum rb_meeting { RB_MET_VALUE, RB_MET_NIL, RB_MET_NO_FIELD, RB_MEETINGS } rb_meeting;
+
 /* What the database does to a value in a column, as far as that can change it. */
 typedef struct rb_target {
   const char *field;    /* the name under which `columns` lists it, or else its own */
@@ -17,6 +19,10 @@ typedef struct rb_target {
   bool is_nullable;
   bool is_declared; /* the reader's schema has it */
   bool takes_null;  /* a nil is NULL, not the default */
+  /* A column of a work table may tell of another, whose number from 1 this is. It gets 1 for a
+   * value there, 0 for a nil, and nothing where an upsert would keep the old value. */
+  size_t witness_of;
+  bool has_met[RB_MEETINGS]; /* in the rows that were inspected */
 } rb_target;
 
 /* What may be wrong with a write that would succeed. */

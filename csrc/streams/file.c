@@ -37,7 +37,7 @@ static bool read_pipe(rb_stream *stream, rb_buffer *out, rb_error *error) {
 }
 
 /* File times come from the coarse clock, and some file systems round them to two seconds. */
-static bool is_settled(struct timespec changed, struct timespec now) {
+bool rb_file_time_is_past(struct timespec changed, struct timespec now) {
   if (changed.tv_nsec == 0) return changed.tv_sec + 2 < now.tv_sec;
   return changed.tv_sec == now.tv_sec ? changed.tv_nsec < now.tv_nsec : changed.tv_sec < now.tv_sec;
 }
@@ -48,7 +48,7 @@ static void stat_file(rb_stream *stream, int64_t *size, rb_stamp *stamp) {
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   if (fstat(((file *)stream)->descriptor, &status) != 0) return;
   *size = status.st_size;
-  if (is_settled(status.st_ctim, now))
+  if (rb_file_time_is_past(status.st_ctim, now))
     snprintf(stamp->text, sizeof stamp->text, "inode %ju size %jd mtime %jd.%09ld ctime %jd.%09ld",
              (uintmax_t)status.st_ino, (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec,
              status.st_mtim.tv_nsec, (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);

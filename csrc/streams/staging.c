@@ -28,8 +28,7 @@ static bool sync_if_possible(int folder) {
   return fsync(folder) == 0 || errno == EINVAL || errno == ENOTSUP || errno == ENOSYS;
 }
 
-/* `path` is absolute. */
-static bool sync_folder_of(const char *path, rb_error *error) {
+bool rb_sync_folder_of(const char *path, rb_error *error) {
   rb_buffer folder = {0};
   rb_buffer_append(&folder, path, (size_t)(strrchr(path, '/') + 1 - path));
   if (!rb_check_buffer(&folder, error)) return false;
@@ -53,7 +52,7 @@ bool rb_staging_open(rb_staging *file, const char *path, const char *target, con
   if (replaces) fchmod(descriptor, mode); /* undoes the umask, where the file system has modes */
   file->locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
   if (!file->locked && errno != EWOULDBLOCK) return fail("lock", path, error);
-  return !target || sync_folder_of(path, error);
+  return !target || rb_sync_folder_of(path, error);
 }
 
 static bool put(rb_staging *file, rb_extent *extent, const void *bytes, size_t length,
@@ -141,5 +140,5 @@ void rb_staging_close(rb_staging *file) {
 
 bool rb_publish(const char *path, const char *target, rb_error *error) {
   if (rename(path, target) != 0 && errno != ENOENT) return fail("publish", target, error);
-  return sync_folder_of(target, error);
+  return rb_sync_folder_of(target, error);
 }

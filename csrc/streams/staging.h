@@ -34,6 +34,8 @@ bool rb_staging_duplicate(const rb_staging *file, rb_staging *twin, rb_error *er
 bool rb_staging_seal(rb_staging *file, rb_extent *extent, rb_error *error);
 void rb_staging_close(rb_staging *file);
 
+/* Makes the name of a file durable. The path is absolute. */
+bool rb_sync_folder_of(const char *path, rb_error *error);
 /* Renames a sealed file, durably. If it is gone, it has been published before. */
 bool rb_publish(const char *path, const char *target, rb_error *error);
 

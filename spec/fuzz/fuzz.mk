@@ -17,6 +17,6 @@ fuzz: | $(call need,build) $(call need,fuzz)
 	done
 
 $(BUILD)/fuzzer: spec/fuzz/host.c $(CORE_OBJECTS)
-	$(CC) $(C_RULES) $(CFLAGS) $^ -o $@ -l$(LUA) -lsqlite3 -lz -lyajl -lm
+	$(CC) $(C_RULES) $(CFLAGS) $^ -o $@ -l$(LUA) -lsqlite3 -lz -lyajl -lnettle -lm
 
 .PHONY: fuzz

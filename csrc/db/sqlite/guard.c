@@ -14,13 +14,12 @@ static bool is_reserved(const char *name) {
 
 /* Pragmas that only report must pass, for FTS5 runs some of its own. */
 static bool is_harmless_pragma(const char *name, const char *argument) {
-  static const char *const may_take_argument[] = {"application_id",    "defer_foreign_keys",
-                                                  "foreign_key_check", "foreign_key_list",
-                                                  "index_info",        "index_list",
-                                                  "index_xinfo",       "integrity_check",
-                                                  "quick_check",       "table_info",
-                                                  "table_list",        "table_xinfo",
-                                                  "user_version",      NULL};
+  static const char *const may_take_argument[] = {
+      "application_id",   "defer_foreign_keys", "foreign_key_check",
+      "foreign_key_list", "index_info",         "index_list",
+      "index_xinfo",      "integrity_check",    "quick_check",
+      "table_info",       "table_list",         "table_xinfo",
+      "user_version",     "legacy_alter_table", NULL};
   return argument ? is_among(name, may_take_argument) : strcasecmp(name, "wal_checkpoint") != 0;
 }
 

@@ -14,6 +14,7 @@ return {
   run = function(args)
     local repo <close> = arguments.repository(args)
     operate.report(args, (assert(repo:abandon(args.id, { reason = args.reason }))),
-      "What it wrote stays. Undo that before you run the job with --next, which starts from the top.")
+      "What it had only staged is dropped, and what else it wrote stays.\n"
+        .. "Undo that before you run the job with --next, which starts from the top.")
   end,
 }

@@ -154,11 +154,45 @@ end
 ---@class rebatch.Staging
 ---@field replaces? boolean It deletes rows that the step did not write.
 ---@field is_staged? boolean It shows its work when the step or part completes.
+---@field is_staged_in_inbox? boolean
+---@field shows_pieces? boolean Though it is staged, some of its work may show earlier.
+---@field is_table? boolean
+---@field is_ordered? boolean What one part publishes can change what another has.
+---@field replaces? boolean It deletes the rows that it did not write.
+---@field publish_parts? fun(attempt: rebatch.Attempt, states: table[], rejected: integer, ctx: rebatch.Context)
+---Its parts share one work table, which their manager publishes with this.
+
+---@class rebatch.StagingSummary
+---@field any boolean
+---@field wholly boolean Nothing shows before the publication, so the work can be given up.
+---@field has_table boolean A staged one.
+---@field is_ordered boolean
+---@field replaces boolean
+---@field each rebatch.Staging[]
+---@field shared rebatch.Staging[] Those with `publish_parts`.
 
 ---@param writer any
 ---@return rebatch.Staging[]
 function protocol.staging(writer)
   return protocol.call(writer, "staging") or { {} }
+end
+
+---@param writer any
+---@param is_in_inbox boolean
+---@return rebatch.StagingSummary
+function protocol.summarize_staging(writer, is_in_inbox)
+  local all = {
+    any = false, wholly = true, has_table = false, is_ordered = false, replaces = false, shared = {},
+    each = protocol.staging(writer),
+  }
+  for _, one in ipairs(all.each) do
+    local is_staged = one.is_staged or is_in_inbox and one.is_staged_in_inbox or false
+    all.any, all.wholly = all.any or is_staged, all.wholly and is_staged and not one.shows_pieces
+    all.has_table = all.has_table or is_staged and one.is_table == true
+    all.is_ordered, all.replaces = all.is_ordered or one.is_ordered == true, all.replaces or one.replaces == true
+    all.shared[#all.shared + 1] = one.publish_parts and one or nil
+  end
+  return all
 end
 
 -- Marking

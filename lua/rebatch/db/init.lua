@@ -34,6 +34,7 @@ local errors = require "rebatch.errors"
 ---@field longest_name? integer In bytes, if the database cuts a longer one.
 ---@field paging rebatch.Paging
 ---@field stamping rebatch.Stamping
+---@field work rebatch.WorkTables What staged tables need.
 ---@field has_schema fun(schema: string): boolean
 ---@field columns fun(db: rebatch.Database, name: rebatch.TableName): rebatch.TableColumn[] Those that can be written.
 ---@field keeps_every_row fun(db: rebatch.Database, name: rebatch.TableName): boolean Whether each insert adds one.

@@ -5,6 +5,8 @@ local quote = require("rebatch.db.names").quote
 ---@type rebatch.Driver
 local sqlite = { folds_case = true, add_column = "ADD COLUMN" } ---@diagnostic disable-line: missing-fields
 
+sqlite.work = require "rebatch.db.work.sqlite"
+
 local FLOAT_DIGITS = 15
 local GUESSED = "/* guessed */"
 

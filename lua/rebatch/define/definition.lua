@@ -4,6 +4,7 @@ local chain = require "rebatch.processors.chain"
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local flow = require "rebatch.define.flow"
+local Inbox = require "rebatch.inbox"
 local listeners = require "rebatch.define.listeners"
 local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
@@ -17,6 +18,8 @@ local shared_outputs = require "rebatch.define.shared_outputs"
 ---@field source rebatch.Step
 ---@field transitions rebatch.Transition[]
 ---@field branches rebatch.StepDefinition[][]
+---@field inbox? rebatch.Inbox
+---@field staged rebatch.StagingSummary
 ---@field listeners table[] The job's, then its own.
 ---@field [string] any
 
@@ -181,6 +184,11 @@ local function define_step(where, step, job, database)
     listeners = table.move(own_listeners, 1, #own_listeners, #job.listeners + 1, { table.unpack(job.listeners) }),
   }
   job.by_name[step.name], job.all_steps[#job.all_steps + 1] = made, made
+  made.inbox = Inbox.of(step.partition)
+  made.staged = protocol.summarize_staging(step.writer, made.inbox ~= nil)
+  if made.inbox then
+    made.inbox:check(made, job.declared)
+  end
   add_rules(step, made)
   settings.check(place, step)
   if step.split and #step.split == 0 then

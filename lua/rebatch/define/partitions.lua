@@ -2,12 +2,11 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
 local workers = require "rebatch.run.workers"
 
-local partitions = {}
+local partitions = { inbox = require("rebatch.inbox").new }
 
 ---One part for each file, with its `path`. A part is named for its file.
 ---@param options { glob: string|fun(ctx: rebatch.Context): string }
@@ -20,8 +19,7 @@ function partitions.files(options)
     -- Past the folders that all matches share, so that a/x.csv and b/x.csv stay apart.
     local shared = #(pattern:match "^[^*?[\\]*/" or "")
     for _, path in ipairs(paths.matching(pattern)) do
-      local name = path:sub(shared + 1)
-      parts[utf8.len(name) and not name:find "%c" and name or core.encode_item(name)] = { path = path }
+      parts[workers.name_for_file(path:sub(shared + 1))] = { path = path }
     end
     if next(parts) == nil then
       errors.raise("io", ("no file matches %s; check the pattern and the working folder"):format(pattern))

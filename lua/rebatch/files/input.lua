@@ -51,6 +51,7 @@ function Reader:_start()
     format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
     verify = options.verify ~= false and not self._is_preview,
     member = options.member, max_expansion = options.max_expansion,
+    folder_length = #self._path - #self._attempt:name_of(self._path),
     comment = options.comment, doubt_encoding = options.doubt_encoding ~= false,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
   }, self._cutting or {}))

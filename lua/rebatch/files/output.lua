@@ -96,8 +96,11 @@ function Writer:open(state, ctx)
   attempt:enlist(self)
 end
 
+---A whole file waits for `close` where the step's publication may yet be refused.
 function Writer:committed()
-  self._stage:publish()
+  if self._options.max_items or not (self._stage.attempt.may_be_refused and self._state.sealed[1]) then
+    self._stage:publish()
+  end
 end
 
 ---@return (string|function)[]
@@ -107,7 +110,7 @@ end
 
 ---@return rebatch.Staging[]
 function Writer:staging()
-  return { { is_staged = true } }
+  return { { is_staged = true, shows_pieces = self._options.max_items ~= nil } }
 end
 
 ---@param text string

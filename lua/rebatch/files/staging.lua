@@ -247,15 +247,25 @@ function Stage:release()
   end
 end
 
----Deletes the staging files of attempts up to a token, but for the one in use.
+---Deletes the staging files of attempts up to a token.
+---@param prefix string
 ---@param last_token integer
-function Stage:sweep(last_token)
-  for _, path in ipairs(core.glob(self.prefix:gsub("[][*?\\]", "\\%0") .. "*.staging")) do
-    local token = tonumber(path:match("^%d+", #self.prefix + 1))
-    if token and token <= last_token and path ~= self.committed then
+---@param in_use? string It stays.
+local function sweep(prefix, last_token, in_use)
+  for _, path in ipairs(core.glob(prefix:gsub("[][*?\\]", "\\%0") .. "*.staging")) do
+    local token = tonumber(path:match("^%d+", #prefix + 1))
+    if token and token <= last_token and path ~= in_use then
       os.remove(path)
     end
   end
+end
+
+---Gives up what a writer has staged.
+---@param path string Its target.
+---@param id string Of the attempts.
+---@param last_token integer
+function staging.remove(path, id, last_token)
+  sweep(prefix_for(path, id), last_token)
 end
 
 ---Renames the sealed parts. The state must be as it was last committed.
@@ -272,7 +282,7 @@ function Stage:publish()
   self:release()
   if not self.has_swept then
     self.has_swept = true
-    self:sweep(self.token - 1)
+    sweep(self.prefix, self.token - 1, self.committed)
   end
 end
 
@@ -287,7 +297,7 @@ function Stage:close(completed)
   end
   if completed then
     self:publish()
-    self:sweep(self.token)
+    sweep(self.prefix, self.token)
   end
 end
 

@@ -2,6 +2,7 @@
 --
 -- Misuse raises. All else that goes wrong is returned as `nil, err`.
 
+local abandon = require "rebatch.history.abandon"
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local database = require "rebatch.db"
@@ -130,6 +131,9 @@ local function operate(store, name, id, options)
   check.options("repo:" .. name, options, name == "recover" and RECOVER_OPTIONS or { reason = "string?" })
   return with_execution(store, id, function(execution)
     core[name](store.db, execution.id, options.reason, options.force)
+    if name == "abandon" then
+      abandon(store, execution.instance_id)
+    end
     local attempts = name == "abandon" and core.history(store.db, "attempts", execution.instance_id)
     return history.execution(store.db, attempts and attempts[#attempts].id or execution.id)
   end)

@@ -10,6 +10,7 @@ local waiting = require "rebatch.run.waiting"
 
 ---@class rebatch.Attempt
 ---@field id string Hex digits that name this instance, step and part, on every attempt.
+---@field step_id string The same for the step, whatever the part.
 ---@field token integer Higher on every attempt. It is 0 where nothing is stored, as in a dry run.
 ---@field taken integer How many records earlier attempts have committed or skipped.
 ---@field written integer How many items they have written.
@@ -25,6 +26,11 @@ local waiting = require "rebatch.run.waiting"
 ---@field in_hand? rebatch.Origin Of the item being processed, if that is not the record last read.
 ---@field origins table<table, rebatch.Origin> Of the items that have been traced.
 ---@field holds_back? boolean The processor has a `finish`.
+---@field file? { path: string, name: string } The one of an inbox that this part loads.
+---@field is_gathered? boolean The step's manager knows of a table that its parts share.
+---@field may_be_refused? boolean Its publication can fail once all is written.
+---@field instance_id? integer
+---@field execution_id? integer
 ---@field step? string
 ---@field name? string "step:part" for a part.
 ---@field repository? rebatch.Database
@@ -44,7 +50,7 @@ Attempt.__index = Attempt
 ---@return rebatch.Attempt
 function Attempt.new(fields)
   local self = {
-    id = "0", token = 0, taken = 0, written = 0, exhausted = false, accept_changed_input = false,
+    id = "0", step_id = "0", token = 0, taken = 0, written = 0, exhausted = false, accept_changed_input = false,
     has_committed = false, is_flushing = false, has_processor = false, paths = {}, delivery = Delivery.new(),
     enlisted = {}, claimed = setmetatable({}, { __mode = "k" }), origins = setmetatable({}, { __mode = "k" }),
     workers = 1,
@@ -53,6 +59,36 @@ function Attempt.new(fields)
     self[key] = value
   end
   return setmetatable(self, Attempt)
+end
+
+---As name_output in csrc/engine/attempt.c.
+---@param instance_key string
+---@param step string
+---@param part string
+---@return string
+function Attempt.id_of(instance_key, step, part)
+  return ("%016x"):format(core.hash(("%s\n%s\n%s"):format(instance_key, step, part)))
+end
+
+---What `ctx.source.file` is for a path. It is always the path's end.
+---@param path string
+---@return string
+function Attempt:name_of(path)
+  return self.file and self.file.path == path and self.file.name or path:match "[^/]*$"
+end
+
+---Adds to the instance's audit trail, unless it says so already. Where the repository is the step's database, that
+---commits with the chunk.
+---@param action string
+---@param reason string
+function Attempt:audit(action, reason)
+  local db = self.repository
+  for _, row in ipairs(db and core.history(db, "audit", self.instance_id) or {}) do
+    db = (row.action ~= action or row.reason ~= reason) and db or nil
+  end
+  if db then
+    core.transact(db, function() core.audit(db, self.execution_id, action, reason) end)
+  end
 end
 
 ---The fields of the step's reader, as far as it has said.
@@ -101,7 +137,7 @@ function Attempt:sync(path)
 end
 
 ---Has `committed` and `finish` reach a component, even through one that does not forward them. It may
----then hear each twice.
+---then hear each twice. It also hears `publish`, once.
 ---@param component table
 function Attempt:enlist(component)
   self.enlisted[#self.enlisted + 1] = component

@@ -18,6 +18,8 @@ local workers = require "rebatch.run.workers"
 ---@type table<string, fun(scope: rebatch.Scope, ...: any): any>
 local calls = { save = states.save, snapshot = states.snapshot, restore = states.restore }
 
+calls.review = publication.review
+
 function calls.leave(scope)
   local _ <close> = scope.connection
   if scope.workers then
@@ -58,6 +60,7 @@ local function traits_of(scope)
     writer_buffers = writer.rollback ~= nil and writer.update ~= nil,
     writer_overlaps = protocol.field(writer, "overlaps") == true,
     has_chunk_listeners = is_heard "before_chunk" or is_heard "after_chunk" or is_heard "on_chunk_error",
+    publishes_in_order = scope.arrival ~= nil and step.staged.is_ordered,
     has_fault_listeners = is_heard "on_skip" or is_heard "on_retry",
   }
 end
@@ -172,7 +175,7 @@ end
 
 function calls.plan(scope)
   local step = scope.step
-  local parts = component.resolve(step.source.partition, scope.ctx)
+  local parts = step.inbox and step.inbox:plan(scope) or component.resolve(step.source.partition, scope.ctx)
   check.value(step.where, "the result of partition", parts, "table")
   local plan = workers.encode_plan(step.where, parts)
   shared_outputs.check_parts(step, parts, scope.ctx)

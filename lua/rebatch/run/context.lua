@@ -104,7 +104,7 @@ function context.new(scope, setup, part_values)
         if held then
           path, line = held.path, held.line
         end
-        return path and not has_own_source and { path = path, file = path:match "[^/]*$", line = line } or nil
+        return path and not has_own_source and { path = path, file = scope.attempt:name_of(path), line = line } or nil
       elseif key == "steps" then
         known.steps = known.steps or earlier_steps(db, scope)
       elseif key == "last_completed" and known.last_completed == nil then

@@ -51,6 +51,9 @@ end
 
 function events.after_step(scope, event)
   scope.books.is_closed = true
+  if scope.arrival and history.step(scope.session.store.db, event.step_id).status == "COMPLETED" then
+    scope.arrival:put_away()
+  end
   if listeners.any(scope.listeners, event.name) then
     local exit_code = scope.ctx.exit_code
     listeners.call_all(scope.listeners, event.name, history.step(scope.session.store.db, event.step_id), scope.ctx)
@@ -125,7 +128,7 @@ function events.conclude(scope, event)
   end
 end
 
-events.publish = publication.publish
+events.publish, events.discard = publication.publish, publication.discard
 
 function events.sample(scope, event)
   local samples, step = scope.session.samples, history.step_in_progress(scope.name, "COMPLETED", event.counts)

@@ -15,6 +15,11 @@ function sandbox.confine(folder)
   root = core.absolute_path(folder) .. "/"
 end
 
+---@return boolean
+function sandbox.is_confined()
+  return root ~= nil
+end
+
 ---Raises, with kind "outside_scratch", if the process is confined and `location` is elsewhere.
 ---@param location string A path that is about to be written, or a database's URL.
 function sandbox.check(location)

@@ -37,6 +37,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field samples rebatch.StepExecution[] What a dry run has seen.
 ---@field last_error? rebatch.Error The one that a callback raised last.
 ---@field error_count integer
+---@field fresh_starts table<string, integer> How often each step or part has failed with work that it can give up.
 local Session = { calls = calls }
 Session.__index = Session
 
@@ -48,7 +49,7 @@ Session.__index = Session
 function Session.new(store, definition, params, options)
   return setmetatable({
     store = store, definition = definition, params = params, options = options, samples = history.list(),
-    error_count = 0,
+    error_count = 0, fresh_starts = {},
   }, Session)
 end
 
@@ -71,6 +72,8 @@ function Session:enter(setup)
     holds_back = protocol.field(scope.processor, "finish") ~= nil,
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
     declared_params = self.definition.declared,
+    step_id = step and Attempt.id_of(setup.instance_key, step.name, ""),
+    instance_id = setup.instance_id, execution_id = setup.execution_id,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,
     has_rules = step and (step.skip_on or step.retry_on) ~= nil, workers = self.options.peers,
   }

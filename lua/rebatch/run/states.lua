@@ -83,8 +83,8 @@ function states.save(scope)
   end
   check.value(scope.step and scope.step.where or "job", "ctx.exit_code", all.exit_code, "name?")
   texts.exit_code = all.exit_code or ""
-  if not scope.attempt.has_committed and scope.attempt.enlisted[1] then
-    publication.prepare(scope)
+  if scope.step and not scope.attempt.has_committed then
+    publication.begin(scope)
   end
   scope.books:flush()
   return texts

@@ -22,6 +22,13 @@ local settings = require "rebatch.define.settings"
 local workers = {}
 
 local MOST_PARTS = 100000
+workers.MOST_PARTS = MOST_PARTS
+
+---@param file string Any bytes.
+---@return string # Fit to name its part.
+function workers.name_for_file(file)
+  return utf8.len(file) and not file:find "%c" and file or core.encode_item(file)
+end
 
 ---@param name string
 ---@return string # Under which "part-2" comes before "part-10".

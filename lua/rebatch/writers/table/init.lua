@@ -8,9 +8,11 @@ local names = require "rebatch.db.names"
 local plan = require "rebatch.writers.table.plan"
 local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
+local publish = require "rebatch.writers.table.publish"
 local spelling = require "rebatch.component.spelling"
 local Target = require "rebatch.writers.table.target"
 local types = require "rebatch.writers.table.types"
+local Work = require "rebatch.writers.table.work"
 
 local WHERE = "writers.table"
 
@@ -28,6 +30,13 @@ local DOUBTS = {
     .. " `columns` to replace",
 }
 
+---The table that takes the rows, which for a staged writer is its work table.
+---@param attempt rebatch.Attempt
+---@return rebatch.Target
+function Table:_find(attempt)
+  return self._work and self._work:find() or Target.find(attempt, self._name)
+end
+
 ---Refuses to go on unless the committed items are in this table.
 ---@param before table What made the state.
 ---@param difference? string
@@ -41,7 +50,7 @@ function Table:_check_resumable(before, difference, ctx)
       .. " abandon this instance"):format(attempt.written, difference or "it wrote a file then"), { fatal = true })
   elseif state.has_rows then
     local fewest = state.has_all and attempt.written or 1
-    Target.find(attempt, self._name):check_committed(fewest, attempt.accept_changed_input)
+    self:_find(attempt):check_committed(fewest, attempt.accept_changed_input and not self._work)
     state.has_all = state.has_all and not attempt.accept_changed_input or nil
     if before.name and before.name ~= self._name then
       predecessor.check_accepted(("the table was %s then, and is %s now"):format(before.name, self._name), ctx)
@@ -52,15 +61,58 @@ function Table:_check_resumable(before, difference, ctx)
   end
 end
 
+---@return rebatch.Staging[]
+function Table:staging()
+  local options = self._options
+  return { {
+    is_table = true, is_staged = options.staged, is_staged_in_inbox = true, replaces = options.replace ~= nil,
+    is_ordered = (options.key or options.replace) ~= nil,
+    publish_parts = options.replace == true and function(attempt, states, rejected, ctx)
+      publish.shared(attempt, states[1] and states or { Work.new_state(attempt, self:_resolve_name(ctx), options) },
+        rejected)
+    end or nil,
+  } }
+end
+
+---@param ctx rebatch.Context
+---@return string
+function Table:_resolve_name(ctx)
+  local name = component.resolve(self._options.name, ctx)
+  check.value(WHERE, "name", name, "name")
+  return name
+end
+
+---@param state table
+---@param ctx rebatch.Context
+function Table:_open_work(state, ctx)
+  local attempt, options = protocol.attempt(ctx), self._options
+  local is_staged = options.staged or attempt.file ~= nil
+  if state.has_rows and is_staged ~= (state.work ~= nil) then
+    errors.raise("target_behind", ("rows are committed to %s, but its writer was %s then; put it back, or abandon this"
+      .. " instance"):format(self._name, is_staged and "not staged" or "staged"), { fatal = true })
+  elseif options.replace == true and attempt.id ~= attempt.step_id and not attempt.is_gathered then
+    plan.refuse("the parts cannot replace %s together, since the writer that holds this one does not forward"
+      .. " `staging`; make it with rebatch.wrap", self._name)
+  end
+  self._match = publish.resolve_match(options.replace, ctx)
+  if self._match then
+    publish.check_replaceable(Target.find(attempt, self._name), options.key)
+  end
+  self._work = is_staged and Work.open(attempt, state, self._name, options) or nil
+  if is_staged then
+    attempt:enlist(self)
+  end
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Table:open(state, ctx)
   local attempt, options = protocol.attempt(ctx), self._options
-  self._name = component.resolve(options.name, ctx)
-  check.value(WHERE, "name", self._name, "name")
+  self._name = self:_resolve_name(ctx)
   self._state, self._sink, self._new_table, self._has_altered = state, nil, nil, false
   local before = state.made_by or {}
   local difference = attempt:claim(state, { kind = WHERE, name = self._name, key = options.key })
+  self:_open_work(state, ctx)
   if attempt.written > 0 then
     self:_check_resumable(before, difference, ctx)
   end
@@ -70,8 +122,10 @@ end
 ---@param ctx rebatch.Context
 ---@return rebatch.Target
 function Table:_ensure_table(rows, ctx)
-  local options, target = self._options, Target.find(protocol.attempt(ctx), self._name)
-  if #target.columns == 0 and options.create then
+  local options, target = self._options, self:_find(protocol.attempt(ctx))
+  if #target.columns == 0 and self._work and self._work:clone(target) then
+    self._has_altered = true
+  elseif #target.columns == 0 and options.create then
     -- The whole first chunk decides, even if it must be written again item by item.
     local columns = self._new_table
       or types.columns(options.columns, protocol.attempt(ctx):schema(not options.columns and rows or nil),
@@ -97,7 +151,11 @@ end
 ---@param ctx rebatch.Context
 function Table:_make_sink(ctx)
   local options = self._options
-  self._sink = core.table_sink(plan.make(self._target, options, protocol.attempt(ctx):schema(), self._first))
+  local made = plan.make(self._target, options, protocol.attempt(ctx):schema(), self._first)
+  if self._work then
+    self._work:extend(self._target, made)
+  end
+  self._sink = core.table_sink(made)
   for topic, is_settled in pairs {
     new_columns = options.columns ~= nil or options.new_columns == "ignore",
     defaults = options.defaults ~= nil,
@@ -149,7 +207,11 @@ function Table:_meet_new_field(found, rows, ctx)
     target:look() -- another part may have been quicker
     if not plan.finder(target.columns)(name) then
       self._has_altered = true
-      target:add(types.columns({ name }, attempt:schema(), rows:survey())[1])
+      local column = types.columns({ name }, attempt:schema(), rows:survey())[1]
+      target:add(column, not self._work and attempt or nil)
+      if self._work then
+        self._work.state.added[column.name] = column
+      end
     end
     if plan.finder(target.columns)(name) then
       return self:_make_sink(ctx)
@@ -181,6 +243,11 @@ function Table:sink(rows, ctx)
       self._sink:settle(found.topic)
     end
   end
+  if self._work and self._work:meet(self._target, self._sink) then
+    self._has_altered = true
+    self:_make_sink(ctx)
+    return self:sink(rows, ctx)
+  end
   -- Whether each item that the step has written is a row of its own here.
   state.has_all = (state.has_all or not state.has_rows and attempt.written == 0)
     and not attempt.delivery.is_forwarded and not self._options.key or nil
@@ -196,14 +263,27 @@ function Table:committed()
   self._has_altered = false
 end
 
+---@param counts { rejected: integer }
+---@param ctx rebatch.Context
+function Table:publish(counts, ctx)
+  local state = self._work.state
+  if self._options.create and not state.has_rows then
+    self:_ensure_table(nil, ctx)
+  end
+  if not state.is_shared then
+    publish.table(protocol.attempt(ctx), state, self._match, counts.rejected)
+    self._state.work = nil
+  end
+end
+
 ---A file with a header and no rows still gets its table.
 ---@param completed boolean
 ---@param ctx rebatch.Context
 function Table:close(completed, ctx)
-  if completed and self._options.create then
+  if completed and self._options.create and not self._work then
     self:_ensure_table(nil, ctx)
   end
-  self._sink, self._state = nil, nil
+  self._sink, self._state, self._work = nil, nil, nil
 end
 
 ---@class rebatch.TableWriterOptions
@@ -213,6 +293,25 @@ end
 ---@field create? boolean Make the table if it is missing.
 ---@field new_columns? "add"|"ignore"|"fail" What to do with a field that the table has no column for.
 ---@field defaults? boolean Whether a nil takes its column's default, or is NULL.
+---@field staged? boolean Fill a work table, and publish it when the step or part completes.
+---@field replace? boolean|table<string, any> Also delete the other rows: all, or those with these values.
+---@field allow_empty? boolean Whether a load with no rows may replace.
+---@field allow_rejects? boolean Whether one with rejects may.
+
+---@param options rebatch.TableWriterOptions
+local function check_replace(options)
+  local replace = options.replace
+  if replace and options.staged == false then
+    check.fail(WHERE, '"replace" needs a staged table; drop staged = false')
+  elseif not replace and (options.allow_empty or options.allow_rejects) then
+    check.fail(WHERE, '"allow_empty" and "allow_rejects" say when to `replace`, and there is no "replace"')
+  elseif type(replace) == "table" and next(replace) == nil then
+    check.fail(WHERE, '"replace" has no column with a value; give one, or true to replace every row')
+  end
+  for name in pairs(type(replace) == "table" and replace or {}) do
+    check.value(WHERE, "a column in replace", name, "string")
+  end
+end
 
 ---Writes each item as a row of a table in the step's database.
 ---@param options rebatch.TableWriterOptions
@@ -220,13 +319,17 @@ end
 return function(options)
   check.options(WHERE, options, {
     name = "name|function", columns = "list?", key = "string|list?", create = "boolean?", new_columns = "string?",
-    defaults = "boolean?",
+    defaults = "boolean?", staged = "boolean?", replace = "boolean|table?", allow_empty = "boolean?",
+    allow_rejects = "boolean?",
   })
+  check_replace(options)
   check.choice(WHERE, "new_columns", options.new_columns, { "add", "ignore", "fail" })
   if options.columns and options.new_columns then
     check.fail(WHERE, '"columns" says which fields to write, so "new_columns" has nothing to decide; drop one')
   end
-  return component.new(Table, type(options.name) == "string" and options.name or nil, component.merge({}, options, {
+  options = component.merge({}, options, {
     key = names.list(WHERE, "key", options.key), columns = names.list(WHERE, "columns", options.columns),
-  }))
+  })
+  options.replace, options.staged = options.replace or nil, options.replace and true or options.staged
+  return component.new(Table, type(options.name) == "string" and options.name or nil, options)
 end

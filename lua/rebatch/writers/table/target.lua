@@ -10,19 +10,32 @@ local names = require "rebatch.db.names"
 ---@field given string Its name in the options.
 ---@field name rebatch.TableName
 ---@field columns rebatch.TableColumn[] Empty if there is no such table.
+---@field hidden? string The pattern of the columns that only a work table has.
+---@field has_hidden table<string, true> Those are not among `columns`.
 local Target = {}
 Target.__index = Target
+
+---@param attempt rebatch.Attempt
+---@param name rebatch.TableName
+---@param given string
+---@param hidden? string
+---@return rebatch.Target
+function Target.at(attempt, name, given, hidden)
+  local db = attempt.db --[[@as rebatch.Database]]
+  local self = setmetatable({ db = db, driver = database.driver(db), name = name, given = given, hidden = hidden },
+    Target)
+  self:look()
+  return self
+end
 
 ---A name with a dot is a table of that very name if there is one, and else SCHEMA.TABLE.
 ---@param attempt rebatch.Attempt
 ---@param given string
 ---@return rebatch.Target
 function Target.find(attempt, given)
-  local db = attempt.db --[[@as rebatch.Database]]
-  local self = setmetatable({ db = db, driver = database.driver(db), given = given }, Target)
-  self.name = names.table(nil, given)
+  local self = Target.at(attempt, names.table(nil, given), given)
   local schema, rest = given:match "^([^.]+)%.(.+)$"
-  if not self:look() and schema and self.driver.has_schema(schema) then
+  if #self.columns == 0 and schema and self.driver.has_schema(schema) then
     self.name = names.table(schema, rest)
     self:look()
   end
@@ -41,7 +54,7 @@ end
 
 ---@param what string
 ---@param name string
-function Target:_check_new_name(what, name)
+function Target:check_new_name(what, name)
   if self:_is_too_long(name) then
     errors.raise("db", ('writers.table: the %s name "%s" has %d bytes, and the database would cut it to %d; give it a'
       .. " shorter one"):format(what, name, #name, self.driver.longest_name), { fatal = true })
@@ -66,7 +79,14 @@ end
 
 ---@return boolean exists
 function Target:look()
-  self.columns = self.driver.columns(self.db, self.name)
+  self.columns, self.has_hidden = {}, {}
+  for _, column in ipairs(self.driver.columns(self.db, self.name)) do
+    if self.hidden and column.name:find(self.hidden) then
+      self.has_hidden[column.name] = true
+    else
+      self.columns[#self.columns + 1] = column
+    end
+  end
   return #self.columns > 0
 end
 
@@ -74,9 +94,9 @@ end
 ---@param key? string[]
 function Target:create(columns, key)
   local lines, quoted_key = {}, {}
-  self:_check_new_name("table", self.name.name)
+  self:check_new_name("table", self.name.name)
   for index, column in ipairs(columns) do
-    self:_check_new_name("column", column.name)
+    self:check_new_name("column", column.name)
     lines[index] = self.driver.define(column)
   end
   for index, name in ipairs(key or {}) do
@@ -89,19 +109,24 @@ function Target:create(columns, key)
 end
 
 ---@param column rebatch.NewColumn
-function Target:add(column)
-  self:_check_new_name("column", column.name)
+---@param attempt? rebatch.Attempt Its audit trail is to tell of it.
+function Target:add(column, attempt)
+  self:check_new_name("column", column.name)
   self.db:exec(("ALTER TABLE %s %s %s"):format(self.name.quoted, self.driver.add_column, self.driver.define(column)))
   self:_annotate { column }
+  if attempt then
+    attempt:audit("add_column", ('the column "%s" of %s'):format(column.name, self.given))
+  end
 end
 
 ---Fails unless the table can still have the rows that earlier attempts committed.
 ---@param fewest integer How many those are at least.
 ---@param may_be_fewer boolean
 function Target:check_committed(fewest, may_be_fewer)
+  local shown = self.hidden and self.name.name or self.given
   if #self.columns == 0 then
     errors.raise("target_behind", ("the table %s is gone, with the rows that this step has committed; bring it back,"
-      .. " or abandon this instance and start afresh with --next"):format(self.given), { fatal = true })
+      .. " or abandon this instance and start afresh with --next"):format(shown), { fatal = true })
   elseif may_be_fewer or fewest == 0 or not self.driver.keeps_every_row(self.db, self.name) then
     return
   end
@@ -110,7 +135,7 @@ function Target:check_committed(fewest, may_be_fewer)
   if count < fewest then
     errors.raise("target_behind", ("the table %s has %d rows, and so lacks some that this step has committed; bring"
       .. " them back, or abandon this instance and start afresh with --next. If they were taken out on purpose,"
-      .. " restart with --accept-changed-input"):format(self.given, count), { fatal = true })
+      .. " restart with --accept-changed-input"):format(shown, count), { fatal = true })
   end
 end
 

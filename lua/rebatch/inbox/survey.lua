@@ -1,0 +1,128 @@
+-- A manager's look at all the files of an inbox: which to load, which to record, and which to put away.
+
+local core = require "rebatch.core"
+local Site = require "rebatch.inbox.site"
+
+---@class rebatch.Survey
+---@field site rebatch.Site
+---@field books rebatch.Books
+---@field new rebatch.Sighting[] The files to load.
+---@field planned table<string, true> Their contents.
+---@field warnings string[]
+---@field changes rebatch.LedgerChange[]
+---@field moves { seen: rebatch.Sighting, entry: rebatch.FileEntry }[]
+local Survey = {}
+Survey.__index = Survey
+
+local FILES_AT_ONCE = 1024
+
+local WARNINGS = {
+  left = '%s was loaded with other content, and is left where it is; give the inbox resent = "load" if it is a'
+    .. " correction, or else rename it",
+  begun = "%s is left where it is, since another instance has written part of it; finish that instance, or remove"
+    .. " the file's rows and then its entry, with `rebatch ledger JOB --forget`",
+}
+
+---Of two new files with one content, the second is judged once the first is loaded.
+---@param seen rebatch.Sighting
+---@param entry? rebatch.FileEntry
+function Survey:plan(seen, entry)
+  local is_twin = self.planned[seen.sha256] and self.site.options.duplicates ~= "load"
+    and not (entry and (entry.outcome == "loaded" or entry.loaded_sha256))
+  self.new[#self.new + 1], self.planned[seen.sha256] = not is_twin and seen or nil, true
+end
+
+---@param path string
+---@param key string
+---@param stored? string
+function Survey:add(path, key, stored)
+  local site, entry = self.site, stored and core.decode_state(stored)
+  if entry and entry.outcome == "loaded" and not site.done
+    and entry.stamp and entry.stamp == site.folder.stat(path) then
+    return
+  end
+  local seen = site:look(path, entry, site.settle)
+  if not seen then
+    return
+  end
+  local fate, same_as = site:judge(seen, entry)
+  if fate == "load" then
+    return self:plan(seen, entry)
+  elseif fate ~= "begun" and fate ~= "quarantined" then
+    entry = Site.revise(seen, entry, { outcome = fate, same_as = same_as })
+    local value = core.encode_state(entry)
+    self.changes[#self.changes + 1] = value ~= stored
+      and { name = site.files.name, key = key, value = value, replaces = stored or "" } or nil
+  end
+  if WARNINGS[fate] then
+    self.warnings[#self.warnings + 1] = WARNINGS[fate]:format(path)
+  elseif site.done or fate == "quarantined" then
+    self.moves[#self.moves + 1] = { seen = seen, entry = entry }
+  end
+end
+
+---@param site rebatch.Site
+---@return string[] # Without what the glob matches in `done` and `bad`.
+local function list(site)
+  local paths, root = site.folder.list(site.glob, site.fixed), site.folder.resolve(site.fixed .. ".")
+  for _, place in pairs { site.done, site.bad } do
+    if place:sub(1, #root) == root then
+      local prefix, all = site.fixed .. place:sub(#root + 1), paths
+      paths = {}
+      for _, path in ipairs(all) do
+        paths[#paths + 1] = path:sub(1, #prefix) ~= prefix and path or nil
+      end
+    end
+  end
+  return paths
+end
+
+---It asks the ledger only about the files that are there.
+---@param scope rebatch.Scope
+---@return rebatch.Survey
+function Survey.take(scope)
+  local site, store = Site.new(scope), scope.books:open()
+  local self = setmetatable({
+    site = site, books = scope.books, new = {}, planned = {}, warnings = {}, changes = {}, moves = {},
+  }, Survey)
+  local paths = list(site)
+  for first = 1, #paths, FILES_AT_ONCE do
+    local keys = {}
+    for index = first, math.min(first + FILES_AT_ONCE - 1, #paths) do
+      keys[#keys + 1] = core.encode_state(paths[index]:sub(#site.fixed + 1))
+    end
+    local stored = store and store:find(site.files.name, keys) or {}
+    for index, key in ipairs(keys) do
+      self:add(paths[first + index - 1], key, stored[key])
+    end
+  end
+  return self
+end
+
+---Commits the entries of the files that need no loading. Another instance that is at the same files may see to them.
+function Survey:record()
+  local changes, store = self.changes, self.books:open() --[[@as rebatch.LedgerStore]]
+  self.changes = {}
+  for first = 1, #changes, FILES_AT_ONCE do
+    self.books:register()
+    local ok, err = pcall(core.transact, store.db, function()
+      for index = first, math.min(first + FILES_AT_ONCE - 1, #changes) do
+        store:change(changes[index])
+      end
+    end)
+    if not ok then
+      self.moves = {}
+      if err.kind ~= "conflict" then
+        error(err, 0)
+      end
+    end
+  end
+end
+
+function Survey:put_away()
+  for _, move in ipairs(self.moves) do
+    self.site:put_away(move.seen, move.entry)
+  end
+end
+
+return Survey
