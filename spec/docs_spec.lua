@@ -1,5 +1,6 @@
 -- Runs the manual. See "Code in the docs" in docs/contributing/development.md.
 
+local http = require "spec.http.support"
 local support = require "spec.support"
 
 local function fenced_blocks(page)

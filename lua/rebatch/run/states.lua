@@ -71,9 +71,7 @@ end
 function states.save(scope)
   local all, texts = current(scope), {}
   check_claimed(scope)
-  if scope.attempt.has_committed then
-    check_none_stranded(all.processor, scope.attempt)
-  end
+  check_none_stranded(all.processor or {}, scope.attempt)
   for slot, name in pairs(NAMES) do
     local state = all[slot] or {}
     if type(state) ~= "table" then
