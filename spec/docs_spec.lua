@@ -65,9 +65,16 @@ local function lua_program(blocks)
   return program
 end
 
+local function needs_service(page)
+  local path = support.root .. "/" .. page
+  return support.exists(path) and support.read(path):find "SHOP_API"
+end
+
 local function run(page, blocks)
   support.write(".page", lua_program(blocks))
+  local service <close> = needs_service(page) and http.start() or nil
   local result = support.run { "env", "-u", "REBATCH_REPO", ("PATH=%s/bin:%s"):format(support.build, os.getenv "PATH"),
+    "SHOP_API=" .. (service and service.url or ""),
     support.lua, "-e", ('io.stdout:setvbuf "no"; rebatch = require "rebatch"; assert(load(io.open ".page":read "a",'
       .. " %q))()"):format("=" .. page) }
   assert.equal(0, result.status, result.err)
@@ -112,7 +119,9 @@ describe("the code in", function()
     for _, block in ipairs(blocks) do
       has_code = has_code or block.info == "lua" or block.info == "console" or block.info:find "^lua file="
     end
-    if has_code then
+    if has_code and needs_service(page) and not http.is_possible then
+      pending(page .. " " .. http.NEEDS)
+    elseif has_code then
       it(page .. " runs, and prints what the page shows", function()
         for _, block in ipairs(blocks) do
           if block.info:find "^lua file=" then

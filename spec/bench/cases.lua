@@ -59,7 +59,8 @@ local function processed(name, data, command, against, target)
 end
 
 local groups = {
-  order = { "sqlite", "options", "files", "postgres", "loops", "resume", "scale", "history", "partitions" },
+  order = { "sqlite", "options", "files", "postgres", "loops", "resume", "scale", "history", "partitions", "service" },
+  service = require "spec.bench.service",
 }
 
 local IMPORT = "sqlite3 .import"

@@ -6,7 +6,7 @@ local support = require "spec.support"
 local ROWS_PER_CALL, AT_ONCE, SECONDS_PER_CALL = 50, 100, 0.05
 
 return function(input)
-  local calls = math.max(input(1 / ROWS_PER_CALL).all.rows, 1)
+  local calls = input(1 / ROWS_PER_CALL).all.rows
   local ideal = { name = "the waits alone", command = { "sleep", calls / AT_ONCE * SECONDS_PER_CALL } }
   local case, service = { name = calls .. " calls of 50 ms, 100 at once", against = ideal.name, target = 1.3 }, nil
   function ideal.check() end

@@ -105,7 +105,7 @@ local function restart(victim)
   assert(execution or err.code == "already_complete", "the restart failed: " .. tostring(err))
   assert(not (execution and victim.status == 0), "a run that had completed was done again")
   for step, read in victim.out:gmatch "committed (%S+) (%d+)" do
-    assert((resumed_at[step] or ROWS) >= tonumber(read), "a commit of " .. step .. " was lost")
+    assert((resumed_at[step] or math.huge) >= tonumber(read), "a commit of " .. step .. " was lost")
   end
 end
 

@@ -56,7 +56,7 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
         "write /%.out", "sync /%.out", "truncate /%.out", "rename /%.out")
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
-      it_survives("in groups that span commits", SAMPLED, { job = "groups" })
+      it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
     end
@@ -80,6 +80,28 @@ describe("the clean run that the sweeps of typed rows compare with", function()
       "job_state sum 1.96", "ok", "ok", 'reject write 2 "2,\\"né\\\n2\\",14"',
       "step export: read 7, written 7, filtered 0, skipped 0 0 0, commits 2",
       "step load: read 7, written 7, filtered 1, skipped 0 0 1, commits 3",
+      "step schema: read 0, written 0, filtered 0, skipped 0 0 0, commits 1",
+    }, scenario.result(settings))
+  end)
+end)
+
+describe("the clean run that the sweeps of groups compare with", function()
+  support.in_scratch_folder()
+
+  it("is right", function()
+    scenario.write_input(7)
+    support.run "mkdir live"
+    assert(require("lfs").chdir "live")
+    local settings = { job = "groups", database = "repo.db" }
+    assert(scenario.run(settings))
+    -- Each 3 is skipped alone, and each 4 with the 5 of its group.
+    assert.same({
+      "ended COMPLETED COMPLETED", "instance groups", "items 1 one of 2 7", "items 1 one of 3 7", "items 2 one of 2 14",
+      "items 2 one of 3 14", "items 6 one of 1 42", "items 6 one of 1 42", "items 7 one of 1 49", "items 7 one of 3 49",
+      "ok", "ok", 'reject process 6 "3,\\"né\\\n3\\",21"', 'reject process 6 "3,\\"né\\\n3\\",21"',
+      'reject write 8 "4,\\"né\\\n4\\",28\\\n5,\\"né\\\n5\\",35"',
+      'reject write 8 "4,\\"né\\\n4\\",28\\\n5,\\"né\\\n5\\",35"',
+      "step load: read 14, written 7, filtered 12, skipped 0 2 2, commits 8",
       "step schema: read 0, written 0, filtered 0, skipped 0 0 0, commits 1",
     }, scenario.result(settings))
   end)

@@ -51,7 +51,7 @@ http.describe("processors.concurrent, with a service,", function(service)
 
   for _, chunk in ipairs { 1, 3, 1000 } do
     it("retries or skips only the item that failed, at a chunk of " .. chunk, function()
-      local queries = { "acts=429", "", "acts=500,503", "acts=404", "acts=cut", "acts=500,500,500", "acts=cut_head", "" }
+      local queries = { "acts=429", "", "acts=500,503", "acts=404", "acts=cut", "acts=500,500,500", "acts=cut_head" }
       local execution = steps.clean(enrich(8, queries,
         { chunk = chunk, retry = { on = { "unavailable" } }, skip = { on = { "http", "unavailable" } } }))
       assert_written { 1, 2, 3, 5, 7, 8 }
@@ -125,6 +125,14 @@ http.describe("processors.concurrent, with a service,", function(service)
       assert.same({ 1, 1, 1, 2, 2, 2 }, calls_by_id())
     end)
   end
+
+  it("ends a reader's request on a stop too", function()
+    local reader = rebatch.readers.pages(function()
+      return { rebatch.http.request { url = service.url .. "/play/1?acts=hang", timeout = math.huge }.body }
+    end)
+    local job = jobs.of { name = "s", reader = reader, writer = function() end }
+    assert.equal("STOPPED", select(2, repo:run(job, {}, { deadline = 0.3 })).execution.status)
+  end)
 
   it("shares `rate` among workers", function()
     local run = write_job("workers = 2, partition = function() return { a = {}, b = {} } end", '""', "rate = 20,")

@@ -51,7 +51,8 @@ http.describe("rebatch.http.request", function(service)
 
   it("takes a date in Retry-After", function()
     local date = escape(os.date("!%a, %d %b %Y %H:%M:%S GMT", os.time() + 1000))
-    assert.near(1000, refused("unavailable", { url = service.url .. "/play/a?acts=503&after=" .. date }).retry_after, 60)
+    local err = refused("unavailable", { url = service.url .. "/play/a?acts=503&after=" .. date })
+    assert.near(1000, err.retry_after, 60)
   end)
 
   it("finds a service that has gone unavailable", function()

@@ -1,5 +1,7 @@
--- Each job is failed before each of its commits, at each chunk size, and must end as a clean run does.
+-- Each job is failed before each of its commits, and must end as a clean run does. REBATCH_SWEEP_ALL takes
+-- every chunk size.
 
+local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
 local steps = require "spec.support.steps"
 local support = require "spec.support"
@@ -142,7 +144,7 @@ steps.each("whatever the chunk and wherever it fails, with and without #overlap"
   -- The writer fails at each update that `fails` picks, after the chunk's rows are written.
   local function outcome(case, chunk, overlap, fails)
     world.fresh "id BIGINT, part BIGINT, n TEXT CHECK (n <> '9.99')"
-    local execution, attempts = nil, 0
+    local attempts, execution = 0
     repeat
       attempts = attempts + 1
       local step, updates = { chunk = chunk, overlap = overlap }, 0
@@ -168,7 +170,8 @@ steps.each("whatever the chunk and wherever it fails, with and without #overlap"
     it(title .. " gives each row and reject once", function()
       local clean, records = outcome(case, 1000, false, function() end), case.records or RECORDS
       assert.same({ case.rows, case.rejects }, { clean.rows, clean.rejects })
-      for chunk = 1, records + 1, world.pick(1, 3) do
+      for _, chunk in ipairs(os.getenv "REBATCH_SWEEP_ALL" and jobs.range(1, records + 1)
+        or world.pick({ 1, 2, records }, { 4 })) do
         local overlap, commits = chunk % 2 == 0, records // chunk + 1
         for point = 1, commits do
           local found, attempts = outcome(case, chunk, overlap, function(attempt, update)

@@ -38,7 +38,8 @@ Concurrent.holds_items = true
 ---@param ctx rebatch.Context
 function Concurrent:open(_, ctx)
   local workers, rate = protocol.attempt(ctx).workers, self._options.rate
-  self._queue, self._first, self._last, self._active, self._waited_at = {}, 1, 0, {}, 0
+  self._queue, self._first, self._last = {}, 1, 0
+  self._active, self._soonest, self._waited_at = {}, math.huge, 0
   self._interval = rate and (1 + SLACK_SECONDS) * workers / rate or 0
   -- A worker cannot know when the one that it follows made its last call.
   self._next_start = workers > 1 and core.monotonic() + self._interval or self._next_start or 0
@@ -78,24 +79,34 @@ local function poll(task, attempt)
   task.is_done = not failure or task.failure ~= nil
 end
 
----Lets each call run that can.
+---Lets a task run if it can, and keeps it among the active ones unless it is then done.
+---@param task rebatch.Task
 ---@param ctx rebatch.Context
----@return number # When there is next one to start.
-function Concurrent:_turn(ctx)
-  local attempt, active, soonest = protocol.attempt(ctx), {}, math.huge
+function Concurrent:_advance(task, ctx)
+  local attempt = protocol.attempt(ctx)
   local outer = attempt.in_hand
-  for _, task in ipairs(self._active) do
-    attempt.in_hand = task.origin
-    local due = not task.call and self:_start(task, ctx)
-    if not due then
-      poll(task, attempt)
-    end
-    if not task.is_done then
-      active[#active + 1], soonest = task, task.call and soonest or math.min(soonest, due or task.due)
-    end
+  attempt.in_hand = task.origin
+  local due = not task.call and self:_start(task, ctx)
+  if not due then
+    poll(task, attempt)
   end
-  self._active, attempt.in_hand = active, outer
-  return soonest
+  attempt.in_hand = outer
+  if not task.is_done then
+    self._active[#self._active + 1] = task
+    self._soonest = task.call and self._soonest or math.min(self._soonest, due or task.due)
+  end
+end
+
+---Waits for news, for so long at most, and then gives each task its turn.
+---@param seconds number
+---@param ctx rebatch.Context
+function Concurrent:_turn(seconds, ctx)
+  protocol.attempt(ctx):wait(seconds)
+  local tasks = self._active
+  self._active, self._soonest, self._waited_at = {}, math.huge, core.monotonic()
+  for index = 1, #tasks do
+    self:_advance(tasks[index], ctx)
+  end
 end
 
 ---@param emit rebatch.Emit
@@ -120,14 +131,12 @@ end
 ---@param ctx rebatch.Context
 function Concurrent:_work(most, emit, ctx)
   local attempt = protocol.attempt(ctx)
-  repeat
-    local soonest = self:_turn(ctx)
-    local now, is_full = core.monotonic(), #self._active > most
-    if is_full or now - self._waited_at > MOST_SECONDS_BETWEEN_WAITS then
-      attempt:wait(is_full and soonest - now or 0)
-      self._waited_at = core.monotonic()
-    end
-  until not is_full
+  if core.monotonic() - self._waited_at > MOST_SECONDS_BETWEEN_WAITS then
+    self:_turn(0, ctx)
+  end
+  while #self._active > most do
+    self:_turn(self._soonest - core.monotonic(), ctx)
+  end
   -- A retry or a skip of the record in hand would lose the other items that have left.
   local ok, err = xpcall(self._release_in_order, component.make_fatal, self, emit, attempt)
   if not ok then
@@ -144,7 +153,8 @@ function Concurrent:transform(item, emit, ctx)
   local task = { item = item, origin = attempt:origin(), undo = attempt:remember(item), calls = 0, due = 0 }
   calling.doubt_repeat(attempt, item, queue[self._last] and queue[self._last].item, task.origin)
   self._last = self._last + 1
-  queue[self._last], self._active[#self._active + 1] = task, task
+  queue[self._last] = task
+  self:_advance(task, ctx)
   self:_work((self._options.limit or DEFAULT_LIMIT) - 1, emit, ctx)
   return core.HELD
 end
@@ -156,7 +166,7 @@ function Concurrent:flush(emit, ctx)
 end
 
 function Concurrent:close()
-  for _, task in ipairs(self._active or {}) do
+  for _, task in pairs(self._queue or {}) do
     if task.call then
       task.call:cancel()
     end
