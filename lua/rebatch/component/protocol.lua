@@ -210,9 +210,8 @@ function protocol.mark(methods)
 end
 
 ---Gives a marked component the main method that its `source` or `sink` stands for.
----@generic T
----@param component T
----@return T
+---@param component table
+---@return table
 function protocol.complete(component)
   if protocol.field(component, "source") and not component.read then
     component.read = protocol.read

@@ -33,7 +33,7 @@ end
 return function(inner, methods)
   check.value("rebatch.wrap", "inner", inner, "table|function")
   check.value("rebatch.wrap", "methods", methods, "table?")
-  inner = protocol.complete(type(inner) == "function" and as_table(inner) or inner) --[[@as table]]
+  inner = protocol.complete(type(inner) == "function" and as_table(inner) or inner --[[@as table]])
   local wrapper, left_out = { inner = inner, resume = inner.resume, retryable = inner.retryable }, {}
   for name, value in pairs(methods or {}) do
     wrapper[name] = value

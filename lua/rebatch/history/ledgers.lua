@@ -111,7 +111,7 @@ end
 ---@param job string
 ---@param key any
 ---@param options { name: string?, reason: string? }
----@return rebatch.LedgerEntry
+---@return rebatch.LedgerEntry?
 function ledgers.forget(repository, job, key, options)
   local db, text, forgotten = repository.db, core.encode_state(key, "key"), nil
   local name = find_holder(repository, job, text, options.name)

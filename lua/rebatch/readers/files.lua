@@ -206,7 +206,7 @@ end
 ---@return rebatch.Reader
 return function(options)
   check.options(WHERE, options, { glob = "string|function", reader = "function?", allow_empty = "boolean?" })
-  local self = component.new(Files, type(options.glob) == "string" and options.glob or nil, options)
+  local self = component.new(Files, type(options.glob) == "string" and options.glob --[[@as string]] or nil, options)
   self._path_reader = {
     read = function()
       local path = self._files[self._finished + 1]
