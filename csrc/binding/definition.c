@@ -42,6 +42,7 @@ static void read_step(lua_State *L, int owner, rb_step *step) {
   *step = (rb_step){
       .name = rb_field_text(L, -1, "name"),
       .kind = (rb_step_kind)rb_field_option(L, -1, "kind", rb_step_kind_names, 0),
+      .nests_job = rb_field_flag(L, -1, "nests_job"),
       .allow_start_if_complete = rb_field_flag(L, -1, "allow_start_if_complete"),
       .start_limit = rb_field_integer(L, -1, "start_limit"),
       .pause_seconds = rb_field_number(L, -1, "pause"),

@@ -2,6 +2,7 @@
 #include "binding/database.h"
 #include "binding/module.h"
 #include "binding/run.h"
+#include "engine/attempt.h"
 #include "engine/operator.h"
 #include "repository/history.h"
 
@@ -93,6 +94,7 @@ static int stop(lua_State *L) {
   lua_Integer id = luaL_checkinteger(L, 2);
   const char *reason = luaL_optstring(L, 3, NULL);
   rb_run *run = rb_lua_current_run();
+  while (run && run->parent && run->execution_id != id) run = run->parent->run;
   if (run && run->repository->db == db && run->execution_id == id) {
     run->stop_called = true;
     if (db->in_transaction) return 0;

@@ -46,7 +46,8 @@ static void read_options(lua_State *L, rb_run *run, task *work) {
 /* Nothing in here raises. */
 static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
   rb_block_cache cache;
-  bool caches = owns_allocator;
+  rb_run *outer = current_run;
+  bool caches = owns_allocator && !outer;
   if (caches) rb_block_cache_install(run->host->L, &cache);
   current_run = run;
   rb_run_begin(run);
@@ -57,16 +58,17 @@ static void enter_engine(rb_run *run, const task *work, rb_outcome *outcome) {
   } else {
     rb_run_job(run, outcome);
   }
-  current_run = NULL;
+  current_run = outer;
   if (caches) rb_block_cache_remove(run->host->L, &cache);
 }
 
 /* run(connection, definition, options, session) -> status, execution_id, error, warnings
  * A refusal has no status. The warnings are those that could not be stored, one to a line. */
 static int run_job(lua_State *L) {
-  if (current_run) {
-    return luaL_error(L, "a job cannot be run from a callback of another; make its work a step, "
-                         "or start it with tasklets.command");
+  bool is_nested = current_run && current_run->nesting && rb_field_flag(L, OPTIONS, "nested");
+  if (current_run && !is_nested) {
+    return luaL_error(L, "a job cannot be run from a callback of another; make it a step, "
+                         "as in { name = \"load\", job = other_job }");
   }
   rb_lua_db *connection = rb_lua_check_db(L, CONNECTION);
   rb_job job;
@@ -75,6 +77,7 @@ static int run_job(lua_State *L) {
   rb_add_scope_calls(&calls);
   rb_add_component_calls(&calls);
   rb_run run = {.repository = &connection->repository, .job = &job, .calls = &calls, .host = &host};
+  run.parent = is_nested ? current_run->nesting : NULL;
   task work;
   read_options(L, &run, &work);
   lua_getfield(L, OPTIONS, "secrets");

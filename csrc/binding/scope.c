@@ -216,6 +216,7 @@ static int load_checkpoint(lua_State *L) {
   rb_lua_begin_call(L, "load");
   lua_newtable(L);
   rb_set_field(L, "id", rb_text(request->output_id));
+  rb_set_field(L, "round", rb_integer(checkpoint->round));
   rb_set_field(L, "token", rb_integer(checkpoint->token));
   rb_set_field(L, "exhausted", rb_boolean(checkpoint->exhausted));
   rb_set_field(L, "taken", rb_integer(rb_records_taken(&checkpoint->counts)));

@@ -122,6 +122,13 @@ bool rb_forget_work(const rb_attempt *attempt, rb_db *db, rb_error *error);
 bool rb_run_chunks(rb_attempt *attempt, rb_error *error);
 bool rb_run_tasklet(rb_attempt *attempt, rb_error *error);
 
+/* nested.c */
+/* Has the host run the step's job, and waits for its end. */
+bool rb_run_nested(rb_attempt *attempt, rb_error *error);
+/* In the transaction that launches a nested execution. */
+bool rb_join_parent(rb_run *run, int64_t execution_id, rb_error *error);
+void rb_tell_parent(const rb_run *run, const rb_outcome *outcome);
+
 /* read.c */
 /* Reads and processes until the chunk in hand has taken `size` records, or the input ends. A size
  * of 0 goes by time and memory. */

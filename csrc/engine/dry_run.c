@@ -24,6 +24,12 @@ static bool sample_chunks(rb_attempt *attempt, int64_t *budget, rb_error *error)
   return true;
 }
 
+/* Its steps have budgets of their own, so of a step's parts only the first is tried. */
+static bool sample_job(rb_attempt *attempt, int64_t *budget, rb_error *error) {
+  *budget = 0;
+  return rb_run_nested(attempt, error);
+}
+
 static bool try_components(rb_run *run, const rb_assignment *work, int64_t *budget,
                            rb_error *error) {
   rb_attempt attempt;
@@ -32,7 +38,10 @@ static bool try_components(rb_run *run, const rb_assignment *work, int64_t *budg
   rb_buffer_set(&checkpoint->states[RB_JOB_STATE], rb_buffer_text(&run->job_state));
   bool ok = rb_attempt_enter(&attempt, error) && rb_attempt_load(&attempt, error);
   attempt.traits.plays[RB_WRITER] = false;
-  ok = ok && rb_attempt_open(&attempt, error) && sample_chunks(&attempt, budget, error) &&
+  ok = ok &&
+       (work->step->nests_job
+            ? sample_job(&attempt, budget, error)
+            : rb_attempt_open(&attempt, error) && sample_chunks(&attempt, budget, error)) &&
        run->calls->save(attempt.scope, checkpoint, error);
   ok = rb_attempt_close(&attempt, false, error) && ok;
   if (ok) rb_buffer_set(&run->job_state, rb_buffer_text(&checkpoint->states[RB_JOB_STATE]));
@@ -64,7 +73,8 @@ static bool try_flow(rb_run *run, const rb_flow *flow, int64_t limit, rb_error *
   for (const rb_step *step = flow->steps; ok && step < flow->steps + flow->count; step++) {
     const rb_assignment work = {.step = step, .visit = "", .part = ""};
     int64_t budget = limit;
-    if (step->kind == RB_CHUNK_STEP) ok = try_components(run, &work, &budget, error);
+    if (step->kind == RB_CHUNK_STEP || step->kind == RB_JOB_STEP)
+      ok = try_components(run, &work, &budget, error);
     if (step->kind == RB_PARTITIONED_STEP) ok = try_parts(run, work, &budget, error);
     for (size_t branch = 0; ok && branch < step->branch_count; branch++) {
       ok = try_flow(run, &step->branches[branch], limit, error);
@@ -77,4 +87,5 @@ void rb_dry_run(rb_run *run, int64_t limit, rb_outcome *outcome) {
   outcome->status = RB_COMPLETED;
   if (try_flow(run, &run->job->flow, limit, &outcome->error)) return;
   outcome->status = outcome->error.kind[0] ? RB_FAILED : RB_STOPPED;
+  if (run->parent) rb_tell_parent(run, outcome);
 }

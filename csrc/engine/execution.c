@@ -71,7 +71,7 @@ void rb_run_job(rb_run *run, rb_outcome *outcome) {
   rb_db *db = run->repository->db;
   rb_error *error = &outcome->error;
   if (!rb_launch(run, error)) return;
-  rb_exit_guard_raise(run->execution_id);
+  if (!run->parent) rb_exit_guard_raise(run->execution_id);
   if (notify(run, RB_JOB_STARTED, error) && rb_reconcile(run, error) &&
       notify(run, RB_BEFORE_JOB, error)) {
     rb_run_flow(run, &run->job->flow, 0, outcome);
@@ -80,7 +80,8 @@ void rb_run_job(rb_run *run, rb_outcome *outcome) {
   }
   bool recorded = record_end(run, outcome);
   db->driver->unlock(db, (rb_lock){RB_LOCK_EXECUTION, run->execution_id});
-  if (outcome->status == RB_COMPLETED) rb_exit_guard_lower();
+  if (run->parent && recorded) rb_tell_parent(run, outcome);
+  if (!run->parent && outcome->status == RB_COMPLETED) rb_exit_guard_lower();
   if (recorded) announce_end(run);
-  rb_exit_guard_lower();
+  if (!run->parent) rb_exit_guard_lower();
 }

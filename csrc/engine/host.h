@@ -127,6 +127,7 @@ typedef struct rb_host_calls {
   bool (*call)(rb_scope *scope, rb_slot role, rb_method method, rb_error *error);
   /* Tells the writer that all input is committed. `any` says whether it had use for that. */
   bool (*finish_writer)(rb_scope *scope, bool *any, rb_error *error);
+  /* Calls the tasklet. For a step that nests a job, it runs that through the engine. */
   bool (*execute)(rb_scope *scope, const char *key, bool *again, rb_error *error);
   /* How much of the input is behind; negative if that is not known. */
   bool (*measure)(rb_scope *scope, double *fraction, rb_error *error);

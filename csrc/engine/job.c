@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-const char *const rb_step_kind_names[] = {"chunk", "tasklet", "decide", "partition", "split", NULL};
+const char *const rb_step_kind_names[] = {"chunk", "tasklet", "decide", "partition",
+                                          "split", "job",     NULL};
 const char *const rb_action_names[] = {"next", "step", "complete", "fail", "stop", NULL};
 
 const rb_step *rb_find_step(const rb_flow *flow, const char *name) {

@@ -11,6 +11,7 @@ typedef enum rb_step_kind {
   RB_DECISION,
   RB_PARTITIONED_STEP,
   RB_SPLIT,
+  RB_JOB_STEP,
 } rb_step_kind;
 
 typedef enum rb_action { RB_GO_ON, RB_GO_TO, RB_COMPLETE, RB_FAIL, RB_STOP } rb_action;
@@ -53,6 +54,7 @@ typedef struct rb_flow {
 typedef struct rb_step {
   const char *name;
   rb_step_kind kind;
+  bool nests_job; /* itself, or in each of its parts */
   bool allow_start_if_complete;
   int64_t start_limit; /* 0 for none */
   rb_transition *transitions;

@@ -1,5 +1,6 @@
 #include "engine/launch.h"
 
+#include "engine/attempt.h"
 #include "engine/operator.h"
 #include "repository/steps.h"
 
@@ -156,9 +157,12 @@ static bool store_execution(rb_run *run, int64_t *id, rb_error *error) {
   bool ok = judge(run, &worker, &result, error) &&
             (result != START_NEW_INSTANCE || create_instance(run, &warnings, error)) &&
             (result != RECOVER_AND_RESUME ||
-             rb_mark_recovered(db, &worker, "run with the option recover", false, error)) &&
+             rb_mark_recovered(
+                 db, &worker, run->parent ? "resumed by its parent" : "run with the option recover",
+                 false, error)) &&
             rb_execution_create(db, &run->instance, &run->job->record, rb_buffer_text(&warnings),
                                 id, error) &&
+            (!run->parent || rb_join_parent(run, *id, error)) &&
             (result == START_NEW_INSTANCE || !run->options.accept_changed_input ||
              rb_audit_add(db, *id, &accepted, error));
   rb_buffer_free(&warnings);

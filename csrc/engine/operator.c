@@ -1,6 +1,7 @@
 #include "engine/operator.h"
 
 #include "repository/checkpoints.h"
+#include "repository/nested.h"
 #include "repository/steps.h"
 
 #include <inttypes.h>
@@ -39,6 +40,39 @@ bool rb_refuse_running(const rb_worker *worker, rb_error *error) {
                  id, worker->execution.worker, id, id);
 }
 
+/* What is done to an execution is done to the unfinished jobs that its instance has nested. */
+typedef struct order {
+  bool (*apply)(rb_db *db, const rb_worker *worker, const struct order *given, rb_error *error);
+  const char *reason;
+  bool forced;
+} order;
+
+static bool pass_on(rb_db *db, const rb_worker *parent, const order *given, rb_error *error) {
+  rb_rows nested = {0};
+  bool ok = rb_nested_unfinished(db, parent->execution.instance_id, &nested, error);
+  for (size_t index = 0; ok && index < nested.count; index++) {
+    rb_worker worker;
+    ok = rb_probe_worker(db, rb_rows_at(&nested, index)->integer, &worker, error) &&
+         given->apply(db, &worker, given, error);
+  }
+  rb_rows_free(&nested);
+  return ok;
+}
+
+/* The workers of a nested job hold its lock, and not its parent's. */
+static bool recover_if_dead(rb_db *db, const rb_worker *worker, const order *given,
+                            rb_error *error) {
+  if (!rb_is_running(worker->execution.status)) return true;
+  return worker->alive && !given->forced
+             ? rb_refuse_running(worker, error)
+             : rb_mark_recovered(db, worker, given->reason, given->forced, error);
+}
+
+static bool evict(rb_db *db, const rb_worker *worker, const order *given, rb_error *error) {
+  return db->driver->evict(db, (rb_lock){RB_LOCK_EXECUTION, worker->execution.id}, error) &&
+         pass_on(db, worker, given, error);
+}
+
 bool rb_mark_recovered(rb_db *db, const rb_worker *worker, const char *reason, bool forced,
                        rb_error *error) {
   const rb_execution *execution = &worker->execution;
@@ -55,7 +89,8 @@ bool rb_mark_recovered(rb_db *db, const rb_worker *worker, const char *reason, b
             rb_checkpoint_revoke(db, &(rb_checkpoint_key){.instance = instance.key.data}, error) &&
             rb_execution_end(db, execution->id, &instance, &outcome, true, error) &&
             rb_steps_recover(db, execution->id, NULL, &outcome.error, error) &&
-            rb_audit_add(db, execution->id, &audit, error);
+            rb_audit_add(db, execution->id, &audit, error) &&
+            pass_on(db, worker, &(order){recover_if_dead, reason, forced}, error);
   rb_instance_free(&instance);
   rb_outcome_free(&outcome);
   return ok;
@@ -73,55 +108,72 @@ bool rb_recover(rb_db *db, int64_t execution_id, const char *reason, bool force,
     }
     return false;
   }
-  if (forced && !db->driver->evict(db, (rb_lock){RB_LOCK_EXECUTION, execution_id}, error)) {
-    return false;
-  }
-  bool ok = rb_db_begin(db, true, error) && rb_probe_worker(db, execution_id, &worker, error);
-  if (ok && rb_is_running(worker.execution.status)) {
-    ok = worker.alive && !forced ? rb_refuse_running(&worker, error)
-                                 : rb_mark_recovered(db, &worker, reason, forced, error);
-  }
+  if (forced && !evict(db, &worker, &(order){.apply = evict}, error)) return false;
+  bool ok = rb_db_begin(db, true, error) && rb_probe_worker(db, execution_id, &worker, error) &&
+            recover_if_dead(db, &worker, &(order){recover_if_dead, reason, forced}, error);
   return rb_db_end(db, ok, error);
 }
 
-static bool check_abandonable(rb_db *db, int64_t execution_id, rb_instance *instance,
-                              rb_error *error) {
-  rb_worker worker;
-  if (!rb_probe_worker(db, execution_id, &worker, error) ||
-      !rb_instance_load(db, worker.execution.instance_id, instance, error) ||
-      !rb_probe_worker(db, instance->last_execution_id, &worker, error)) {
-    return false;
+/* Leaves `worker` at the instance's last execution. */
+static bool check_abandonable(rb_db *db, int64_t execution_id, rb_worker *worker, rb_error *error) {
+  rb_instance instance = {0};
+  int64_t parent_id = 0;
+  bool ok = rb_probe_worker(db, execution_id, worker, error) &&
+            rb_instance_load(db, worker->execution.instance_id, &instance, error) &&
+            rb_probe_worker(db, instance.last_execution_id, worker, error) &&
+            rb_nested_unfinished_parent(db, worker->execution.id, &parent_id, error);
+  rb_instance_free(&instance);
+  if (!ok) return false;
+  if (rb_is_running(worker->execution.status)) return rb_refuse_running(worker, error);
+  if (worker->execution.status == RB_COMPLETED) {
+    return rb_fail(error, "already_complete",
+                   "execution %" PRId64
+                   " has completed this instance, so there is nothing to abandon",
+                   worker->execution.id);
   }
-  if (rb_is_running(worker.execution.status)) return rb_refuse_running(&worker, error);
-  return worker.execution.status != RB_COMPLETED ||
-         rb_fail(error, "already_complete",
-                 "execution %" PRId64
-                 " has completed this instance, so there is nothing to abandon",
-                 instance->last_execution_id);
+  if (!parent_id) return true;
+  return rb_fail(error, "usage",
+                 "execution %" PRId64 " is nested in a job that cannot finish without it; "
+                 "`rebatch abandon %" PRId64 "` gives up both",
+                 execution_id, parent_id);
+}
+
+/* A nested job is left running if the worker of a part died in it. */
+static bool abandon(rb_db *db, const rb_worker *worker, const order *given, rb_error *error) {
+  const rb_audit audit = {.action = "abandon", .reason = given->reason};
+  rb_instance instance = {0};
+  bool ok =
+      recover_if_dead(db, worker, given, error) &&
+      rb_instance_load(db, worker->execution.instance_id, &instance, error) &&
+      (instance.status == RB_ABANDONED || (rb_execution_abandon(db, &instance, error) &&
+                                           rb_audit_add(db, worker->execution.id, &audit, error) &&
+                                           pass_on(db, worker, given, error)));
+  rb_instance_free(&instance);
+  return ok;
 }
 
 bool rb_abandon(rb_db *db, int64_t execution_id, const char *reason, rb_error *error) {
-  const rb_audit audit = {.action = "abandon", .reason = reason};
-  rb_instance instance = {0};
-  bool ok = check_abandonable(db, execution_id, &instance, error) && rb_db_begin(db, true, error) &&
-            check_abandonable(db, execution_id, &instance, error);
-  if (ok && instance.status != RB_ABANDONED) {
-    ok = rb_execution_abandon(db, &instance, error) &&
-         rb_audit_add(db, instance.last_execution_id, &audit, error);
-  }
-  rb_instance_free(&instance);
+  rb_worker worker;
+  bool ok = check_abandonable(db, execution_id, &worker, error) && rb_db_begin(db, true, error) &&
+            check_abandonable(db, execution_id, &worker, error) &&
+            abandon(db, &worker, &(order){abandon, reason, false}, error);
   return rb_db_end(db, ok, error);
+}
+
+static bool mark_stopping(rb_db *db, const rb_worker *worker, const order *given, rb_error *error) {
+  const rb_audit audit = {.action = "stop", .reason = given->reason};
+  int64_t id = worker->execution.id;
+  return worker->execution.status != RB_STARTED ||
+         (rb_execution_mark_stopping(db, id, error) && rb_audit_add(db, id, &audit, error) &&
+          pass_on(db, worker, given, error));
 }
 
 static bool store_stop_request(rb_db *db, int64_t execution_id, const char *reason,
                                rb_error *error) {
-  const rb_audit audit = {.action = "stop", .reason = reason};
-  rb_execution execution;
-  bool ok = rb_db_begin(db, true, error) && rb_execution_load(db, execution_id, &execution, error);
-  if (ok && execution.status == RB_STARTED) {
-    ok = rb_execution_mark_stopping(db, execution_id, error) &&
-         rb_audit_add(db, execution_id, &audit, error);
-  }
+  rb_worker worker = {0};
+  bool ok = rb_db_begin(db, true, error) &&
+            rb_execution_load(db, execution_id, &worker.execution, error) &&
+            mark_stopping(db, &worker, &(order){mark_stopping, reason, false}, error);
   return rb_db_end(db, ok, error);
 }
 

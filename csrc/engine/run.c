@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "engine/attempt.h"
 
 #include <math.h>
 
@@ -26,6 +27,7 @@ void rb_run_free(rb_run *run) {
 bool rb_run_should_stop(rb_run *run) {
   rb_db *db = run->repository->db;
   if (run->stop_called || rb_signalled() || rb_monotonic_seconds() >= run->deadline ||
+      (run->parent && rb_run_should_stop(run->parent->run)) ||
       (db->driver->stop_flag && db->driver->stop_flag(db, run->execution_id))) {
     run->stopping = true;
   }

@@ -23,7 +23,9 @@ typedef struct rb_run {
   rb_host *host;
   rb_run_options options;
   rb_secrets secrets;
+  struct rb_attempt *parent; /* the step of another run that nests this one, or NULL */
 
+  struct rb_attempt *nesting; /* the step whose job the host has been asked to run */
   rb_instance instance;
   int64_t execution_id; /* after a refusal, that of the execution in the way */
   int64_t first_token;  /* lower tokens belong to earlier executions */

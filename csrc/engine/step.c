@@ -76,6 +76,9 @@ static bool finish_writer(rb_attempt *attempt, rb_error *error) {
 }
 
 static bool run_components(rb_attempt *attempt, rb_error *error) {
+  /* The round names the nested instance, so it commits first. */
+  if (attempt->step->nests_job)
+    return rb_commit_now(attempt, error) && rb_run_nested(attempt, error);
   bool is_tasklet = attempt->traits.plays[RB_TASKLET];
   return (is_tasklet || rb_check_resumable(attempt, error)) && rb_attempt_open(attempt, error) &&
          announce_position(attempt, error) && rb_commit_now(attempt, error) &&

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "repository/nested.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -72,11 +73,11 @@ void rb_instance_free(rb_instance *instance) {
 
 bool rb_instances_with_status(rb_db *db, const char *job, rb_status status, int64_t limit,
                               rb_rows *rows, rb_error *error) {
-  return rb_db_query(db, rows,
-                     "SELECT " LAST_EXECUTION ", params FROM rebatch_instance i "
-                     "WHERE job = ? AND status = ? ORDER BY id DESC LIMIT ?",
-                     RB_VALUES(rb_text(job), rb_text(rb_status_name(status)), rb_integer(limit)),
-                     error);
+  return rb_db_query(
+      db, rows,
+      "SELECT " LAST_EXECUTION ", params FROM rebatch_instance i "
+      "WHERE job = ? AND status = ? AND NOT " RB_IS_NESTED " ORDER BY id DESC LIMIT ?",
+      RB_VALUES(rb_text(job), rb_text(rb_status_name(status)), rb_integer(limit)), error);
 }
 
 bool rb_execution_load(rb_db *db, int64_t id, rb_execution *execution, rb_error *error) {

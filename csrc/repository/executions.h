@@ -44,7 +44,8 @@ bool rb_instance_load_newest(rb_db *db, const rb_job_record *record, rb_instance
 bool rb_instance_create(const rb_repository *repository, const rb_job_record *record,
                         rb_instance *instance, rb_error *error);
 void rb_instance_free(rb_instance *instance);
-/* The job's newest instances of one status, as (last execution's id, params). */
+/* The job's newest instances of one status that are not nested, as (last execution's id, params).
+ */
 bool rb_instances_with_status(rb_db *db, const char *job, rb_status status, int64_t limit,
                               rb_rows *rows, rb_error *error);
 

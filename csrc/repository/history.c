@@ -1,9 +1,10 @@
 #include "repository/history.h"
 
 #include "base/clock.h"
+#include "repository/nested.h"
 
 #define EXECUTIONS                                                                                 \
-  "SELECT e.*, i.number AS instance_number, i.last_completed_id, i.outline, "                      \
+  "SELECT e.*, i.number AS instance_number, i.last_completed_id, i.outline, i.params AS place, "   \
   "CASE WHEN e.ended_at IS NULL THEN (SELECT c.job_state FROM rebatch_checkpoint c WHERE "         \
   "c.instance_key = i.instance_key ORDER BY c.job_state_version DESC LIMIT 1) END "                \
   "AS running_job_state "                                                                          \
@@ -37,11 +38,19 @@ static const struct {
     {"last", EXECUTIONS "WHERE e.instance_id = (SELECT id FROM rebatch_instance WHERE job = ? AND "
                         "params = ? ORDER BY number DESC LIMIT 1) ORDER BY e.id DESC LIMIT 1"},
     {"unfinished", EXECUTIONS "WHERE i.job = ? AND i.status IN ('STARTED', 'STOPPING', 'FAILED', "
-                              "'STOPPED') AND e.id = " LAST_ATTEMPT " ORDER BY i.id"},
+                              "'STOPPED') AND (e.ended_at IS NULL OR NOT " RB_IS_NESTED
+                              ") AND e.id = " LAST_ATTEMPT " ORDER BY i.id"},
     {"instance", INSTANCES "WHERE i.id = ?"},
     {"instance by params",
      INSTANCES "WHERE i.job = ? AND i.params = ? ORDER BY i.number DESC LIMIT 1"},
-    {"instances up to", INSTANCES "WHERE i.job = ? AND i.id <= ? ORDER BY i.id DESC"},
+    {"instances up to",
+     INSTANCES "WHERE i.job = ? AND i.id <= ? AND NOT " RB_IS_NESTED " ORDER BY i.id DESC"},
+    {"nested at", EXECUTIONS "WHERE e.id = (SELECT max(execution_id) FROM rebatch_nested WHERE "
+                             "parent_instance_id = ? AND place = ?)"},
+    {"nested", "SELECT * FROM rebatch_nested WHERE parent_instance_id = ? ORDER BY execution_id"},
+    {"parent", "SELECT n.parent_execution_id, i.job, s.step, s.part FROM rebatch_nested n JOIN "
+               "rebatch_instance i ON i.id = n.parent_instance_id LEFT JOIN rebatch_step s ON s.id "
+               "= n.parent_step_id WHERE n.execution_id = ?"},
     {"newest outline", "SELECT i.outline FROM rebatch_execution e JOIN rebatch_instance i ON i.id "
                        "= e.instance_id WHERE e.job = ? ORDER BY e.id DESC LIMIT 1"},
     {"step", "SELECT * FROM rebatch_step WHERE id = ?"},
@@ -84,14 +93,25 @@ bool rb_history_read(rb_repository *repository, const char *view, const rb_value
 }
 
 /* The job's newest completion is what the next instance will take as `last_completed`. */
+#define IS_NOT_NEEDED                                                                              \
+  "e.id NOT IN (SELECT max(id) FROM rebatch_execution WHERE status = 'COMPLETED' GROUP BY job) "   \
+  "AND e.id NOT IN (SELECT last_completed_id FROM rebatch_instance "                               \
+  "WHERE status NOT IN ('COMPLETED', 'ABANDONED') AND last_completed_id IS NOT NULL)"
+#define IS_OLD "e.status IN ('COMPLETED', 'ABANDONED') AND e.ended_at <= ? AND " IS_NOT_NEEDED
+#define PURGEABLE                                                                                  \
+  "SELECT i.id, i.instance_key, (SELECT count(*) FROM rebatch_execution a WHERE a.instance_id = "  \
+  "i.id) FROM rebatch_instance i JOIN rebatch_execution e ON e.id = " LAST_ATTEMPT " WHERE "
+
+static const char purgeable_in_format_1[] = PURGEABLE IS_OLD;
+
+/* A nested instance goes with its parent, however it ended, or later if it is still needed then. */
 static const char purgeable[] =
-    "SELECT i.id, i.instance_key, (SELECT count(*) FROM rebatch_execution a WHERE a.instance_id = "
-    "i.id) "
-    "FROM rebatch_execution e JOIN rebatch_instance i "
-    "ON i.id = e.instance_id WHERE e.status IN ('COMPLETED', 'ABANDONED') "
-    "AND e.ended_at <= ? AND e.id NOT IN (SELECT max(id) FROM rebatch_execution WHERE status = "
-    "'COMPLETED' GROUP BY job) AND e.id NOT IN (SELECT last_completed_id FROM rebatch_instance "
-    "WHERE status NOT IN ('COMPLETED', 'ABANDONED') AND last_completed_id IS NOT NULL)";
+    "WITH RECURSIVE gone (id) AS (SELECT i.id FROM rebatch_instance i LEFT JOIN rebatch_execution "
+    "e "
+    "ON e.id = " LAST_ATTEMPT " WHERE e.id IS NULL OR NOT " RB_IS_NESTED " AND " IS_OLD
+    " UNION SELECT n.instance_id FROM rebatch_nested n JOIN gone ON n.parent_instance_id = "
+    "gone.id) " PURGEABLE
+    "i.id IN (SELECT id FROM gone) AND e.ended_at IS NOT NULL AND " IS_NOT_NEEDED;
 
 static bool purge_instance(rb_db *db, const rb_value *id_and_key, int64_t *dropped,
                            rb_error *error) {
@@ -101,6 +121,7 @@ static bool purge_instance(rb_db *db, const rb_value *id_and_key, int64_t *dropp
       "DELETE FROM rebatch_part WHERE instance_id = ?",
       "DELETE FROM rebatch_audit WHERE instance_id = ?",
       "UPDATE rebatch_instance SET outline = NULL WHERE id = ?",
+      "UPDATE rebatch_instance SET status = 'ABANDONED' WHERE id = ? AND status <> 'COMPLETED'",
   };
   static const char *const by_key[] = {
       "DELETE FROM rebatch_checkpoint WHERE instance_key = ?",
@@ -128,15 +149,21 @@ bool rb_history_purge(rb_repository *repository, double older_than_seconds, bool
   rb_db *db = repository->db;
   rb_timestamp cutoff = rb_timestamp_ago(older_than_seconds);
   rb_rows found = {0};
-  bool ok = rb_repository_load(repository, false, error) &&
-            (!repository->id[0] ||
-             rb_db_query(db, &found, purgeable, RB_VALUES(rb_text(cutoff.text)), error));
+  bool has_nested = false;
+  bool ok =
+      rb_repository_load(repository, false, error) && rb_is_prepared(db, &has_nested, error) &&
+      (!repository->id[0] || rb_db_query(db, &found, has_nested ? purgeable : purgeable_in_format_1,
+                                         RB_VALUES(rb_text(cutoff.text)), error));
   for (size_t index = 0; ok && index < found.count; index++) {
     if (dry_run) {
       *dropped += rb_rows_at(&found, index)[2].integer;
       continue;
     }
     ok = rb_db_begin(db, true, error) &&
+         (!has_nested || rb_db_exec(db,
+                                    "DELETE FROM rebatch_nested WHERE execution_id IN (SELECT id "
+                                    "FROM rebatch_execution WHERE instance_id = ?)",
+                                    rb_rows_at(&found, index), 1, error)) &&
          purge_instance(db, rb_rows_at(&found, index), dropped, error);
     bool last = index + 1 == found.count || (index + 1) % INSTANCES_PER_TRANSACTION == 0;
     if (!ok || last) ok = rb_db_end(db, ok, error);

@@ -49,6 +49,10 @@ static const char *const to_format_2[] = {
     "CREATE TABLE rebatch_pending (owner TEXT NOT NULL, name TEXT NOT NULL, "
     "entry_key TEXT NOT NULL, value TEXT NOT NULL, replaces TEXT NOT NULL, "
     "PRIMARY KEY (owner, name, entry_key))",
+    "CREATE TABLE rebatch_nested (execution_id BIGINT PRIMARY KEY, instance_id BIGINT NOT NULL, "
+    "place TEXT NOT NULL, parent_instance_id BIGINT NOT NULL, "
+    "parent_execution_id BIGINT NOT NULL, parent_step_id BIGINT NOT NULL)",
+    "CREATE INDEX rebatch_nested_by_parent ON rebatch_nested (parent_instance_id, place)",
     "UPDATE rebatch_meta SET value = '" FORMAT "' WHERE name = 'format'",
     NULL,
 };

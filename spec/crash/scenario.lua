@@ -80,6 +80,7 @@ function scenario.result(settings)
   local repo <close> = assert(rebatch.open("repo.db", { create = false }))
   local target <close> = assert(rebatch.open(settings.database, { create = false }))
   local last = repo:executions { limit = 1 }[1]
+  last = last.parent and repo:executions { job = last.parent.job, limit = 1 }[1] or last
   local lines = { ("ended %s %s"):format(last.status, last.exit_code) }
   for name, value in pairs(last.job_state) do
     lines[#lines + 1] = ("job_state %s %s"):format(name, value)
@@ -97,6 +98,7 @@ function scenario.result(settings)
   end
   add_rows(lines, repo, "SELECT 'instance ' || job AS line FROM rebatch_instance")
   add_rows(lines, repo, "SELECT 'still running: ' || step AS line FROM rebatch_step WHERE status = 'STARTED'")
+  add_rows(lines, repo, "SELECT 'still running: ' || job AS line FROM rebatch_execution WHERE ended_at IS NULL")
   for _, database in ipairs { repo, target } do
     add_rows(lines, database, "SELECT integrity_check AS line FROM pragma_integrity_check")
   end

@@ -57,6 +57,7 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
       it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
+      it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
     end

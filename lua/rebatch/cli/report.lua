@@ -135,7 +135,7 @@ local INSTANCE = [[
 <th class="number">Written</th><th class="number">Filtered</th><th class="number">Skipped</th>
 <th class="number">Took</th><th class="number">Items/s</th><th>Timeline, %s of work</th></tr></thead>
 %s</table>
-%s</section>
+%s%s</section>
 ]]
 
 ---@param repo rebatch.Repository
@@ -150,13 +150,18 @@ local function instance_section(repo, last)
   for index, execution in ipairs(attempts) do
     rows[index] = attempt_rows(execution, inspection.audit, starts[index], length)
   end
+  local nested = {}
+  for index, execution in ipairs(inspection.nested) do
+    nested[index] = { fill('<p class="faint">Nested in the step %s:</p>', execution.parent.step),
+      instance_section(repo, execution) }
+  end
   local left_out = earlier > 0
     and fill('<p class="faint">After %s:</p>', text.plural(earlier, "earlier attempt"))
   return fill(INSTANCE, last.job, text.params(last.params), status(last, last), left_out,
-    text.duration(length), rows, rejects_table(assert(repo:rejects(last.id)), last.id))
+    text.duration(length), rows, rejects_table(assert(repo:rejects(last.id)), last.id), nested)
 end
 
----The last execution of each of the most recently active instances.
+---The last execution of each of the most recently active instances. A nested one is left to its parent.
 ---@param repo rebatch.Repository
 ---@param job string?
 ---@param wanted integer
@@ -166,7 +171,7 @@ local function recent_instances(repo, job, wanted)
   while true do
     local executions, found, seen = assert(repo:executions { job = job, limit = limit }), {}, {}
     for _, execution in ipairs(executions) do
-      if not seen[execution.instance_id] and #found < wanted then
+      if not seen[execution.instance_id] and #found < wanted and (job or not execution.parent) then
         found[#found + 1], seen[execution.instance_id] = execution, true
       end
     end

@@ -11,7 +11,11 @@ local function catch_up(args, repo, job, params)
   local own, problem = repo:last(job, params)
   assert(not problem, problem)
   local ends_at = args.deadline and core.monotonic() + args.deadline
-  for _, earlier in ipairs(assert(repo:unfinished(job))) do
+  local unfinished = {}
+  for _, execution in ipairs(assert(repo:unfinished(job))) do
+    unfinished[#unfinished + 1] = not execution.parent and execution or nil
+  end
+  for _, earlier in ipairs(unfinished) do
     if own and own.instance_id == earlier.instance_id then
       break
     end

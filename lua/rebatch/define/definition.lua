@@ -6,6 +6,7 @@ local component = require "rebatch.component"
 local flow = require "rebatch.define.flow"
 local Inbox = require "rebatch.inbox"
 local listeners = require "rebatch.define.listeners"
+local nested_job = require "rebatch.define.nested_job"
 local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
 local settings = require "rebatch.define.settings"
@@ -14,7 +15,7 @@ local shared_outputs = require "rebatch.define.shared_outputs"
 ---@class rebatch.StepDefinition
 ---@field name string
 ---@field where string How messages name it.
----@field kind "chunk"|"tasklet"|"decide"|"partition"|"split"
+---@field kind "chunk"|"tasklet"|"decide"|"partition"|"split"|"job"
 ---@field source rebatch.Step
 ---@field transitions rebatch.Transition[]
 ---@field branches rebatch.StepDefinition[][]
@@ -46,7 +47,7 @@ local STEP = {
   on = "table?", listeners = "list?", exit_code = "function?", fields = "list?",
   reader = "any?", processor = "any?", writer = "any?", chunk = "any?", skip = "table?",
   retry = "table?", overlap = "boolean?", pause = "seconds?", partition = "function?", workers = "any?",
-  tasklet = "any?", decide = "function?", split = "list?",
+  tasklet = "any?", decide = "function?", split = "list?", job = "table|string|function?", params = "table|function?",
 }
 local SKIP = { on = "list|function", limit = "seconds|function?", ratio = "number?" }
 local RETRY = {
@@ -55,13 +56,13 @@ local RETRY = {
 }
 
 -- The key that makes a step what it is, and the keys that go with no other.
-local KINDS = { "reader", "tasklet", "decide", "split" }
+local KINDS = { "reader", "tasklet", "decide", "split", "job" }
 local BELONGS_WITH = {
   processor = { reader = true }, writer = { reader = true }, chunk = { reader = true },
   skip = { reader = true }, retry = { reader = true, tasklet = true }, overlap = { reader = true },
-  fields = { reader = true }, exit_code = { reader = true, tasklet = true, split = true },
-  partition = { reader = true, tasklet = true }, pause = { reader = true, tasklet = true },
-  workers = { reader = true, tasklet = true, split = true },
+  fields = { reader = true }, exit_code = { reader = true, tasklet = true, split = true, job = true },
+  partition = { reader = true, tasklet = true, job = true }, pause = { reader = true, tasklet = true },
+  workers = { reader = true, tasklet = true, split = true, job = true },
 }
 
 ---@param where string
@@ -77,7 +78,7 @@ local function main_key(where, step)
   end
   if not found then
     check.fail(where, step.writer and '"reader" is missing'
-      or 'a step needs a "reader" and a "writer", or a "tasklet", or "decide", or "split"')
+      or 'a step needs a "reader" and a "writer", or a "tasklet", or "decide", or "split", or a "job"')
   end
   for _, key in ipairs(check.sorted_keys(BELONGS_WITH)) do
     if step[key] ~= nil and not BELONGS_WITH[key][found] then
@@ -191,6 +192,7 @@ local function define_step(where, step, job, database)
   end
   add_rules(step, made)
   settings.check(place, step)
+  nested_job.define(made, job)
   if step.split and #step.split == 0 then
     check.fail(place, '"split" needs at least one list of steps')
   end

@@ -39,6 +39,8 @@ local describe = require "rebatch.history.describe"
 ---@field tasklet? rebatch.Tasklet|fun(ctx: rebatch.Context): any
 ---@field decide? fun(ctx: rebatch.Context): string
 ---@field split? rebatch.Step[][]
+---@field job? rebatch.Job|string|fun(ctx: rebatch.Context): rebatch.Job|string Another job to run, or its file.
+---@field params? table<string, any>|fun(ctx: rebatch.Context): table For that job. Each may be a function of `ctx`.
 
 ---@class rebatch.JobSpec
 ---@field name string
@@ -85,6 +87,9 @@ function job.definition(made)
   return definition
 end
 
+---@type table<string, boolean?>
+local is_loading = {}
+
 ---The job that a file returns. Raises if there is none.
 ---@param path string
 ---@return rebatch.Job
@@ -93,8 +98,12 @@ function job.load(path)
   local chunk, problem = loadfile(path, "t")
   if not chunk then
     error(problem, 0)
+  elseif is_loading[file] then
+    error(("%s loads itself; a job cannot nest itself"):format(path), 0)
   end
+  is_loading[file] = true
   local ok, result = pcall(chunk)
+  is_loading[file] = nil
   if not ok then
     local is_unplaced = type(result) == "string" and not result:find "^[^\n]-:%d+:"
     error(is_unplaced and path .. ": " .. result or result, 0)

@@ -38,7 +38,7 @@ end
 
 ---@param repository rebatch.Store
 ---@param instance_id integer
-return function(repository, instance_id)
+local function clear_away(repository, instance_id)
   local checkpoints, is_unfinished = core.history(repository.db, "checkpoints", instance_id), {}
   for _, checkpoint in ipairs(checkpoints) do
     is_unfinished[checkpoint.step] = is_unfinished[checkpoint.step] or checkpoint.completed == 0
@@ -54,4 +54,13 @@ return function(repository, instance_id)
       end
     end
   end
+  local db, is_seen = repository.db, {}
+  for _, link in ipairs(core.has_ledger(db) and core.history(db, "nested", instance_id) or {}) do
+    if not is_seen[link.instance_id] and core.history(db, "instance", link.instance_id)[1].status == "ABANDONED" then
+      clear_away(repository, link.instance_id)
+    end
+    is_seen[link.instance_id] = true
+  end
 end
+
+return clear_away

@@ -102,20 +102,29 @@ function describe.screenful(steps, is_dull)
   return shown, #shown < #steps and ("\nand %s more"):format(text.count(#steps - #shown)) or ""
 end
 
+---@param rows string[][]
+---@param execution rebatch.Execution
+---@param prefix string For the steps of a nested job.
+---@return table[] # Each row also has `is_dull`.
+local function add_step_rows(rows, execution, prefix)
+  for _, step in ipairs(execution.steps) do
+    local name = prefix .. text.printable(step.name)
+    rows[#rows + 1] = {
+      name, describe.status(step), text.count(step.read), text.count(step.written),
+      text.count(step.filtered), text.count(describe.skips(step)), text.count(step.commits),
+      describe.took(step, execution), is_dull = (step.part ~= nil or prefix ~= "") and step.status == "COMPLETED",
+    }
+    if step.nested then
+      add_step_rows(rows, step.nested, name .. "/")
+    end
+  end
+  return rows
+end
+
 ---@param execution rebatch.Execution
 ---@return string
 function describe.steps(execution)
-  local rows = {}
-  local steps, rest = describe.screenful(execution.steps, function(step)
-    return step.part ~= nil and step.status == "COMPLETED"
-  end)
-  for index, step in ipairs(steps) do
-    rows[index] = {
-      text.printable(step.name), describe.status(step), text.count(step.read), text.count(step.written),
-      text.count(step.filtered), text.count(describe.skips(step)), text.count(step.commits),
-      describe.took(step, execution),
-    }
-  end
+  local rows, rest = describe.screenful(add_step_rows({}, execution, ""), function(row) return row.is_dull end)
   return text.table({ "STEP", "STATUS", ">READ", ">WRITTEN", ">FILTERED", ">SKIPPED", ">COMMITS", ">TOOK" },
     rows) .. rest
 end
@@ -194,6 +203,9 @@ local function step_work(step)
     return component_name(step.tasklet)
   elseif step.decide then
     return "decision"
+  elseif step.job then
+    local name = type(step.job) == "table" and step.job.name or step.job
+    return "job " .. (type(name) == "string" and text.printable(name) or "from a function")
   elseif step.split then
     return ("split, %d ways"):format(#step.split)
   end

@@ -28,6 +28,7 @@ local errors = require "rebatch.errors"
 ---@field fraction? number How much of the input is behind, where the reader can tell.
 ---@field started_at string
 ---@field ended_at? string
+---@field nested? rebatch.Execution The one that it launched, if it nests a job.
 ---@field items? any[] In a dry run.
 
 ---@class rebatch.Execution
@@ -50,6 +51,7 @@ local errors = require "rebatch.errors"
 ---@field warnings string[]
 ---@field steps rebatch.StepExecution[] Those it ran, in order.
 ---@field totals table<string, rebatch.Counts> Over all attempts of the instance.
+---@field parent? { job: string, execution_id: integer, step: string? } What launched it, if it is nested.
 ---@field dry_run? boolean
 ---@field passed_over? string[] In a dry run.
 
@@ -239,6 +241,25 @@ local function add_earlier_warnings(db, execution)
 end
 
 ---@param db rebatch.Connection
+---@param execution rebatch.Execution
+---@param row table
+---@param step_rows table[]
+local function add_relatives(db, execution, row, step_rows)
+  local parent = row.place:find "^nested " and core.history(db, "parent", row.id)[1]
+  execution.parent = parent and {
+    job = parent.job, execution_id = parent.parent_execution_id,
+    step = parent.step and history.step_name(parent.step, parent.part),
+  } or nil
+  local launched, nests_jobs = {}, core.decode_state(row.outline).nests_jobs
+  for _, link in ipairs(nests_jobs and core.history(db, "nested", row.instance_id) or {}) do
+    launched[link.parent_step_id] = link.execution_id
+  end
+  for index, step in ipairs(step_rows) do
+    execution.steps[index].nested = launched[step.id] and history.execution(db, launched[step.id])
+  end
+end
+
+---@param db rebatch.Connection
 ---@param row table
 ---@param totals table<integer, table<string, rebatch.Counts>> By instance; all its attempts share them.
 ---@return rebatch.Execution
@@ -251,14 +272,16 @@ local function execution_of(db, row, totals)
     end
   end
   totals[row.instance_id] = totals[row.instance_id] or history.totals(db, row.instance_id)
+  local step_rows = core.history(db, "steps", row.id)
   local execution = setmetatable({
     id = row.id, instance_id = row.instance_id, instance_number = row.instance_number, job = row.job,
     job_file = row.job_file, params = core.decode_state(row.params), status = status, exit_code = row.exit_code,
     error = error_of(row), alive = alive, recovered = row.recovered == 1, host = row.host, pid = row.pid,
     started_at = row.started_at, ended_at = row.ended_at, warnings = history.list(),
     job_state = core.decode_state(row.job_state or row.running_job_state),
-    steps = history.steps(core.history(db, "steps", row.id)), totals = totals[row.instance_id],
+    steps = history.steps(step_rows), totals = totals[row.instance_id],
   }, history.Execution)
+  add_relatives(db, execution, row, step_rows)
   history.add_warnings(execution, row.warnings)
   if status == "COMPLETED" then
     add_earlier_warnings(db, execution)

@@ -17,6 +17,7 @@ local screen = require "rebatch.history.screen"
 ---@class rebatch.Inspection
 ---@field execution rebatch.Execution
 ---@field attempts rebatch.Execution[] All executions of its instance, oldest first.
+---@field nested rebatch.Execution[] The last execution of each instance that its steps have nested.
 ---@field steps rebatch.StepInspection[]
 ---@field audit rebatch.AuditEntry[]
 ---@field next_action? "wait"|"recover"|"restart"
@@ -56,6 +57,7 @@ local function add_steps(outline, steps, split)
       name = step.name, again = step.allow_start_if_complete, start_limit = step.start_limit,
       in_split = split and true, split = split, branch = split and steps[1].name,
     }
+    outline.nests_jobs = outline.nests_jobs or step.nests_job
     for _, branch in ipairs(step.branches) do
       add_steps(outline, branch, step.name)
     end
@@ -186,7 +188,23 @@ local function next_action(last, restartable)
   if not last.ended_at then
     return last.alive and "wait" or "recover"
   end
-  return restartable and (last.status == "FAILED" or last.status == "STOPPED") and "restart" or nil
+  return restartable and not last.parent and (last.status == "FAILED" or last.status == "STOPPED") and "restart" or nil
+end
+
+---@param attempts rebatch.Execution[]
+---@return rebatch.Execution[]
+local function last_of_nested(attempts)
+  local found, places = history.list(), {}
+  for _, attempt in ipairs(attempts) do
+    for _, step in ipairs(attempt.steps) do
+      local id = step.nested and step.nested.instance_id
+      if id then
+        places[id] = places[id] or #found + 1
+        found[places[id]] = step.nested
+      end
+    end
+  end
+  return found
 end
 
 ---@param db rebatch.Connection
@@ -199,7 +217,7 @@ function inspect.instance(db, execution)
   return setmetatable({
     execution = execution, attempts = attempts, steps = inspect_steps(db, execution, outline),
     audit = history.audit(db, execution.instance_id), restartable = outline.restartable, folder = outline.folder,
-    next_action = next_action(attempts[#attempts], outline.restartable),
+    next_action = next_action(attempts[#attempts], outline.restartable), nested = last_of_nested(attempts),
   }, { __name = "rebatch.inspection", __tostring = function(inspection) return screen(inspection, location) end })
 end
 

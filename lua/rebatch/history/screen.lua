@@ -27,6 +27,10 @@ local function heading(execution)
     lines[#lines + 1] = ("  ended    %s UTC"):format(text.time(execution.ended_at))
   end
   lines[#lines + 1] = "  worker   " .. worker(execution)
+  if execution.parent then
+    lines[#lines + 1] = ("  within   execution %d of %s"):format(execution.parent.execution_id,
+      text.printable(execution.parent.job))
+  end
   if next(execution.job_state or {}) then
     lines[#lines + 1] = "  state    " .. text.shorten(text.value(execution.job_state), STATE_WIDTH)
   end
@@ -110,6 +114,13 @@ local function attempts(all)
   return #all > 1 and history .. (earlier > 0 and ("\nand %d before these"):format(earlier) or "") or nil
 end
 
+---@param nested rebatch.Execution[]
+---@return string?
+local function nested_jobs(nested)
+  local shown, rest = describe.screenful(nested, function(execution) return execution.status == "COMPLETED" end)
+  return shown[1] and describe.history(shown) .. rest
+end
+
 ---@param entries rebatch.AuditEntry[]
 ---@return string?
 local function audit_trail(entries)
@@ -163,7 +174,9 @@ local function next_commands(inspection, repo)
     suggest("records the worker's death", "recover", last.id)
   end
   local is_at_a_halt = action == "recover" or last.status == "FAILED" or last.status == "STOPPED"
-  if is_at_a_halt and inspection.restartable then
+  if is_at_a_halt and last.parent then
+    suggest("it resumes only with the job that nests it", "show", last.parent.execution_id)
+  elseif is_at_a_halt and inspection.restartable then
     suggest_restart(inspection, suggest)
   elseif is_at_a_halt then
     suggest("it cannot be restarted; then undo what it wrote, and run it with --next", "abandon", last.id)
@@ -191,6 +204,7 @@ return function(inspection, repo)
   if inspection.next_action or #inspection.attempts > 1 then
     add("Over all attempts", totals(inspection))
   end
+  add("Nested jobs", nested_jobs(inspection.nested))
   add("Committed state", committed_state(inspection.steps))
   add("Attempts", attempts(inspection.attempts))
   add("Audit trail", audit_trail(inspection.audit))

@@ -81,4 +81,11 @@ function advice.on_other_params(match, execution)
     execution.job, advice.difference(match), table.concat(words, " "), advice.start_afresh(execution))
 end
 
+---@param execution rebatch.Execution
+---@return string
+function advice.on_nested(execution)
+  return ("execution %d is nested in the job %s, and resumes only with it; see `rebatch show %d`")
+    :format(execution.id, execution.parent.job, execution.parent.execution_id)
+end
+
 return advice

@@ -67,6 +67,7 @@ end
 
 function calls.load(scope, checkpoint)
   states.load(scope, checkpoint)
+  scope.round = checkpoint.round
   local attempt = scope.attempt
   attempt.id, attempt.token, attempt.exhausted = checkpoint.id, checkpoint.token, checkpoint.exhausted
   attempt.taken, attempt.written, attempt.reader_state = checkpoint.taken, checkpoint.written, scope.states.reader

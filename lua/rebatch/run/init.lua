@@ -55,13 +55,13 @@ local CODES = {
   definition_changed = true, not_found = true, stopped = true, usage = true,
 }
 
----@type rebatch.Store?
-local store_in_use
+---@type { store: rebatch.Store? } That of the outermost run. It must not keep a forgotten repository open.
+local in_use = setmetatable({}, { __mode = "v" })
 
 ---@param store rebatch.Store
 ---@return boolean
 function run.uses(store)
-  return store == store_in_use and core.is_running()
+  return store == in_use.store and core.is_running()
 end
 
 ---@param err rebatch.Error
@@ -93,7 +93,7 @@ end
 ---@param stored? table An execution's parameters.
 ---@return rebatch.Definition? definition
 ---@return rebatch.ParamValues|rebatch.Error values_or_err
-local function prepare(job, given, stored)
+function run.prepare(job, given, stored)
   if not job_module.is(job) then
     error("expected a job, as made by rebatch.job or rebatch.load, not " .. check.show(job), 0)
   end
@@ -122,12 +122,11 @@ local function enter_engine(session, request)
   request.accept_changed_input, request.signals = options.accept_changed_input, options.signals ~= false
   request.deadline, request.limit = options.deadline or math.huge, options.limit or DRY_RUN_LIMIT
   request.strict, request.secrets = options.strict or session.definition.strict, session.params.secrets
+  request.nested = session.parent ~= nil
   if not core.is_running() then
-    store_in_use = session.store
+    in_use.store = session.store
   end
-  local status, id, err, warnings = core.run(session.store.db, session.definition, request, session)
-  store_in_use = nil
-  return status, id, err, warnings
+  return core.run(session.store.db, session.definition, request, session)
 end
 
 ---@param subject string
@@ -177,7 +176,7 @@ local function dry_run(session)
   local definition = session.definition
   local result = setmetatable({
     dry_run = true, job = definition.name, params = session.params.stored, status = status, exit_code = status,
-    error = cause, steps = session.samples, passed_over = history.list(), warnings = history.list(),
+    error = cause, steps = session.samples, passed_over = session.passed_over, warnings = history.list(),
   }, history.Execution)
   history.add_warnings(result, warnings)
   note_passed_over(result, definition)
@@ -222,7 +221,7 @@ local function find_instance(session, instance_id)
   local past = identity.history(db, definition.name, definition.declared)
   definition.outline = inspect.outline(definition, past)
   local match = instance_id and identity.of_instance(db, instance_id)
-    or identity.find(db, definition.name, definition.declared, session.params, past)
+    or not session.parent and identity.find(db, definition.name, definition.declared, session.params, past) or nil
   -- With no identifying parameter left, nothing says that this is the same work.
   if match and match.is_finished and next(match.dropped) and next(session.params.identifying) == nil then
     warn_once_started(session, ("%s has finished before, with identifying parameters that it no longer has; this"
@@ -269,6 +268,13 @@ local function launch(session, instance_id)
     advice.after_run(session, status, execution))
 end
 
+---@param session rebatch.Session
+---@param instance_id? integer
+---@return rebatch.Execution?, rebatch.Error?
+function run.start(session, instance_id)
+  return (session.options.dry_run and dry_run or launch)(session, instance_id)
+end
+
 ---@param store rebatch.Store
 ---@param job rebatch.Job
 ---@param given table
@@ -282,15 +288,11 @@ function run.job(store, job, given, options, stored, instance_id)
     check.fail("run options", 'unknown launcher "%s"; %s', options.launcher,
       check.suggest(options.launcher, LAUNCHERS))
   end
-  local definition, values = prepare(job, given, stored)
+  local definition, values = run.prepare(job, given, stored)
   if not definition then
     return nil, values --[[@as rebatch.Error]]
   end
-  local session = Session.new(store, definition, values --[[@as rebatch.ParamValues]], options)
-  if options.dry_run then
-    return dry_run(session)
-  end
-  return launch(session, instance_id)
+  return run.start(Session.new(store, definition, values --[[@as rebatch.ParamValues]], options), instance_id)
 end
 
 ---@param job any
@@ -315,7 +317,8 @@ function run.restart(store, job, earlier, options)
   run_options.params = nil
   local declared = job_module.is(job) and params.declare(job.params) or {}
   local stored, problem = identity.restart_params(store.db, earlier, declared, given)
-  local err = mismatch(job, earlier.id, earlier.job)
+  local err = earlier.parent and errors.refusal("not_restartable", advice.on_nested(earlier))
+    or mismatch(job, earlier.id, earlier.job)
     or problem and errors.refusal("invalid_params", ("%s: %s"):format(job.name, problem))
   if err then
     err.execution = earlier
@@ -339,7 +342,7 @@ function run.part(store, job, id, step, part, options)
   if not row then
     return nil, history.not_found(store.db, id)
   end
-  local definition, values = prepare(job, {}, core.decode_state(row.params))
+  local definition, values = run.prepare(job, {}, core.decode_state(row.params))
   local err = mismatch(job, id, row.job)
   if err then
     err.execution = execution()

@@ -20,6 +20,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field execution_id integer
 ---@field ctx rebatch.Context
 ---@field attempt rebatch.Attempt
+---@field round integer Rises each time that the step starts from nothing.
 ---@field books rebatch.Books
 ---@field ledger_marks integer[] One for each snapshot.
 ---@field listeners rebatch.Listener[]
@@ -35,6 +36,8 @@ local protocol = require "rebatch.component.protocol"
 ---@field params rebatch.ParamValues
 ---@field options rebatch.RunOptions
 ---@field samples rebatch.StepExecution[] What a dry run has seen.
+---@field passed_over string[] The steps of nested jobs that it has not tried.
+---@field parent? rebatch.Scope The step that nests this job.
 ---@field last_error? rebatch.Error The one that a callback raised last.
 ---@field error_count integer
 ---@field fresh_starts table<string, integer> How often each step or part has failed with work that it can give up.
@@ -49,7 +52,7 @@ Session.__index = Session
 function Session.new(store, definition, params, options)
   return setmetatable({
     store = store, definition = definition, params = params, options = options, samples = history.list(),
-    error_count = 0, fresh_starts = {},
+    passed_over = history.list(), error_count = 0, fresh_starts = {},
   }, Session)
 end
 
@@ -66,6 +69,9 @@ function Session:enter(setup)
   }
   for _, role in ipairs(step and not scope.is_manager and component.ROLES or {}) do
     scope[role] = step.source[role]
+  end
+  if step and step.nests_job and not scope.is_manager then
+    scope.tasklet = function() require "rebatch.run.nested" (scope) end -- that module needs this one
   end
   scope.attempt = Attempt.new {
     name = scope.name, repository = self.store.db,
