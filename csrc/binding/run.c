@@ -138,6 +138,18 @@ static int doubt(lua_State *L) {
              : rb_lua_raise(L, &error);
 }
 
+/* hide_secrets(text) -> the text, with the secrets of the run starred out */
+static int hide_secrets(lua_State *L) {
+  size_t length = 0;
+  const char *text = luaL_checklstring(L, 1, &length);
+  rb_scratch *scratch = rb_lua_push_scratch(L);
+  rb_buffer_append(&scratch->buffer, text, length);
+  if (current_run) rb_hide_secrets(&current_run->secrets, &scratch->buffer);
+  if (!rb_check_buffer(&scratch->buffer, &scratch->error)) return rb_lua_raise(L, &scratch->error);
+  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
+  return 1;
+}
+
 /* own_allocator() lets runs replace Lua's allocator, which only the program's owner may allow */
 static int own_allocator(lua_State *L) {
   (void)L;
@@ -146,7 +158,9 @@ static int own_allocator(lua_State *L) {
 }
 
 void rb_lua_add_run(lua_State *L) {
-  const luaL_Reg functions[] = {{"run", run_job}, {"is_running", is_running},       {"warn", warn},
-                                {"doubt", doubt}, {"own_allocator", own_allocator}, {NULL, NULL}};
+  const luaL_Reg functions[] = {
+      {"run", run_job}, {"is_running", is_running},     {"warn", warn},
+      {"doubt", doubt}, {"hide_secrets", hide_secrets}, {"own_allocator", own_allocator},
+      {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

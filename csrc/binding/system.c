@@ -91,6 +91,11 @@ static int monotonic(lua_State *L) {
   return 1;
 }
 
+static int now(lua_State *L) {
+  lua_pushstring(L, rb_now().text);
+  return 1;
+}
+
 static int sleep_for(lua_State *L) {
   rb_sleep(luaL_checknumber(L, 1));
   return 0;
@@ -123,6 +128,7 @@ void rb_lua_add_system(lua_State *L) {
                                 {"absolute_path", absolute_path},
                                 {"change_folder", change_folder},
                                 {"monotonic", monotonic},
+                                {"now", now},
                                 {"sleep", sleep_for},
                                 {"is_terminal", is_terminal},
                                 {"hash", hash},

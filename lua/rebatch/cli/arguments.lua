@@ -57,6 +57,12 @@ function arguments.declare_params(command)
     :args "*"
 end
 
+---@param command table
+function arguments.declare_log(command)
+  command:option("--log", "With json, standard error gets one line for each event (text).")
+    :choices { "text", "json" }
+end
+
 ---@param words string[]
 ---@return table<string, string>
 function arguments.params(words)

@@ -112,6 +112,9 @@ function cli.main(argv)
   local args = {}
   local done, err = xpcall(function()
     args = new_parser():parse(#argv > 0 and argv or { "--help" })
+    if args.log == "json" then
+      output.log_as_json()
+    end
     require("rebatch.cli." .. args.command).run(args)
   end, with_traceback)
   if done or err == ANSWERED then

@@ -22,7 +22,14 @@ function launch.declare(command)
   command:option("--launcher", "Where parts run (local)."):choices { "local", "slurm" }
   command:option("--sbatch", "An option for sbatch, as in --sbatch=--time=30. May be repeated.")
     :argname "OPTION":count "*"
+  arguments.declare_log(command)
   command:flag("-q --quiet", "Print only warnings and errors.")
+end
+
+---@param args table
+---@return boolean # Whether to tell a person how the run goes.
+local function is_chatty(args)
+  return not args.quiet and args.log ~= "json"
 end
 
 ---@param args table
@@ -40,7 +47,8 @@ local function run_options(args, meter)
     workers = args.workers,
     launcher = args.launcher,
     sbatch = args.sbatch[1] and args.sbatch,
-    progress = not args.quiet and function(update) meter:show(update) end or nil,
+    log = args.log == "json" and output.log or nil,
+    progress = is_chatty(args) and function(update) meter:show(update) end or nil,
   }
 end
 
@@ -63,13 +71,13 @@ function launch.attempt(args, attempt, is_prelude)
   local function warn_anew(execution)
     local warnings = execution.warnings or {}
     for index = warned + 1, #warnings do
-      output.warn(warnings[index])
+      output.warn(warnings[index], execution)
     end
     warned = #warnings
   end
   function options.started(execution)
     warn_anew(execution)
-    if not args.quiet and not args.dry_run then
+    if is_chatty(args) and not args.dry_run then
       output.say(("starting execution %d of %s"):format(execution.id, describe.instance(execution)))
     end
   end
@@ -83,7 +91,7 @@ function launch.attempt(args, attempt, is_prelude)
       output.json(execution)
     elseif args.dry_run then
       output.print(describe.outcome(execution))
-    elseif not args.quiet then
+    elseif is_chatty(args) then
       output.say(describe.outcome(execution))
     end
   end

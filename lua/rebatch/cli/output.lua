@@ -11,7 +11,7 @@ local COLOURS = { COMPLETED = 32, STARTED = 36, STOPPING = 33, STOPPED = 33, FAI
 
 ---@type string[]
 local secrets = {}
-local has_printed = false
+local has_printed, logs_json = false, false
 local repo_option = ""
 
 ---Adds --repo to the commands that messages suggest from now on, so that they work when pasted.
@@ -90,13 +90,48 @@ function output.json(value)
   output.write(text.escape_unicode_controls(core.encode_json(value, 2)) .. "\n")
 end
 
+---Makes every message from now on a line of JSON.
+function output.log_as_json()
+  logs_json = true
+end
+
+---@param value any
+---@return any
+local function fit_for_log(value)
+  if type(value) ~= "table" then
+    return type(value) == "string" and text.printable_lines(without_secrets(value)) or value
+  end
+  local copy = {}
+  for key, field in pairs(value) do
+    copy[key] = fit_for_log(field)
+  end
+  return copy
+end
+
+---The line goes out in one write, since workers share standard error.
+---@param entry table
+function output.log(entry)
+  entry.time, entry.message = entry.time or core.now(), entry.message and with_repo(entry.message)
+  io.stderr:write(core.encode_json(fit_for_log(entry)) .. "\n")
+end
+
 ---@param message string
 function output.say(message)
+  if logs_json then
+    return output.log { level = "info", event = "message", message = message }
+  end
   io.stderr:write(for_people(message, STDERR), "\n")
 end
 
 ---@param message string
-function output.warn(message)
+---@param execution? rebatch.Execution The one concerned.
+function output.warn(message, execution)
+  if logs_json then
+    local about = execution or {}
+    return output.log {
+      level = "warning", event = "warning", message = message, job = about.job, execution_id = about.id,
+    }
+  end
   output.say("warning: " .. message)
 end
 
@@ -105,7 +140,13 @@ end
 ---@param as_json boolean?
 ---@param silently boolean?
 function output.complain(err, as_json, silently)
-  if not silently then
+  if logs_json and not silently then
+    local about = err.execution or {}
+    output.log {
+      level = err.code == "stopped" and "warning" or "error", event = "error", code = err.code, kind = err.kind,
+      message = err.message, job = about.job, execution_id = about.id,
+    }
+  elseif not silently then
     output.say("rebatch: " .. err.message)
   end
   if as_json and not has_printed then

@@ -1,4 +1,5 @@
 local arguments = require "rebatch.cli.arguments"
+local output = require "rebatch.cli.output"
 
 ---@type rebatch.cli.Command
 return {
@@ -17,6 +18,7 @@ return {
     command:flag("--strict", "Make each doubt an error, not a warning.")
     command:option("--peers", "How many parts run at a time, and so share a `rate`."):argname "N"
       :convert(arguments.whole_number("--peers", 1))
+    arguments.declare_log(command)
   end,
 
   run = function(args)
@@ -25,7 +27,9 @@ return {
     end
     local job = arguments.job(args.job_file)
     local repo <close> = arguments.repository(args)
-    assert(repo:work(job, args.execution, args.step, args.part or args.index,
-      { accept_changed_input = args.accept_changed_input, strict = args.strict, peers = args.peers }))
+    assert(repo:work(job, args.execution, args.step, args.part or args.index, {
+      accept_changed_input = args.accept_changed_input, strict = args.strict, peers = args.peers,
+      log = args.log == "json" and output.log or nil,
+    }))
   end,
 }

@@ -106,7 +106,7 @@ end
 ---@param id integer
 ---@param step string
 ---@param part string|integer Its name, or its position in the plan.
----@param options? { accept_changed_input: boolean?, strict: boolean?, peers: integer? }
+---@param options? { accept_changed_input: boolean?, strict: boolean?, peers: integer?, log: function? }
 ---@return true? completed
 ---@return rebatch.Error? err
 function Repository:work(job, id, step, part, options)
@@ -114,7 +114,7 @@ function Repository:work(job, id, step, part, options)
   check.value("repo:work", "step", step, "string")
   check.value("repo:work", "part", part, "string|positive")
   check.options("repo:work", options or {},
-    { accept_changed_input = "boolean?", strict = "boolean?", peers = "positive?" })
+    { accept_changed_input = "boolean?", strict = "boolean?", peers = "positive?", log = "function?" })
   check.value("repository", "id", id, "integer")
   return attempt(function()
     return run.part(store, job, math.tointeger(id) --[[@as integer]], step, part, options or {})

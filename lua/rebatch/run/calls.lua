@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local events = require "rebatch.run.events"
 local fields = require "rebatch.run.fields"
 local listeners = require "rebatch.define.listeners"
+local log = require "rebatch.run.log"
 local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 local publication = require "rebatch.run.publication"
@@ -35,6 +36,9 @@ function calls.find_database(scope)
 end
 
 function calls.notify(scope, event)
+  if scope.session.options.log and log[event.name] then
+    log[event.name](scope, event)
+  end
   events[event.name](scope, event)
 end
 
@@ -61,7 +65,7 @@ local function traits_of(scope)
     writer_overlaps = protocol.field(writer, "overlaps") == true,
     has_chunk_listeners = is_heard "before_chunk" or is_heard "after_chunk" or is_heard "on_chunk_error",
     publishes_in_order = scope.arrival ~= nil and step.staged.is_ordered,
-    has_fault_listeners = is_heard "on_skip" or is_heard "on_retry",
+    has_fault_listeners = is_heard "on_skip" or is_heard "on_retry" or scope.session.options.log ~= nil,
   }
 end
 

@@ -31,6 +31,7 @@ local Session = require "rebatch.run.session"
 ---@field signals? boolean Whether SIGINT, SIGTERM and SIGHUP ask for a stop; true.
 ---@field progress? fun(progress: rebatch.Progress)
 ---@field started? fun(execution: rebatch.Execution)
+---@field log? fun(entry: rebatch.LogEntry)
 ---@field workers? integer In place of each step's own.
 ---@field peers? integer For a worker: how many parts run at a time.
 ---@field launcher? "local"|"slurm"
@@ -45,6 +46,7 @@ local OPTIONS = {
   recover = "boolean?", next = "boolean?", accept_changed_input = "boolean?", dry_run = "boolean?",
   limit = "positive?", deadline = "seconds?", signals = "boolean?", progress = "function?",
   started = "function?", workers = "positive?", launcher = "string?", sbatch = "list?", strict = "boolean?",
+  log = "function?",
 }
 local LAUNCHERS = { ["local"] = true, slurm = true }
 local DRY_RUN_LIMIT = 100

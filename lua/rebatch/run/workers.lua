@@ -80,6 +80,7 @@ local function worker_command(scope, peers)
   local words = { "/dev/null", "worker", session.definition.file, tostring(scope.execution_id), scope.step.name }
   words[#words + 1] = session.options.accept_changed_input and "--accept-changed-input" or nil
   words[#words + 1] = session.options.strict and "--strict" or nil
+  words[#words + 1] = session.options.log and "--log=json" or nil
   words[#words + 1] = scope.step.kind == "partition" and "--peers=" .. peers or nil
   return table.move(words, 1, #words, #command + 1, command)
 end
