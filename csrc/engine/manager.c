@@ -169,7 +169,8 @@ static bool run_unfinished(manager *parts, rb_error *error) {
 
 static bool is_like_a_crash(const rb_error *failure) {
   return rb_error_is(failure, "worker_lost") || rb_error_is(failure, "start_limit") ||
-         rb_error_is(failure, "fenced") || rb_error_is(failure, "target_behind");
+         rb_error_is(failure, "fenced") || rb_error_is(failure, "target_behind") ||
+         rb_error_is(failure, "nested");
 }
 
 /* Leaves `failure` empty for a part that has completed or stopped. */

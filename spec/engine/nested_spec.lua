@@ -200,6 +200,26 @@ describe("a nested job", function()
     assert.same({ "a.csv", "b.csv" }, loaded)
   end)
 
+  it("takes no transition when a part cannot launch it", function()
+    local repo <close> = assert(rebatch.open ":memory:")
+    local err = jobs.failure(repo:run(parent_of(jobs.copy({}, { params = WITH_TAG.params }),
+      { partition = function() return { 1 } end, on = { FAILED = rebatch.flow.complete() } })))
+    assert.equal("nested", err.kind)
+    assert.matches('"tag" (text) is missing', err.message, 1, true)
+  end)
+
+  it("runs in a split, and again on a restart with allow_start_if_complete", function()
+    local repo <close>, log = assert(rebatch.open ":memory:"), {}
+    local job = rebatch.job { name = "parent", steps = {
+      { name = "both", split = {
+        { { name = "always", job = jobs.of(jobs.logged(log, "always")), allow_start_if_complete = true } },
+        { { name = "once", job = jobs.of(jobs.logged(log, "once")) } } } },
+      jobs.logged(log, "last", {}, jobs.fail_first(1)) } }
+    jobs.failure(repo:run(job))
+    assert(repo:run(job))
+    assert.same({ "always", "once", "last", "always", "last" }, log)
+  end)
+
   it("shows under its parent", function()
     write_files()
     support.write("fail", "no good")

@@ -103,9 +103,21 @@ local function check_same_work(session, last)
   local cause = definition.name ~= last.job and "nests " .. definition.name
     or changed and may_have_worked(db, last) and "gives it other identifying parameters"
   if cause then
-    errors.raise("definition_changed", ("execution %d of %s is unfinished, but the step now %s; put the step back as"
-      .. " it was, or `rebatch abandon %d`"):format(last.id, last.job, cause, session.parent.execution_id))
+    check.fail(session.parent.step.where, "execution %d of %s is unfinished, but the step now %s; put the step back as"
+      .. " it was, or `rebatch abandon %d`", last.id, last.job, cause, session.parent.execution_id)
   end
+end
+
+---@param scope rebatch.Scope
+---@param place string
+---@param last? rebatch.Execution Of the instance to resume.
+---@return rebatch.Execution?, rebatch.Error?
+local function launch(scope, place, last)
+  local session = new_session(scope, place)
+  if last then
+    check_same_work(session, last)
+  end
+  return run.start(session, last and last.instance_id)
 end
 
 ---@param scope rebatch.Scope
@@ -131,7 +143,7 @@ local function raise_cause(err)
       failed.id and (" (execution %d)"):format(failed.id) or "", cause.place and " in " .. cause.place or "",
       cause.message), { traceback = cause.traceback })
   end
-  errors.raise(err.kind, err.message)
+  errors.raise("nested", err.message)
 end
 
 ---@param scope rebatch.Scope
@@ -141,11 +153,8 @@ return function(scope)
   local last = not scope.session.options.dry_run and history.executions(db, "nested at", scope.instance_id, place)[1]
   local completed, err = last and last.status == "COMPLETED" and last or nil, nil
   if not completed then
-    local session = new_session(scope, place)
-    if last then
-      check_same_work(session, last)
-    end
-    completed, err = run.start(session, last and last.instance_id or nil)
+    local returned, execution, refusal = pcall(launch, scope, place, last or nil)
+    completed, err = returned and execution or nil, not returned and errors.from(execution) or refusal
   end
   local result = completed or err and (err.code == "failed" or err.code == "stopped") and err.execution
   if result then
