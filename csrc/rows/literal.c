@@ -21,7 +21,11 @@ static void append_string(rb_buffer *out, const char *bytes, size_t length) {
       continue;
     }
     rb_buffer_append(out, bytes + plain, at - plain);
-    rb_buffer_format(out, byte == '"' || byte == '\\' ? "\\%c" : "\\x%02X", byte);
+    if (byte == '"' || byte == '\\') {
+      rb_buffer_append(out, (char[]){'\\', (char)byte}, 2);
+    } else {
+      rb_buffer_format(out, "\\x%02X", byte);
+    }
     plain = ++at;
   }
   rb_buffer_append(out, bytes + plain, length - plain);

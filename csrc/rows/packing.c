@@ -1,6 +1,7 @@
 #include "rows/packing.h"
 
-#include <inttypes.h>
+#include "base/number.h"
+
 #include <stdlib.h>
 
 /* The letters are stored, so they must not follow the order of the types. */
@@ -17,7 +18,9 @@ static void pack(rb_buffer *out, const rb_value *values, size_t count) {
     int64_t number = rb_has_bytes(value)    ? (int64_t)value->length
                      : rb_is_nothing(value) ? 0
                                             : value->integer;
-    rb_buffer_format(out, "%c%" PRId64 ":", letters[value->type], number);
+    rb_buffer_append_byte(out, letters[value->type]);
+    rb_append_integer(out, number);
+    rb_buffer_append_byte(out, ':');
     if (rb_has_bytes(value)) rb_buffer_append(out, value->bytes, value->length);
   }
 }

@@ -109,6 +109,17 @@ steps.each("a step", function(world)
       assert.same({ 50015001 }, written)
     end)
 
+    it("keeps the origins of the rows that `add` makes, across a restart", function()
+      local step = collecting { chunk = 2, reader = steps.csv "id\n1\n1\n1\n", processor = {
+        group { by = "id", start = function() return { items = {} } end,
+          add = function(found) table.insert(found.items, {}) end },
+        expand(spread), function(_, ctx) return ctx.source.line end } }
+      assert.equal("STOPPED", world.run(stop_after_a_chunk(step)).status)
+      step.listeners = nil
+      steps.clean(world.again(step))
+      assert.same({ 2, 3, 4 }, written)
+    end)
+
     it("doubts an item with no key", function()
       steps.warned(world.run(collecting { reader = steps.csv "id\n1\n", processor = group { by = "ID" } }),
         "no key", "line 2")
@@ -189,6 +200,18 @@ steps.each("a step", function(world)
       steps.clean(world.run { writer = steps.table { key = "id" },
         reader = readers.chain { csv("a.csv", "id,a\n2,z\n"), csv("b.csv", "id,b\n") } })
       assert.same({ "1|x|~", "2|z|y" }, world.rows { "id", "a", "b" })
+    end)
+
+    it("moves the mark of a cursor that had ended before a restart", function()
+      world.fresh "id BIGINT"
+      world.sql "INSERT INTO t VALUES (1)"
+      local step = collecting { chunk = 2, reader = readers.chain {
+        readers.sql { query = "SELECT id FROM t", key = "id", cursor = { column = "id" } }, jobs.numbers(2) } }
+      assert.equal("STOPPED", world.run(stop_after_a_chunk(step)).status)
+      step.listeners = nil
+      steps.clean(world.again(step))
+      steps.clean(world.again(step, {}, { next = true }))
+      assert.same({ { id = 1 }, 1, 2, 1, 2 }, written)
     end)
 
     it("refuses to resume with other readers, or one that has no position", function()

@@ -147,9 +147,10 @@ local function flush(self, emit, ctx)
 end
 
 ---What one link gives at the end may keep a later one at work, so each is flushed once more.
+---@param self table
 ---@param emit rebatch.Emit
 ---@param ctx rebatch.Context
-function Chain:finish(emit, ctx)
+local function finish(self, emit, ctx)
   for index = 1, #self._links do
     self:_pass(index, "flush", nil, nil, emit, ctx)
     self:_pass(index, "finish", nil, nil, emit, ctx)
@@ -202,6 +203,7 @@ local function add_links(where, list, chain, seen)
       chain._links[#chain._links + 1], seen[link] = link, true
       chain.holds_items = chain.holds_items or protocol.field(link, "holds_items")
       chain.flush = chain.flush or protocol.field(link, "flush") and flush
+      chain.finish = chain.finish or protocol.field(link, "finish") and finish
     end
   end
 end

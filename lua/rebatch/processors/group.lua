@@ -48,7 +48,9 @@ end
 ---@param state table
 ---@param ctx rebatch.Context
 function Group:update(state, ctx)
-  self._origins = self._origins or self._open and nesting.origins_within(self._open.value, protocol.attempt(ctx))
+  if not self._origins and self._open and type(self._open.value) == "table" then
+    self._origins = nesting.origins_within(self._open.value, protocol.attempt(ctx), {})
+  end
   state.held, state.origins = self._open, self._origins
 end
 

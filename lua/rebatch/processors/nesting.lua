@@ -1,42 +1,51 @@
 -- The items within a group: where each came from, and taking back a failed `add`.
 
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 
----It has the shape of the value that it describes.
----@class rebatch.OriginTree
----@field origin? rebatch.Origin
----@field within? table<any, rebatch.OriginTree>
+---The origin of a table, encoded; or if it has traced tables within it, that and their trees. It is stored at every
+---commit, which text makes cheap.
+---@alias rebatch.OriginTree string|{ origin: string?, within: table<any, rebatch.OriginTree> }
 
 local nesting = {}
 
----@param value any
+local text_of = setmetatable({}, { __mode = "k", __index = function(texts, origin)
+  texts[origin] = core.encode_state(origin)
+  return texts[origin]
+end })
+
+---@param value table
 ---@param attempt rebatch.Attempt
----@param above? table<table, boolean>
+---@param above table<table, boolean?>
 ---@return rebatch.OriginTree? # None if nothing in the value has been traced.
 function nesting.origins_within(value, attempt, above)
-  above = above or {}
-  if type(value) ~= "table" or above[value] then
-    return nil
-  end
-  local within = {}
+  local origin, within = attempt.origins[value], nil
   above[value] = true
   for key, inner in next, value do
-    within[key] = nesting.origins_within(inner, attempt, above)
+    local tree = type(inner) == "table" and not above[inner] and nesting.origins_within(inner, attempt, above)
+    if tree then
+      within = within or {}
+      within[key] = tree
+    end
   end
   above[value] = nil
-  local tree = { origin = attempt.origins[value], within = next(within) ~= nil and within or nil }
-  return next(tree) and tree
+  local text = origin and text_of[origin]
+  return within and { origin = text, within = within } or text
 end
 
 ---@param value table
 ---@param tree rebatch.OriginTree
 ---@param attempt rebatch.Attempt
 function nesting.trace_within(value, tree, attempt)
-  if tree.origin then
-    attempt:trace(value, tree.origin)
+  local text = tree
+  if type(tree) == "table" then
+    text = tree.origin
+    for key, inner in pairs(tree.within) do
+      nesting.trace_within(value[key], inner, attempt)
+    end
   end
-  for key, inner in pairs(tree.within or {}) do
-    nesting.trace_within(value[key], inner, attempt)
+  if text then
+    attempt:trace(value, attempt.origins[value] or core.decode_state(text))
   end
 end
 

@@ -51,10 +51,13 @@ function Chain:update(state, ctx)
   state.current, state.reads = self._current, self:_counts_reads() and self._reads or nil
 end
 
----@param ctx rebatch.Context
-function Chain:committed(ctx)
-  for _, reader in ipairs(self._readers) do
-    protocol.call(reader, "committed", ctx)
+for _, method in ipairs { "committed", "check_step" } do
+  ---@param self table
+  ---@param argument any
+  Chain[method] = function(self, argument)
+    for _, reader in ipairs(self._readers) do
+      protocol.call(reader, method, argument)
+    end
   end
 end
 
