@@ -16,19 +16,19 @@ struct rb_host {
 
 struct rb_scope {
   rb_host *host;
-  int reference; /* in the registry, to its slots */
   rb_lua_db *db;
   const char *step;
+  int reference; /* in the registry, to its slots */
   bool has_doubted_digits;
+  bool has_blobs; /* in the chunk in hand */
 
   /* The chunk in hand. */
   rb_batch *batch;
   uint64_t generation;
   const rb_record *record; /* last read, for as long as it is the item in hand */
-  bool has_blobs;
-  size_t most_held; /* RB_ITEMS has nothing beyond so many */
-  size_t handed;    /* writers have had none of the items from this one on */
-  size_t placed;    /* so many are in RB_PLACES */
+  size_t most_held;        /* RB_ITEMS has nothing beyond so many */
+  size_t handed;           /* writers have had none of the items from this one on */
+  size_t placed;           /* so many are in RB_PLACES */
 
   /* source.c */
   rb_source source;

@@ -93,7 +93,7 @@ function workers.launch(scope, indexes)
   local options, launcher = session.options, session.options.launcher or "local"
   local all_at_once = launcher ~= "local" or step.kind == "split"
   local count = math.tointeger(options.workers or settings.workers(step.where, step.source, scope.ctx)
-    or all_at_once and math.max(#indexes, 2) or 1)
+    or all_at_once and math.max(#indexes, 2) or 1) --[[@as integer]]
   local reachable = session.definition.file and session.store.address ~= ":memory:"
   if launcher == "local" and (count == 1 or not reachable) then
     return nil
