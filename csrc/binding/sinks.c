@@ -111,6 +111,8 @@ static int new_table_sink(lua_State *L) {
   rb_insert_column *columns = (rb_insert_column *)(table->targets + width);
   table->insert = (rb_insert){rb_field_text(L, PLAN, "table"), columns, width,
                               rb_field_flag(L, PLAN, "upsert")};
+  table->work_name = rb_field_text(L, PLAN, "work_name");
+  table->real_name = rb_field_text(L, PLAN, "real_name");
   table->is_listed = rb_field_flag(L, PLAN, "is_listed");
   for (size_t index = 0; index < width; index++, lua_pop(L, 1)) {
     lua_rawgeti(L, PLAN, (lua_Integer)index + 1);

@@ -181,6 +181,20 @@ static bool add_row(rb_table_sink *table, const rb_item *item, rb_error *error) 
   return cells != NULL;
 }
 
+/* Returns false. The names of constraints start with their table's, and so change too. */
+static bool name_real_table(const rb_table_sink *table, rb_error *error) {
+  if (!table->work_name) return false;
+  rb_buffer message = {0};
+  const char *rest = rb_buffer_text(&error->message);
+  for (const char *found; (found = strstr(rest, table->work_name));
+       rest = found + strlen(table->work_name))
+    rb_buffer_format(&message, "%.*s%s", (int)(found - rest), rest, table->real_name);
+  rb_buffer_append_text(&message, rest);
+  rb_buffer_free(&error->message);
+  error->message = message;
+  return false;
+}
+
 /* The rows before one that is refused here go first, so that the first fault is the one told. */
 static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
   rb_table_sink *table = (rb_table_sink *)sink;
@@ -200,7 +214,7 @@ static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
   refusal.row = good + 1;
   if (ok && good < write->count) rb_error_move(error, &refusal);
   rb_error_free(&refusal);
-  return ok && good == write->count;
+  return (ok && good == write->count) || name_real_table(table, error);
 }
 
 static rb_table_doubt doubt_about_nil(const rb_table_sink *table, const rb_row *row, size_t column,
@@ -252,7 +266,7 @@ bool rb_table_inspect(rb_table_sink *table, const rb_item *items, size_t count,
   *finding = (rb_table_finding){0};
   for (const rb_item *item = items; item < items + count && !finding->item; item++) {
     if (item->row.schema->is_whole) continue;
-    if (!meet(table, &item->row, error)) return false;
+    if (!meet(table, &item->row, error)) return name_real_table(table, error);
     if (finds_doubt(table, &item->row, finding)) finding->item = item;
   }
   return true;

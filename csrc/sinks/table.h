@@ -45,8 +45,10 @@ typedef struct rb_table_finding {
 typedef struct rb_table_sink {
   rb_sink sink;
   rb_insert insert;
-  rb_target *targets; /* one for each of the insert's columns */
-  bool is_listed;     /* fields with no column are left out on purpose */
+  rb_target *targets;    /* one for each of the insert's columns */
+  bool is_listed;        /* fields with no column are left out on purpose */
+  const char *work_name; /* of a work table; errors have `real_name` in its place */
+  const char *real_name;
   bool settled[RB_TABLE_DOUBTS];
 
   const rb_target **by_name; /* in the order of their fields, in any letter case */

@@ -244,6 +244,10 @@ local VARIANTS = {
     }
   end, sees_all = true, regroups = true },
   { "writers.all", function(step) step.writer = writers.all { step.writer } end },
+  { "a staged table", function(step)
+    local options = tostring(step.writer):find "^writers%.table" and step.writer._options or {}
+    options.staged = true
+  end },
   { "rebatch.wrap", function(step)
     step.reader, step.writer = rebatch.wrap(step.reader), rebatch.wrap(step.writer)
   end },

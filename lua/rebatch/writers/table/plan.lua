@@ -7,6 +7,8 @@ local errors = require "rebatch.errors"
 ---What csrc/binding/sinks.c makes a sink of. It is a list of rebatch.TableColumn as well.
 ---@class rebatch.TablePlan
 ---@field table string Quoted.
+---@field work_name? string If it is a work table, errors name `real_name` instead.
+---@field real_name? string
 ---@field upsert boolean
 ---@field is_listed boolean
 ---@field fields string[] Of the columns, in order.

@@ -99,8 +99,9 @@ end
 ---@param work rebatch.Target
 ---@param made rebatch.TablePlan
 function Work:extend(work, made)
-  self.fresh_ids = work.driver.work:fresh_ids(work.db, Target.find(self.attempt, self.state.target).name)
-  self.plan = made
+  local real = Target.find(self.attempt, self.state.target).name
+  self.fresh_ids, self.plan = work.driver.work:fresh_ids(work.db, real), made
+  made.work_name, made.real_name = work.name.name, real.name
   for index = 1, #made do
     local witness = self.state.witnesses[made[index].name]
     if witness then
