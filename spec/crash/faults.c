@@ -1,6 +1,6 @@
 /* A preloaded library that spoils the Nth system call to change or sync a file in one folder.
  *
- *   FAULT_FOLDER     the folder, which has no subfolders
+ *   FAULT_FOLDER     the folder
  *   FAULT_AT         N, from 1
  *   FAULT            kill: SIGKILL just before the call
  *                    EIO: that call fails
@@ -12,7 +12,9 @@
  *   FAULT_LOST_SYNC  a pattern of paths whose syncs do nothing, as if the code had none
  *
  * On the disk, inodes/N is that file's contents at its last sync, and names/ is the folder as of
- * its own last sync, as hard links to those. No real sync is made, for no real power is cut. */
+ * its own last sync, as hard links to those. A subfolder's file is named "folder:file" there, and
+ * the sync of any folder keeps all names, as a journal does. No real sync is made, for no real
+ * power is cut. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -101,23 +103,35 @@ static void keep_contents(int descriptor, const struct stat *status) {
   close(copy);
 }
 
-static void keep_names(const path *folder) {
+static void link_names(DIR *kept, const char *subfolder) {
+  path folder;
+  snprintf(folder.text, sizeof folder.text, "%s/%s", setting("FAULT_FOLDER"), subfolder);
+  DIR *live = opendir(folder.text);
+  require(live);
+  for (const struct dirent *entry = readdir(live); entry; entry = readdir(live)) {
+    if (entry->d_type == DT_DIR && !*subfolder && entry->d_name[0] != '.')
+      link_names(kept, entry->d_name);
+    if (entry->d_type != DT_REG) continue;
+    path copy = copy_of(entry->d_ino);
+    path name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", subfolder, *subfolder ? ":" : "",
+             entry->d_name);
+    close(open(copy.text, O_WRONLY | O_CREAT, 0666));
+    require(linkat(AT_FDCWD, copy.text, dirfd(kept), name.text, 0) == 0);
+  }
+  closedir(live);
+}
+
+static void keep_names(void) {
   path names;
   snprintf(names.text, sizeof names.text, "%s/names", setting("FAULT_DISK"));
   DIR *kept = opendir(names.text);
-  DIR *live = opendir(folder->text);
-  require(kept && live);
+  require(kept);
   for (const struct dirent *entry = readdir(kept); entry; entry = readdir(kept)) {
     unlinkat(dirfd(kept), entry->d_name, 0);
   }
-  for (const struct dirent *entry = readdir(live); entry; entry = readdir(live)) {
-    if (entry->d_type != DT_REG) continue;
-    path copy = copy_of(entry->d_ino);
-    close(open(copy.text, O_WRONLY | O_CREAT, 0666));
-    require(linkat(AT_FDCWD, copy.text, dirfd(kept), entry->d_name, 0) == 0);
-  }
+  link_names(kept, "");
   closedir(kept);
-  closedir(live);
 }
 
 /* A later file may get the same inode number. */
@@ -141,7 +155,7 @@ EXPORTED int fsync(int descriptor) {
   if (!*setting("FAULT_DISK") || fnmatch(setting("FAULT_LOST_SYNC"), file.text, 0) == 0) return 0;
   pthread_mutex_lock(&turn);
   if (S_ISDIR(status.st_mode)) {
-    keep_names(&file);
+    keep_names();
   } else {
     keep_contents(descriptor, &status);
   }
@@ -199,6 +213,13 @@ EXPORTED int rename(const char *from, const char *to) {
   if (judge("rename", &source, false) == FAIL) return -1;
   if (source.text[0]) forget_contents(&replaced);
   return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+
+EXPORTED int renameat2(int from_folder, const char *from, int to_folder, const char *to,
+                       unsigned flags) {
+  path source = resolve(from);
+  if (judge("move", &source, false) == FAIL) return -1;
+  return (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
 }
 
 EXPORTED int statfs(const char *name, struct statfs *status) {

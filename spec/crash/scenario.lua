@@ -11,6 +11,28 @@ local MANY_FILES = 22 -- too many for readers.files to list in its state
 
 scenario.OLD_TARGET = "from an earlier night\n"
 
+-- What the job "inbox" finds.
+scenario.ARRIVALS = {
+  ["in/a.csv"] = "id,name,amount\n1,,1\n2,,2\n3,,3\n",
+  ["in/b.csv"] = "id,name,amount\n4,,4\n5,,5\n6,,broken\n",
+  ["in/c.csv"] = "id,name,amount\n1,,1\n2,,2\n3,,3\n",
+  ["in/d.csv"] = "id,name,amount\n7,,7\n50,,8\n",
+  ["in/e.csv"] = "id,name,amount\n8,,8\n",
+}
+
+-- The paths of the files in a folder and in its subfolders.
+function scenario.list(folder, paths, prefix)
+  paths, prefix = paths or {}, prefix or ""
+  for name in lfs.dir(folder) do
+    if lfs.attributes(folder .. "/" .. name, "mode") == "file" then
+      paths[#paths + 1] = prefix .. name
+    elseif not name:find "^%." then
+      scenario.list(folder .. "/" .. name, paths, name .. "/")
+    end
+  end
+  return paths
+end
+
 function scenario.from_words(words)
   local settings = {}
   for _, word in ipairs(words) do
@@ -96,6 +118,13 @@ function scenario.result(settings)
   for name, text in pairs(scenario.files(true)) do
     lines[#lines + 1] = ("file %s %q"):format(name, text)
   end
+  for _, path in ipairs(scenario.list ".") do
+    lines[#lines + 1] = path:find "/" and ("file %s %q"):format(path, support.read(path)) or nil
+  end
+  for _, entry in ipairs(repo:ledger()) do
+    lines[#lines + 1] = ("ledger %s %s %s"):format(entry.key, entry.value.outcome, entry.value.written)
+  end
+  add_rows(lines, target, "SELECT 'work table ' || name AS line FROM sqlite_schema WHERE name GLOB '_rebatch*'")
   add_rows(lines, repo, "SELECT 'instance ' || job AS line FROM rebatch_instance")
   add_rows(lines, repo, "SELECT 'still running: ' || step AS line FROM rebatch_step WHERE status = 'STARTED'")
   add_rows(lines, repo, "SELECT 'still running: ' || job AS line FROM rebatch_execution WHERE ended_at IS NULL")
@@ -127,7 +156,7 @@ end
 
 function scenario.empty_folder(folder)
   lfs.mkdir(folder)
-  for name in lfs.dir(folder) do
+  for _, name in ipairs(scenario.list(folder)) do
     os.remove(folder .. "/" .. name)
   end
 end

@@ -20,9 +20,14 @@ local function start_afresh()
     scenario.empty_folder(home .. "/" .. folder)
   end
   assert(lfs.chdir(home .. "/live"))
-  support.write("out.txt", scenario.OLD_TARGET)
-  local kept = support.write("../disk/inodes/" .. lfs.attributes("out.txt", "ino"), scenario.OLD_TARGET)
-  assert(lfs.link(kept, "../disk/names/out.txt"))
+  lfs.rmdir "done"
+  lfs.rmdir "bad"
+  lfs.mkdir "in"
+  for path, text in pairs(settings.job == "inbox" and scenario.ARRIVALS or { ["out.txt"] = scenario.OLD_TARGET }) do
+    support.write(path, text)
+    local kept = support.write("../disk/inodes/" .. lfs.attributes(path, "ino"), text)
+    assert(lfs.link(kept, "../disk/names/" .. path:gsub("/", ":")))
+  end
 end
 
 local function run_victim(fault, call)
@@ -34,9 +39,8 @@ end
 
 local function read_folder(folder, read)
   local files = {}
-  for name in lfs.dir(folder) do
-    local path = folder .. "/" .. name
-    files[name] = lfs.attributes(path, "mode") == "file" and read(path) or nil
+  for _, name in ipairs(scenario.list(folder)) do
+    files[name:gsub(":", "/")] = read(folder .. "/" .. name)
   end
   return files
 end
@@ -83,7 +87,14 @@ local TURNS = { "synced", "torn", "names", "some_files", "torn" }
 local function cut_power(turn)
   math.randomseed(turn)
   local files = CUTS[settings.cut or TURNS[turn % #TURNS + 1]]()
-  scenario.empty_folder "."
+  for _, name in ipairs(scenario.list ".") do
+    -- An input keeps its time stamps.
+    if name:find "^in/" and files[name] == support.read(name) then
+      files[name] = nil
+    else
+      os.remove(name)
+    end
+  end
   for name, text in pairs(files) do
     support.write(name, text)
   end

@@ -60,6 +60,8 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
+      it_survives("in an #inbox and staged tables", SAMPLED == 1 and 1 or 5 * SAMPLED + #fault, { job = "inbox" },
+        "move /a%.csv", "move /b%.csv", "write /b%.csv%.why")
     end
   end)
 end
@@ -105,6 +107,29 @@ describe("the clean run that the sweeps of groups compare with", function()
       "step load: read 14, written 7, filtered 12, skipped 0 2 2, commits 8",
       "step schema: read 0, written 0, filtered 0, skipped 0 0 0, commits 1",
     }, scenario.result(settings))
+  end)
+end)
+
+describe("the clean run that the sweeps of an #inbox compare with", function()
+  support.in_scratch_folder()
+
+  it("is right", function()
+    support.run "mkdir in"
+    for path, text in pairs(scenario.ARRIVALS) do
+      support.write(path, text)
+    end
+    local settings, found = { job = "inbox", database = "repo.db" }, {}
+    assert(scenario.run(settings))
+    for _, line in ipairs(scenario.result(settings)) do
+      found[#found + 1] = not line:find "^step" and (line:match "^file %S+" or line) or nil
+    end
+    assert.same({
+      "ended COMPLETED COMPLETED", "file bad/b.csv", "file bad/b.csv.why", "file bad/d.csv", "file bad/d.csv.why",
+      "file done/a.csv", "file done/c.csv", "file done/e.csv", "instance inbox", "items 1 a.csv 1", "items 2 a.csv 2",
+      "items 3 a.csv 3", "items 50 stays 0", "items 8 e.csv 8", "ledger a.csv loaded 3", "ledger b.csv quarantined nil",
+      "ledger c.csv duplicate nil", "ledger d.csv quarantined nil", "ledger e.csv loaded 1", "notes 1 a.csv 1",
+      "notes 2 a.csv 2", "notes 3 a.csv 3", "notes 8 e.csv 8", "ok", "ok",
+    }, found)
   end)
 end)
 
