@@ -1,5 +1,6 @@
 -- What the benchmark runs, in groups. A case has a `name`, a `command` to time, and a `check` of its output;
--- it may have a `prepare`, a `status` other than 0, and a `target` ratio to the case named `against`.
+-- it may have a `prepare`, a `status` other than 0, and a `target` ratio to the case named `against`. With a `part`,
+-- the command writes to that `file` how many seconds that part of it took.
 
 local support = require "spec.support"
 local workload = require "spec.bench.workload"
@@ -271,6 +272,10 @@ function groups.partitions()
     }
   end
   return cases
+end
+
+for _, name in ipairs { "inbox", "staging" } do
+  groups.order[#groups.order + 1], groups[name] = name, require("spec.bench.loads")[name]
 end
 
 return groups

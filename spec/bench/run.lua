@@ -36,7 +36,8 @@ local function measure(case)
   assert(result.status == (case.status or 0), ("%s: %s"):format(case.name, result.err))
   case.check()
   local user, system, kibibytes = support.read("time.txt"):match "(%S+) (%S+) (%d+)"
-  return { seconds = seconds, cpu = user + system, mebibytes = kibibytes / 1024 }
+  local part = case.part and tonumber(support.read(case.part.file))
+  return { seconds = seconds, cpu = user + system, mebibytes = kibibytes / 1024, part = part }
 end
 
 local function sorted(rounds, pick)
@@ -63,6 +64,9 @@ local function report(case, rounds)
   end
   print(("| %s | %.3f | %.2f | %.0f | %s | %s |"):format(case.name, median(figures "seconds"), median(figures "cpu"),
     figures("mebibytes")[#rounds], ratio, verdict))
+  if case.part then
+    print(("| of which %s | %.3f | | | | |"):format(case.part.name, median(figures "part")))
+  end
 end
 
 io.stdout:setvbuf "line"
