@@ -79,6 +79,14 @@ static int audit(lua_State *L) {
   return rb_audit_add(db, id, &entry, &error) ? 0 : rb_lua_raise(L, &error);
 }
 
+/* administer(db, sql) runs a statement that no transaction may hold, such as CREATE DATABASE */
+static int administer(lua_State *L) {
+  rb_db *db = rb_lua_check_db(L, 1)->transaction->db;
+  rb_statement statement = {.sql = luaL_checkstring(L, 2)};
+  rb_error error = {0};
+  return db->driver->run(db, &statement, &error) ? 0 : rb_lua_raise(L, &error);
+}
+
 void rb_lua_add_ledger(lua_State *L) {
   const luaL_Reg functions[] = {{"ledger", run_statement},
                                 {"has_ledger", has_ledger},
@@ -86,6 +94,7 @@ void rb_lua_add_ledger(lua_State *L) {
                                 {"try", try_action},
                                 {"check_deferred", check_deferred},
                                 {"audit", audit},
+                                {"administer", administer},
                                 {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

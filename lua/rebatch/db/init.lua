@@ -62,6 +62,10 @@ local DRIVER_FOR = { postgres = "postgresql", postgresql = "postgresql" }
 
 database.BUSY_SECONDS = 60
 
+---A crash test sets it, to send each connection to a copy.
+---@type (fun(location: string): string)?
+database.stand_in = nil
+
 ---@param location string
 ---@return string? # None for a SQLite path.
 function database.scheme(location)
@@ -88,6 +92,7 @@ local function connect(location, options)
   if type(location) ~= "string" or location == "" or location:find "\0" then
     errors.raise("db", "a database is named by a SQLite path or a postgresql:// URL")
   end
+  location = database.stand_in and database.stand_in(location) or location
   local scheme = database.scheme(location)
   return core.connect(location, options, scheme and load_module(scheme))
 end

@@ -1,6 +1,7 @@
 -- Crash tests for your own jobs: kill at each commit, resume, and compare with a clean run.
 
 local check = require "rebatch.define.check"
+local Copies = require "rebatch.testing.copies"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local scratch = require "rebatch.testing.scratch"
@@ -12,6 +13,7 @@ local trial = require "rebatch.testing.trial"
 ---@field fixture string The folder that the job runs in. It is copied, and never changed.
 ---@field params? table<string, any>
 ---@field repo? string The repository, relative to the fixture; "rebatch.db" by default.
+---@field postgres? string The URL of a database. A copy of it stands in for each that the job names.
 ---@field ignore_columns? string[] Each a column, or "table.column".
 ---@field ignore_files? string[] Names of files or folders, with * and ?.
 ---@field kills? integer The most kills to try; 200 by default.
@@ -34,6 +36,7 @@ local testing = { run_step = require "rebatch.testing.run_step" }
 local SHAPES = {
   job = "string|table", fixture = "string", params = "table?", repo = "string?", ignore_columns = "list?",
   ignore_files = "list?", kills = "positive?", seed = "integer?", keep = "boolean?", progress = "function?",
+  postgres = "string?",
 }
 
 ---One point from each of `wanted` equal stretches, so that a sample covers the whole job.
@@ -66,7 +69,7 @@ local function new_request(options, fixture, space)
   if file:sub(1, #fixture + 1) == fixture .. "/" then
     file = space.work .. file:sub(#fixture + 1) -- what it keeps beside itself is then a copy too
   end
-  return { job = file, params = options.params or {}, repo = options.repo or "rebatch.db" }
+  return { job = file, params = options.params or {}, repo = options.repo or "rebatch.db", postgres = options.postgres }
 end
 
 ---@param space rebatch.testing.Scratch
@@ -119,12 +122,17 @@ local function sweep(options, space)
   local fixture = core.absolute_path(options.fixture)
   local request = new_request(options, fixture, space)
   local ignored = { columns = options.ignore_columns or {}, files = options.ignore_files or {} }
+  if options.postgres then
+    local copies = Copies.new(options.postgres, space.root)
+    copies:drop() -- if the server cannot be reached, there is nothing to clear away later
+    space.copies = copies
+  end
   space:take(fixture)
   local total = run_cleanly(space, request)
-  local clean = snapshot.take(space.work, ignored)
+  local clean = snapshot.take(space, ignored)
   space:set_aside "clean"
   run_cleanly(space, request)
-  local variation = snapshot.compare(clean, snapshot.take(space.work, ignored))
+  local variation = snapshot.compare(clean, snapshot.take(space, ignored))
   if variation then
     differ("two clean runs differ, with no crash at all", variation)
   end
@@ -132,7 +140,7 @@ local function sweep(options, space)
   local points, kills = choose_points(total, (options.kills or 200) | 0, (options.seed or 1) | 0), 0
   for index, point in ipairs(points) do
     local was_killed, trouble = kill_and_resume(space, request, point)
-    local difference = trouble or snapshot.compare(clean, snapshot.take(space.work, ignored))
+    local difference = trouble or snapshot.compare(clean, snapshot.take(space, ignored))
     if difference then
       differ(("killed just %s commit %d of %d (kill point %d) and resumed, the job differs from a clean run")
         :format(point % 2 == 1 and "before" or "after", (point + 1) // 2, total // 2, point),

@@ -49,6 +49,7 @@ end
 ---@class rebatch.testing.Scratch
 ---@field root string
 ---@field work string
+---@field copies? rebatch.testing.Copies They are never left behind.
 ---@field keep? boolean Leave it behind.
 local Scratch = {}
 Scratch.__index = Scratch
@@ -61,6 +62,9 @@ function Scratch:take(fixture)
 end
 
 function Scratch:refresh()
+  if self.copies then
+    self.copies:drop()
+  end
   scratch.tool("rm", "-rf", self.work)
   scratch.tool("cp", "-Rp", self.root .. "/fixture", self.work)
 end
@@ -74,6 +78,9 @@ end
 function Scratch:__close()
   if not self.keep then
     scratch.tool("rm", "-rf", self.root)
+  end
+  if self.copies then
+    self.copies:drop()
   end
 end
 

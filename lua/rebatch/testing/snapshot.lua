@@ -20,12 +20,12 @@ local BESIDE_A_DATABASE = { "-wal", "-shm", "-journal", "-lock" }
 local SHOWN_WIDTH = 200
 
 ---@param repo rebatch.Repository
----@param name string
+---@param found { name: string, schema: string? }
 ---@param ignored_columns table<string, boolean>
 ---@return table<string, integer>
-local function count_rows(repo, name, ignored_columns)
-  local counts = {}
-  for _, row in ipairs(repo:query("SELECT * FROM " .. names.quote(name))) do
+local function count_rows(repo, found, ignored_columns)
+  local name, counts = found.name, {}
+  for _, row in ipairs(repo:query("SELECT * FROM " .. names.table(found.schema, name).quoted)) do
     for column in pairs(row) do
       if ignored_columns[column:lower()] or ignored_columns[(name .. "." .. column):lower()] then
         row[column] = nil
@@ -42,18 +42,25 @@ local USER_TABLES = [[
   SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual')
   AND name NOT GLOB 'rebatch_*' AND name NOT GLOB 'sqlite_*']]
 
+local SERVER_TABLES = [[
+  SELECT relname AS name, nullif(nspname, current_schema()) AS schema
+  FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r'
+  AND NOT starts_with(relname, 'rebatch_') AND nspname !~ '^(pg_|information_schema$)']]
+
 ---@param contents rebatch.testing.Snapshot
----@param folder string
----@param path string
+---@param location string
+---@param title string
+---@param listing string The query for its tables.
 ---@param ignored rebatch.testing.Ignored
-local function add_tables(contents, folder, path, ignored)
+local function add_tables(contents, location, title, listing, ignored)
   local ignored_columns = {}
   for _, column in ipairs(ignored.columns) do
     ignored_columns[column:lower()] = true
   end
-  local repo <close> = assert(rebatch.open(folder .. "/" .. path, { create = false }))
-  for _, found in ipairs(repo:query(USER_TABLES)) do
-    contents[("table %s in %s"):format(found.name, path)] = count_rows(repo, found.name, ignored_columns)
+  local repo <close> = assert(rebatch.open(location, { create = false }))
+  for _, found in ipairs(repo:query(listing)) do
+    local name = found.schema and found.schema .. "." .. found.name or found.name
+    contents[("table %s in %s"):format(name, title)] = count_rows(repo, found, ignored_columns)
   end
 end
 
@@ -72,11 +79,11 @@ local function is_ignored(path, globs)
   return false
 end
 
----@param folder string
+---@param space rebatch.testing.Scratch
 ---@param ignored rebatch.testing.Ignored
 ---@return rebatch.testing.Snapshot
-function snapshot.take(folder, ignored)
-  local contents, databases = {}, {}
+function snapshot.take(space, ignored)
+  local folder, contents, databases = space.work, {}, {}
   for path in scratch.tool("find", folder, "-type", "f", "-printf", "%P\\0"):gmatch "[^\0]+" do
     local file <close> = assert(io.open(folder .. "/" .. path, "rb"))
     local start = file:read(#SQLITE_HEADER) or ""
@@ -91,8 +98,11 @@ function snapshot.take(folder, ignored)
       contents["file " .. path .. suffix] = nil
     end
     if not is_ignored(path, ignored.files) then
-      add_tables(contents, folder, path, ignored)
+      add_tables(contents, folder .. "/" .. path, path, USER_TABLES, ignored)
     end
+  end
+  for _, name in ipairs(space.copies and space.copies:names() or {}) do
+    add_tables(contents, space.copies:url_of(name), "PostgreSQL's " .. name, SERVER_TABLES, ignored)
   end
   return contents
 end

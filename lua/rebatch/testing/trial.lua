@@ -1,5 +1,6 @@
 -- One launch of the job under test, in a process of its own: both the parent's and the child's half.
 
+local Copies = require "rebatch.testing.copies"
 local core = require "rebatch.core"
 local interpreter = require "rebatch.run.interpreter"
 local rebatch = require "rebatch"
@@ -11,6 +12,7 @@ local text = require "rebatch.text"
 ---@field job string
 ---@field params table
 ---@field repo string
+---@field postgres? string
 
 ---@class rebatch.testing.Outcome
 ---@field code string "completed", "killed", or the code of what `repo:run` returned.
@@ -39,7 +41,7 @@ end
 ---@param kill_point integer?
 function trial.serve(root, kill_point)
   local request = core.decode_state(scratch.read(root .. "/request"))
-  sandbox.confine "."
+  sandbox.confine(".", request.postgres and Copies.new(request.postgres, root))
   if kill_point then
     core.kill_at_commit_point(kill_point)
   end
@@ -70,7 +72,11 @@ function trial.launch(space, request, kill_point)
   local child = interpreter.command(('require("rebatch.testing.trial").serve(%q, %q)')
     :format(space.root, kill_point))
   local _, how, number = os.execute(("cd %s && REBATCH_REPO=%s exec %s </dev/null >../log 2>&1"):format(
-    text.shell_word(space.work), text.shell_word(request.repo), text.shell_command(child)))
+    text.shell_word(space.work), text.shell_word(Copies.covers(request.repo) and "rebatch.db" or request.repo),
+    text.shell_command(child)))
+  if space.copies then
+    space.copies:await_quiet()
+  end
   scratch.pass_on_interrupt(how, number)
   if kill_point and how == "signal" and number == SIGKILL then
     return { code = "killed" }
