@@ -37,6 +37,20 @@ describe("the example", function()
     end)
   end)
 
+  describe("drop-folder", function()
+    before_each(function() enter "drop-folder" end)
+
+    it("loads the two good files, and quarantines the broken one", function()
+      cli.has(cli.expect(0, "run", "job.lua", "--next").err, "2026-03-03.csv is quarantined")
+      assert.equal("4|12", cli.sql("rebatch.db", "SELECT count(*), sum(id) FROM orders"))
+      cli.has(cli.expect(0, "ledger").out, "duplicate")
+    end)
+
+    it("passes the crash test", function()
+      cli.has(crashtest(), "file bad/2026-03-03.csv.why", "file done/2026-03-04.csv", "table orders")
+    end)
+  end)
+
   describe("folder-reader", function()
     before_each(function() enter "folder-reader" end)
 
