@@ -1,5 +1,5 @@
--- Parts and branches know nothing of each other, so one could replace a file that another writes or reads.
--- These checks refuse that before any of them starts.
+-- Parts and branches know nothing of each other, so one could replace a file that another writes or reads, or
+-- another's rows. These checks refuse that before any of them starts.
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
@@ -106,11 +106,32 @@ local function context_with(ctx, fields)
   return setmetatable(fields, { __index = ctx })
 end
 
+---In an inbox, a later file may well replace an earlier one's rows.
+---@param step rebatch.StepDefinition
+---@param parts table
+---@param names any[]
+---@param ctx rebatch.Context
+local function check_replaced_rows(step, parts, names, ctx)
+  local owners = {}
+  for _, staging in ipairs(step.inbox and {} or step.staged.each) do
+    for _, name in ipairs(staging.replaced and names or {}) do
+      local is_known, rows = pcall(staging.replaced, context_with(ctx, { partition = parts[name] }))
+      if is_known and (owners[rows] or name) ~= name then
+        check.fail(step.where, 'the parts "%s" and "%s" would both replace the rows of %s, and so one would delete the'
+          .. " other's; add a column to `replace` that tells them apart, from ctx.partition", owners[rows], name, rows)
+      elseif is_known then
+        owners[rows] = name
+      end
+    end
+  end
+end
+
 ---@param step rebatch.StepDefinition
 ---@param parts table What the step's `partition` returned.
 ---@param ctx rebatch.Context The manager's.
 function shared_outputs.check_parts(step, parts, ctx)
   local uses, names = {}, check.sorted_keys(parts)
+  check_replaced_rows(step, parts, names, ctx)
   for _, writes in ipairs { true, false } do
     for _, name in ipairs((writes or uses[1]) and names or {}) do
       add_uses(uses, name, step, context_with(ctx, { partition = parts[name] }), writes)

@@ -34,6 +34,15 @@ local function body_of(sql)
   return sql:sub((outline(sql):find "%("))
 end
 
+---A check or an index may put the table's name before a column's, and only that can stand before a dot there.
+---@param body string
+---@return string
+local function unqualified(body)
+  local shape = outline(body)
+  local first, last = shape:find "%f[%w_$#\128-\255][%a_#\128-\255][%w_$#\128-\255]*%s*%."
+  return first and unqualified(body:sub(1, first - 1) .. body:sub(last + 1)) or body
+end
+
 ---A check that always holds can stand wherever a foreign key can.
 ---@param body string
 ---@return string
@@ -73,11 +82,11 @@ end
 function work.clone(_, db, name, made)
   local body = plain_body(db, name)
   db:exec(("CREATE TABLE %s %s"):format(made.quoted,
-    body and without_foreign_keys(body) or ("AS SELECT * FROM %s WHERE false"):format(name.quoted)))
+    body and unqualified(without_foreign_keys(body)) or ("AS SELECT * FROM %s WHERE false"):format(name.quoted)))
   for number, index in ipairs(definitions(db, name, "index")) do
     if index.sql:find "^CREATE UNIQUE" then
       db:exec(("CREATE UNIQUE INDEX %s ON %s %s"):format(names.table(made.schema, made.name .. "_" .. number).quoted,
-        quote(made.name), body_of(index.sql)))
+        quote(made.name), unqualified(body_of(index.sql))))
     end
   end
 end

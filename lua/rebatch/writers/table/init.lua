@@ -67,6 +67,10 @@ function Table:staging()
   return { {
     is_table = true, is_staged = options.staged, is_staged_in_inbox = true, replaces = options.replace ~= nil,
     is_ordered = (options.key or options.replace) ~= nil,
+    replaced = type(options.replace) == "table" and function(ctx)
+      return ("%s with %s"):format(self:_resolve_name(ctx),
+        core.encode_state(publish.resolve_match(options.replace, ctx)))
+    end or nil,
     publish_parts = options.replace == true and function(attempt, states, rejected, ctx)
       publish.shared(attempt, states[1] and states or { Work.new_state(attempt, self:_resolve_name(ctx), options) },
         rejected)
@@ -95,6 +99,7 @@ function Table:_open_work(state, ctx)
       .. " `staging`; make it with rebatch.wrap", self._name)
   end
   self._match = publish.resolve_match(options.replace, ctx)
+  publish.check_alone(attempt, self, self._name, self._match)
   if self._match then
     publish.check_replaceable(Target.find(attempt, self._name), options.key)
   end

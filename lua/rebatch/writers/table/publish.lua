@@ -53,6 +53,40 @@ function publish.resolve_match(replace, ctx)
   return values
 end
 
+-- For each attempt, by writer, its table and the values of the rows that it replaces.
+local claims = setmetatable({}, { __mode = "k" })
+
+---@param values? table<string, any>
+---@param others? table<string, any>
+---@return boolean # Whether one writer is sure to delete rows of the other.
+local function are_rivals(values, others)
+  if not values or not others then
+    local only = values or others
+    return only ~= nil and next(only) == nil
+  end
+  for name, value in pairs(values) do
+    if others[name] ~= nil and others[name] ~= value then
+      return false
+    end
+  end
+  return true
+end
+
+---@param attempt rebatch.Attempt
+---@param writer table
+---@param name string
+---@param values? table<string, any>
+function publish.check_alone(attempt, writer, name, values)
+  claims[attempt] = claims[attempt] or {}
+  for other, claim in pairs(claims[attempt]) do
+    if other ~= writer and claim.name == name and are_rivals(values, claim.values) then
+      plan.refuse("two writers of this step fill %s, and the `replace` of one would delete the other's rows; use one"
+        .. " writer in both places, or give each its own values to replace", name)
+    end
+  end
+  claims[attempt][writer] = { name = name, values = values }
+end
+
 ---@param values table<string, any>
 ---@param of rebatch.Target
 ---@return rebatch.Match
