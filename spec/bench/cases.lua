@@ -63,6 +63,7 @@ local groups = {
   order = { "sqlite", "options", "files", "postgres", "loops", "resume", "scale", "history", "partitions", "service" },
   service = require "spec.bench.service",
 }
+groups.cursors, groups.order[#groups.order + 1] = require "spec.bench.cursors", "cursors"
 
 local IMPORT = "sqlite3 .import"
 

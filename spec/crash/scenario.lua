@@ -132,6 +132,8 @@ function scenario.result(settings)
     add_rows(lines, database, "SELECT integrity_check AS line FROM pragma_integrity_check")
   end
   add_rows(lines, target, "SELECT 'left in rebatch_entry: ' || name AS line FROM rebatch_entry")
+  add_rows(lines, target, [[SELECT printf('ledger %s %s %s', name, entry_key, value) AS line FROM rebatch_ledger
+    WHERE name LIKE '%cursor:%']])
   for _, found in ipairs(target:query "SELECT name FROM sqlite_schema WHERE name IN ('items', 'notes')") do
     add_rows(lines, target, ("SELECT printf('%s %%d %%s %%d', id, name, amount) AS line FROM %s"):format(found.name,
       found.name))

@@ -107,7 +107,8 @@ local function check_ending(victim, fired)
     ("the run ended with status %d: %s%s"):format(victim.status, victim.out, victim.err))
 end
 
--- What the victim was told is committed must not be read again.
+-- What the victim was told is committed must not be read again. In a job that `loops`, each visit counts from
+-- nothing, so that cannot be told.
 local function restart(victim)
   local resumed_at = {}
   local execution, err = scenario.run(settings, function(progress)
@@ -115,7 +116,7 @@ local function restart(victim)
   end)
   assert(execution or err.code == "already_complete", "the restart failed: " .. tostring(err))
   assert(not (execution and victim.status == 0), "a run that had completed was done again")
-  for step, read in victim.out:gmatch "committed (%S+) (%d+)" do
+  for step, read in (settings.loops and "" or victim.out):gmatch "committed (%S+) (%d+)" do
     assert((resumed_at[step] or math.huge) >= tonumber(read), "a commit of " .. step .. " was lost")
   end
 end

@@ -58,6 +58,7 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
       it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
       it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })
+      it_survives("in cursors, with #overlap", SAMPLED == 1 and 1 or 97, { job = "cursor", loops = "yes" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
       it_survives("in an #inbox and staged tables", SAMPLED == 1 and 1 or 5 * SAMPLED + #fault, { job = "inbox" },
@@ -130,6 +131,22 @@ describe("the clean run that the sweeps of an #inbox compare with", function()
       "ledger c.csv duplicate nil", "ledger d.csv quarantined nil", "ledger e.csv loaded 1", "notes 1 a.csv 1",
       "notes 2 a.csv 2", "notes 3 a.csv 3", "notes 8 e.csv 8", "ok", "ok",
     }, found)
+  end)
+end)
+
+describe("the clean run that the sweeps of cursors compare with", function()
+  support.in_scratch_folder()
+
+  it("is right", function()
+    local settings = { job = "cursor", database = "repo.db" }
+    assert(scenario.run(settings))
+    local result, items = table.concat(scenario.result(settings), "\n"), {}
+    for name in result:gmatch "items %d+ (%S+)" do
+      items[#items + 1] = name
+    end
+    assert.equal("a a2 b late c tied d d2 f e e2", table.concat(items, " "))
+    assert.equal("id,name,amount\n7,f,200\n8,e2,101\n", support.read "out3.csv")
+    assert.matches('ledger cursor:copy "copy" {.*mark=200', result)
   end)
 end)
 

@@ -136,9 +136,9 @@ describe("the example", function()
       assert.equal(45, first.pull.read)
       assert.is_true(first.push.rollbacks > 0)
       assert.equal(0, cli.json(0, "run", "job.lua", "--next").totals.pull.read)
-      cli.sql("services.db", "INSERT INTO orders(item) VALUES ('one more')")
+      cli.sql("services.db", "UPDATE orders SET status = 'paid', updated_at = datetime() WHERE id = 10")
       assert.equal(1, cli.json(0, "run", "job.lua", "--next").totals.pull.read)
-      assert.equal("46|46",
+      assert.equal("42|42",
         cli.sql("services.db", "SELECT count(*), count(DISTINCT order_id) FROM shipments"))
     end)
 

@@ -263,6 +263,22 @@ databases.each("a cursor", function(world)
     assert.equal(1, #world.repo:ledger { name = ".cursor:copy" })
   end)
 
+  it("works as one of several readers, but refuses to share its mark, also after a restart", function()
+    five()
+    local function chain(...)
+      local readers = {}
+      for index, query in ipairs { ... } do
+        readers[index] = rebatch.readers.sql { query = query, key = "id", cursor = { column = "at" } }
+      end
+      return { step = { chunk = 1, reader = rebatch.readers.chain(readers) } }
+    end
+    assert.equal("a b c d e", night(chain "SELECT * FROM src"))
+    assert.equal("", night(chain "SELECT * FROM src"))
+    for _ = 1, 2 do
+      assert.matches("two cursors", failure(chain("SELECT * FROM src", "SELECT * FROM src WHERE id > 1")).message)
+    end
+  end)
+
   it("warns when the source's numbers have gone back", function()
     cursors.create(world, "BIGINT")
     put({ 1, "a", "1" }, { 2, "b", "500" })

@@ -13,8 +13,14 @@ local function people()
   return { { id = 1, name = "Zoë" }, { id = 2 }, { id = 3, name = 'a,"b"' } }
 end
 
+local function changes(rows)
+  local query = ("SELECT column1 AS id, column2 AS name, column3 AS at FROM (VALUES %s) AS v"):format(rows)
+  return readers.sql { query = query, key = "id", cursor = { column = "at" } }
+end
+
 -- Each case has:
 --   make()      its reader and writer
+--   earlier()   the reader of an instance that comes first
 --   table       the columns of `t`, or false where the job creates it; `before` is SQL that follows
 --   skip        the kinds that it skips
 --   rows        what `show` gives of `t`; `files` is what it writes; `rejects` are "phase kind line raw"
@@ -71,6 +77,14 @@ local function cases(world)
         .. " (3, %s), (4, NULL)"):format(world.BLOB, world.blob "89500d0a001a", world.blob "6162", world.blob ""),
       make = function() return readers.sql { query = "SELECT * FROM a", key = "id" }, into() end,
       show = { "id", world.hex "b" }, rows = { "1|89500d0a001a", "2|6162", "3|", "4|~" },
+    },
+    ["a cursor, which leaves out what it has given"] = {
+      table = "id BIGINT, name TEXT, at BIGINT",
+      earlier = function() return changes "(1, 'a', 0), (2, 'b', 500), (4, 'd', 500)" end,
+      make = function()
+        return changes "(1, 'old', 0), (2, 'b', 500), (3, 'late', 400), (4, 'd2', 500), (5, 'e', 600)", into()
+      end,
+      rows = { "3|late", "4|d2", "5|e" },
     },
     ["blobs from CSV through a statement"] = {
       table = "id BIGINT, b " .. world.BLOB,
@@ -264,7 +278,10 @@ steps.each("whatever its options, with and without #overlap, a job gives the sam
     local step = { chunk = chunk, overlap = overlap, skip = case.skip and { on = case.skip } }
     step.reader, step.writer = case.make()
     change(step)
-    local execution = world.run(step)
+    if case.earlier then
+      world.run { reader = case.earlier(), writer = function() end }
+    end
+    local execution = case.earlier and world.again(step, {}, { next = true }) or world.run(step)
     local found = { rejects = {}, messages = {}, warnings = execution.warnings }
     if execution.error then
       found.error = { kind = execution.error.kind, message = execution.error.message }

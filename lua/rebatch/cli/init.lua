@@ -15,7 +15,7 @@ local cli = {}
 
 local COMMANDS = {
   "run", "restart", "stop", "recover", "abandon", "list", "show", "rejects", "ledger", "purge", "crashtest",
-  "report", "metrics", "repl", "new", "worker",
+  "check", "report", "metrics", "repl", "new", "worker",
 }
 
 -- Any other code is a failure, with status 1.
@@ -121,7 +121,7 @@ function cli.main(argv)
     return 0
   end
   ---@cast err rebatch.Error
-  output.complain(err, args.json, args.quiet and is_routine(err))
+  output.complain(err, args.json, err.code == "troubled" or args.quiet and is_routine(err))
   return EXIT_STATUS[err.code] or 1
 end
 

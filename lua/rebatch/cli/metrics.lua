@@ -7,6 +7,7 @@ local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 
 local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
+local OUTCOMES = { "loaded", "duplicate", "left", "quarantined", "begun" }
 local COUNTS = { "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips" }
 
 -- All are gauges, since a purge can lower any of them.
@@ -21,6 +22,11 @@ local FAMILIES = {
   { "instances", "Instances by the status of their last execution." },
   { "running", "Executions whose worker is alive." },
   { "orphaned", "Executions whose worker died, and which await recovery." },
+  { "inbox_files", "Files in an inbox's ledger, by the outcome of the latest under each name." },
+  { "inbox_faults", "Files that are quarantined or left, and that no later one has made good." },
+  { "cursor_mark_timestamp_seconds", "The time up to which a cursor has read." },
+  { "cursor_mark", "The same, for a cursor on numbers." },
+  { "ledger_unreadable", "1 if a database that holds the job's files or marks cannot be read." },
 }
 
 local LABEL_ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n" }
@@ -72,6 +78,32 @@ local function sample_history(job, add)
   end
 end
 
+---@param loads rebatch.Loads
+---@param add fun(family: string, value: number?, ...: string)
+local function sample_loads(loads, add)
+  for _, inbox in ipairs(loads.inboxes) do
+    local ledger, faults = label("ledger", inbox.ledger), 0
+    for _, outcome in ipairs(OUTCOMES) do
+      add("inbox_files", inbox.counts[outcome] or 0, ledger, label("outcome", outcome))
+    end
+    for _, file in ipairs(inbox.faults) do
+      faults = faults + (file.outcome == "begun" and 0 or 1)
+    end
+    add("inbox_faults", faults, ledger)
+  end
+  -- A step that has had several databases has a mark in each, and a series may appear only once.
+  local furthest = {}
+  for _, mark in ipairs(loads.marks) do
+    local labels, value = label("ledger", mark.ledger) .. "," .. label("step", mark.step), mark.seconds or mark.mark
+    if not furthest[labels] or furthest[labels].value < value then
+      furthest[labels] = { family = mark.seconds and "cursor_mark_timestamp_seconds" or "cursor_mark", value = value }
+    end
+  end
+  for _, labels in ipairs(check.sorted_keys(furthest)) do
+    add(furthest[labels].family, furthest[labels].value, labels)
+  end
+end
+
 ---@type rebatch.cli.Command
 return {
   summary = "Print metrics in Prometheus's text format.",
@@ -100,6 +132,13 @@ return {
       local running, orphaned = count_workers(repo, job.name)
       add("running", running)
       add("orphaned", orphaned)
+      local loads, err = repo:loads(job.name)
+      add("ledger_unreadable", loads and 0 or 1)
+      if loads then
+        sample_loads(loads, add)
+      else
+        output.warn(("the ledger of %s cannot be read: %s"):format(job.name, assert(err).message))
+      end
     end
     for _, family in ipairs(FAMILIES) do
       output.records(table.concat(lines[family[1]]))

@@ -42,6 +42,8 @@ local function without_secrets(words)
     :gsub("([?&]%a*password=)[^&%s']*", "%1***"):gsub("([?&]scram_%a+_key=)[^&%s']*", "%1***"))
 end
 
+output.masked = without_secrets
+
 ---@param descriptor integer
 ---@return boolean
 function output.is_screen(descriptor)

@@ -3,6 +3,7 @@
 local arguments = require "rebatch.cli.arguments"
 local describe = require "rebatch.history.describe"
 local html = require "rebatch.cli.html"
+local loads_section = require "rebatch.cli.report_loads"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 
@@ -194,9 +195,10 @@ return {
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    local sections = {}
+    local sections, loads, is_shown = {}, {}, {}
     for index, last in ipairs(recent_instances(repo, args.job, args.limit)) do
       sections[index] = instance_section(repo, last)
+      loads[index], is_shown[last.job] = not is_shown[last.job] and loads_section(repo, last.job), true
     end
     if #sections == 0 then
       output.warn(("no job%s has run in %s, so the report is empty"):format(
@@ -205,6 +207,6 @@ return {
     local header = fill('<header><h1>rebatch report</h1><p class="faint">%s of %s, newest first, as of %s UTC'
       .. "</p></header>\n", text.plural(#sections, "instance"), repo.location:match "[^/]*$",
       os.date "!%Y-%m-%d %H:%M:%S")
-    output.write(html.render(fill(require "rebatch.cli.report_page", { header, sections })))
+    output.write(html.render(fill(require "rebatch.cli.report_page", { header, loads, sections })))
   end,
 }

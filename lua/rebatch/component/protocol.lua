@@ -152,7 +152,6 @@ end
 
 ---What a writer says of itself, or one that is made of writers says of each.
 ---@class rebatch.Staging
----@field replaces? boolean It deletes rows that the step did not write.
 ---@field is_staged? boolean It shows its work when the step or part completes.
 ---@field is_staged_in_inbox? boolean
 ---@field shows_pieces? boolean Though it is staged, some of its work may show earlier.

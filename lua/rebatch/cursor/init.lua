@@ -53,9 +53,6 @@ Cursor.__index = Cursor
 local DEFAULT_LAG = 300
 local NO_LEDGER = { get = function() end, put = function() end }
 
----@type table<rebatch.Attempt, rebatch.CursorOptions>
-local in_use = setmetatable({}, { __mode = "k" })
-
 ---Tells a resumed reader whether it has the mark that it began with.
 ---@param options rebatch.CursorOptions
 ---@return table
@@ -73,10 +70,6 @@ function Cursor.new(options, ctx)
   if attempt.declared_params then
     rules.check_step(rules.WHERE, options, attempt.declared_params, attempt.writer)
   end
-  if (in_use[attempt] or options) ~= options then
-    errors.raise("state", "a step has one mark, so it cannot have two cursors; give each a step", { fatal = true })
-  end
-  in_use[attempt] = options
   for _, name in ipairs(attempt.declared_params and options.scope or {}) do
     stream[name] = ctx.params[name]
   end
@@ -89,6 +82,17 @@ function Cursor.new(options, ctx)
   end
   self.entry = self.marks:get(self.name) or {}
   return self
+end
+
+---A reader that is one of several notes that the mark is its own, for this instance.
+---@param source table What it reads.
+function Cursor:claim_mark(source)
+  local holder, hash = self.windows:get(self.name), core.hash(core.encode_state(source))
+  if holder and holder.by == self.attempt.id and holder.source ~= hash then
+    errors.raise("state", "readers.sql: a step has one mark, so it cannot have two cursors; give each a step or a part",
+      { fatal = true })
+  end
+  self.windows:put(self.name, { by = self.attempt.id, source = hash })
 end
 
 ---@param mark rebatch.Mark
@@ -255,7 +259,7 @@ end
 function Cursor:complete()
   local pass = self.entry.pass
   if pass and pass.by == self.attempt.id then
-    self.filling = self:window_of(pass.next)
+    self.filling = self.filling or self:window_of(pass.next)
     self:move_mark()
     self.marks:put(self.name, self.entry)
   end

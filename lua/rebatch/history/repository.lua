@@ -13,6 +13,7 @@ local identity = require "rebatch.run.identity"
 local inspect = require "rebatch.history.inspect"
 local job_module = require "rebatch.define.job"
 local ledgers = require "rebatch.history.ledgers"
+local loads = require "rebatch.history.loads"
 local params = require "rebatch.define.params"
 local run = require "rebatch.run"
 local sandbox = require "rebatch.run.sandbox"
@@ -301,6 +302,16 @@ function Repository:ledger(filter)
   local store = store_of(self)
   check.options("repo:ledger", filter or {}, { job = "string?", name = "string?" })
   return attempt(function() return ledgers.list(store, filter or {}) end)
+end
+
+---A summary of a job's inboxes and cursors.
+---@param job string
+---@return rebatch.Loads? loads
+---@return rebatch.Error? err
+function Repository:loads(job)
+  local store = store_of(self)
+  check.value("repo:loads", "job", job, "string")
+  return attempt(function() return loads(store, job) end)
 end
 
 ---Drops an entry of a job's ledger, and records that in the audit trail of its newest instance.

@@ -61,6 +61,9 @@ function Sql:open(state, ctx)
   for index, column in ipairs(self._keyset.columns) do
     state.columns[index], self._columns[index] = column.name, options.exact and column or { name = column.name }
   end
+  if self._cursor and state ~= protocol.attempt(ctx).reader_state then
+    self._cursor:claim_mark { query = options.query, arguments = arguments, database = location }
+  end
   if self._cursor then
     self._keyset, self._position = self._cursor:open(self._keyset, self._key, is_resumed)
   end
