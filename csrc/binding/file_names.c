@@ -67,17 +67,33 @@ static void make_unicode_locale(void) {
   unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
-/* fold_case(code point) -> the same letter, in the one case that all its cases share */
-static int fold_case(lua_State *L) {
+static int change_case(lua_State *L, bool to_lower) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, make_unicode_locale);
   wint_t letter = (wint_t)luaL_checkinteger(L, 1);
-  lua_pushinteger(L, unicode_locale ? towupper_l(letter, unicode_locale) : towupper(letter));
+  if (unicode_locale) {
+    lua_pushinteger(L, (to_lower ? towlower_l : towupper_l)(letter, unicode_locale));
+  } else {
+    lua_pushinteger(L, (to_lower ? towlower : towupper)(letter));
+  }
   return 1;
 }
 
+/* fold_case(code point) -> the same letter, in the one case that all its cases share */
+static int fold_case(lua_State *L) {
+  return change_case(L, false);
+}
+
+/* lower_case(code point) -> its small letter */
+static int lower_case(lua_State *L) {
+  return change_case(L, true);
+}
+
 void rb_lua_add_file_names(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"glob", list_matches}, {"file_type", file_type}, {"fold_case", fold_case}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"glob", list_matches},
+                                       {"file_type", file_type},
+                                       {"fold_case", fold_case},
+                                       {"lower_case", lower_case},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -3,7 +3,7 @@
 #define REBATCH_BINDING_FILES_H
 
 #include "binding/values.h"
-#include "rows/time.h"
+#include "formats/text/cells.h"
 
 void rb_lua_add_parser(lua_State *L);     /* open_parser */
 void rb_lua_add_json(lua_State *L);       /* encode_json, decode_json and their kin */
@@ -15,6 +15,8 @@ void rb_lua_add_encoding(lua_State *L);   /* from_utf8 */
 
 /* From the keys `format`, `first_year`, `zone` and `ambiguous`. The caller frees the zone. */
 void rb_lua_read_time_rule(lua_State *L, int index, rb_time_rule *rule);
+/* From the column on top, whose strings it borrows. */
+void rb_lua_read_cell_rule(lua_State *L, rb_cell_rule *rule);
 
 static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_parser(L);

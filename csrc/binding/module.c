@@ -18,6 +18,7 @@ int luaopen_rebatch_core(lua_State *L) {
   rb_lua_add_origins(L);
   rb_lua_add_referee(L);
   rb_lua_add_page(L);
+  rb_lua_add_inference(L);
   rb_lua_add_sinks(L);
   rb_lua_add_run(L);
   rb_lua_add_system(L);

@@ -14,6 +14,7 @@ void rb_lua_add_rows(lua_State *L);
 void rb_lua_add_origins(lua_State *L);
 void rb_lua_add_referee(lua_State *L);
 void rb_lua_add_page(lua_State *L);
+void rb_lua_add_inference(lua_State *L);
 void rb_lua_add_sinks(lua_State *L);
 void rb_lua_add_run(lua_State *L);
 void rb_lua_add_system(lua_State *L);

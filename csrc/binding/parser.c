@@ -130,7 +130,7 @@ static int pass(lua_State *L) {
   return 0;
 }
 
-static void read_rule(lua_State *L, rb_cell_rule *rule) {
+void rb_lua_read_cell_rule(lua_State *L, rb_cell_rule *rule) {
   static const char *const types[] = {RB_COLUMN_TYPE_NAMES, NULL};
   static const char *const roundings[] = {RB_ROUNDING_NAMES, NULL};
   const char *decimal = rb_field_text(L, -1, "decimal");
@@ -177,7 +177,7 @@ static int lay_out(lua_State *L) {
     return raise_error(L, self);
   for (size_t index = 0; index < cells->width; index++, lua_pop(L, 1)) {
     lua_rawgeti(L, COLUMNS, (lua_Integer)index + 1);
-    read_rule(L, &cells->rules[index]);
+    rb_lua_read_cell_rule(L, &cells->rules[index]);
   }
   for (size_t index = 0; index < cells->null_count; index++, lua_pop(L, 1)) {
     lua_rawgeti(L, NULLS, (lua_Integer)index + 1);

@@ -34,6 +34,8 @@ static bool is_json(rb_page *page, const rb_value *text) {
 static void make_exact(rb_page *page, const rb_column *column, rb_value *cell) {
   rb_buffer_clear(&page->scratch);
   if (column->type == RB_COLUMN_DECIMAL) make_decimal(page, column, cell);
+  if (column->type == RB_COLUMN_BOOLEAN && cell->type == RB_INTEGER && (uint64_t)cell->integer <= 1)
+    cell->type = RB_BOOLEAN;
   if (cell->type != RB_TEXT) return;
   if (column->type == RB_COLUMN_JSON && is_json(page, cell)) cell->type = RB_JSON;
   if (column->type == RB_COLUMN_TIMESTAMP &&

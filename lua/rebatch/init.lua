@@ -3,6 +3,7 @@
 local core = require "rebatch.core"
 local job = require "rebatch.define.job"
 local protocol = require "rebatch.component.protocol"
+local with_inference = require "rebatch.infer"
 
 ---Immutable. Lua makes `d == 0` false, since the types differ: use `d:sign() == 0`.
 ---@class rebatch.Decimal
@@ -48,17 +49,17 @@ local rebatch = {
 
 rebatch.readers = {
   chain = require "rebatch.readers.chain",
-  csv = require "rebatch.readers.csv",
+  csv = with_inference("csv", require "rebatch.readers.csv"),
   file = require "rebatch.readers.file",
   files = require "rebatch.readers.files",
-  fixed = require "rebatch.readers.fixed",
+  fixed = with_inference("fixed", require "rebatch.readers.fixed"),
   generator = require "rebatch.readers.generator",
-  json = require "rebatch.readers.json",
-  jsonl = require "rebatch.readers.jsonl",
+  json = with_inference("json", require "rebatch.readers.json"),
+  jsonl = with_inference("jsonl", require "rebatch.readers.jsonl"),
   lines = require "rebatch.readers.lines",
   list = require "rebatch.readers.list",
   pages = require "rebatch.readers.pages",
-  sql = require "rebatch.readers.sql",
+  sql = with_inference("sql", require "rebatch.readers.sql"),
 }
 
 rebatch.processors = {

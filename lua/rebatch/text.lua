@@ -229,4 +229,18 @@ function text.table(headings, rows)
   return table.concat(lines, "\n")
 end
 
+---Text as Lua source, on one line.
+---@param value string
+---@return string
+function text.lua_string(value)
+  return (("%q"):format(value):gsub("\\\n", "\\n"))
+end
+
+---A table's key as Lua source.
+---@param name string
+---@return string
+function text.lua_key(name)
+  return name:find "^[%a_][%w_]*$" and load("local " .. name) and name or ("[%s]"):format(text.lua_string(name))
+end
+
 return text

@@ -149,7 +149,8 @@ static void read_declared_type(const char *declared, rb_column *column) {
   } known[] = {{"DECIMAL", RB_COLUMN_DECIMAL},    {"NUMERIC", RB_COLUMN_DECIMAL},
                {"DATETIME", RB_COLUMN_TIMESTAMP}, {"TIMESTAMP", RB_COLUMN_TIMESTAMP},
                {"DATE", RB_COLUMN_DATE},          {"JSON", RB_COLUMN_JSON},
-               {"BLOB", RB_COLUMN_BLOB},          {"TEXT", RB_COLUMN_STRING}};
+               {"BLOB", RB_COLUMN_BLOB},          {"TEXT", RB_COLUMN_STRING},
+               {"BOOL", RB_COLUMN_BOOLEAN}};
   if (!declared) return;
   for (size_t index = 0; !column->type && index < RB_COUNT(known); index++) {
     const char *start = known[index].start;

@@ -10,6 +10,7 @@ local errors = require "rebatch.errors"
 ---@field precision? integer A decimal's digits in all, with its `scale`.
 ---@field scale? integer
 ---@field zoned? boolean A timestamp that names an instant.
+---@field is_inferred? boolean A table that is made for it should tell the next load its type.
 ---@field verbatim? boolean JSON that is stored as it was spelled.
 ---@field partial? boolean Only some of the reader's inputs have it.
 

@@ -19,6 +19,8 @@ local errors = require "rebatch.errors"
 ---@field has_default? boolean
 ---@field is_nullable? boolean
 ---@field holds? string One of a column's types.
+---@field takes? string The type to read text as for it, where `holds` does not say.
+---@field is_numeric? boolean It takes any text, but makes a number of text that spells one.
 ---@field is_guessed? boolean
 ---@field is_text? boolean
 ---@field keeps_misfits? boolean

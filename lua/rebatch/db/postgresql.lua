@@ -19,6 +19,7 @@ local HOLDS = {
   text = "string", int8 = "integer", float4 = "number", float8 = "number", bool = "boolean", numeric = "decimal",
   timestamp = "timestamp", timestamptz = "timestamp", bytea = "blob", json = "json", jsonb = "json",
 }
+local TAKES = { int2 = "integer", int4 = "integer", float4 = "decimal", money = "decimal", date = "date" }
 local FLOAT_DIGITS = { float4 = 6, float8 = 15 }
 
 -- A view passes on its table's defaults. A domain is looked through once.
@@ -50,7 +51,7 @@ function postgresql.columns(db, name)
     columns[index] = {
       name = row.name, has_default = row.has_default, is_nullable = row.is_nullable, holds = HOLDS[row.type],
       is_guessed = row.note == GUESSED, is_zoned = row.type == "timestamptz", places = places_of(row),
-      digits = FLOAT_DIGITS[row.type],
+      digits = FLOAT_DIGITS[row.type], takes = TAKES[row.type] or HOLDS[row.type] or "string",
     }
   end
   return columns

@@ -15,6 +15,12 @@ local TYPES = {
   string = "TEXT", integer = "INTEGER", number = "REAL", boolean = "INTEGER", date = "TEXT", any = "",
   decimal = "DECIMAL TEXT", timestamp = "TIMESTAMP TEXT", blob = "BLOB", json = "JSON TEXT",
 }
+local INFERRED_TYPES = { boolean = "BOOLEAN", date = "DATE TEXT" }
+-- What a column is meant for, by the first word of its type.
+local MEANT_FOR = {
+  BOOL = "boolean", BOOLEAN = "boolean", DATE = "date", DATETIME = "timestamp", TIMESTAMP = "timestamp",
+  TIMESTAMPTZ = "timestamp", DECIMAL = "decimal", NUMERIC = "decimal", NUMBER = "decimal", MONEY = "decimal",
+}
 
 ---@param schema string
 ---@return boolean
@@ -57,6 +63,10 @@ function sqlite.columns(db, name)
     column.name, column.has_default, column.keeps_misfits = row.name, row.dflt_value ~= nil, true
     -- A NULL in the rowid's column gets a number, whatever that is declared as.
     column.is_nullable = row.notnull == 0 or row.pk == 1 and row.type:upper() == "INTEGER"
+    column.takes = MEANT_FOR[row.type:upper():match "^%a*"]
+    if column.holds == "decimal" and not column.takes then
+      column.takes, column.is_numeric = "string", true
+    end
     column.is_guessed = mark and definition:find(mark, 1, true) ~= nil
     if column.is_guessed and definition:find(mark .. " /* boolean */", 1, true) then
       column.holds = "boolean"
@@ -75,7 +85,8 @@ end
 ---SQLite keeps a table's definition as it was written, so a comment there can say what was guessed.
 function sqlite.define(column)
   local is_short = column.type == "decimal" and column.precision and column.precision <= FLOAT_DIGITS
-  local sql_type = is_short and ("DECIMAL(%d,%d)"):format(column.precision, column.scale) or TYPES[column.type]
+  local sql_type = is_short and ("DECIMAL(%d,%d)"):format(column.precision, column.scale)
+    or column.is_inferred and not column.is_guessed and INFERRED_TYPES[column.type] or TYPES[column.type]
   local words = { quote(column.name) }
   if column.is_guessed and column.type ~= "any" then
     words[2] = column.type == "boolean" and GUESSED .. " /* boolean */" or GUESSED

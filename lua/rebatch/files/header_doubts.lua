@@ -69,6 +69,8 @@ local function kind_of(text)
   return "words"
 end
 
+header_doubts.kind_of = kind_of
+
 ---Whether the last headings count up, as those of months, hours or a matrix do.
 ---@param names string[]
 ---@return boolean

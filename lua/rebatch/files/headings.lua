@@ -38,6 +38,8 @@ local function simplify(name)
   return (name:gsub("\u{A0}", ""):gsub("[ \t\r\n_-]", ""):gsub("[a-z\xC2-\xF4][\x80-\xBF]*", fold_case))
 end
 
+headings.simplify = simplify
+
 ---@param names string[]
 ---@param key fun(name: string): string
 ---@return table<string, integer[]>

@@ -16,6 +16,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field skip_lines? integer Lines to pass over at the top.
 ---@field comment? string What starts a line that is no record.
 ---@field max_record_bytes? integer 16 MiB by default.
+---@field infer? rebatch.InferOptions What guides `columns = "infer"`.
 ---@field verify? boolean Whether a packed file is read to its end before its first record; true.
 ---@field member? string Which file of a zip archive to read: a name, or a pattern such as "*.csv".
 ---@field max_expansion? integer How many times its own size a packed file may unpack to; 500.

@@ -14,7 +14,7 @@ local paths = require "rebatch.files.paths"
 ---@field header? string Its name in the file, where that differs.
 
 ---@class rebatch.CsvReaderOptions: rebatch.CellOptions
----@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]
+---@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]|"infer"
 ---@field layouts? table<string, (string|rebatch.CsvColumn)[]> Columns for each kind of record, by its first field.
 ---@field delimiter? string Judged from the header by default.
 ---@field header? boolean|string[] False, or the fields' names, for a file that has no header.
@@ -206,6 +206,11 @@ function Csv:_prepare(parser)
   end
   layout.doubts = self:_open_doubts(layout)
   self:_lay_out(layout)
+end
+
+---@return string? # What parts the fields of the open file.
+function Csv:delimiter()
+  return self._layout and self._layout.delimiter
 end
 
 ---@param where string

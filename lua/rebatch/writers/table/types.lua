@@ -45,7 +45,7 @@ function types.column(name, seen, declared)
   seen, declared = seen or {}, declared or { name = name }
   local found = type_of(seen, declared.type)
   local column = { name = name, type = found or declared.type or "any" }
-  column.is_guessed = column.type ~= declared.type
+  column.is_guessed, column.is_inferred = column.type ~= declared.type, declared.is_inferred
   if column.type == "timestamp" then
     column.zoned = seen.zoned or not seen.unzoned and declared.zoned
     column.is_mixed, column.longest = seen.zoned and seen.unzoned, seen.longest

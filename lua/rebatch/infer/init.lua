@@ -1,0 +1,239 @@
+-- `columns = "infer"`: a reader that looks at its whole input, and then gives it with the types that lose nothing.
+
+local Attempt = require "rebatch.run.attempt"
+local check = require "rebatch.define.check"
+local columns = require "rebatch.files.columns"
+local component = require "rebatch.component"
+local core = require "rebatch.core"
+local formats = require "rebatch.files.formats"
+local names = require "rebatch.infer.names"
+local paths = require "rebatch.files.paths"
+local plan = require "rebatch.infer.plan"
+local protocol = require "rebatch.component.protocol"
+local Survey = require "rebatch.infer.survey"
+local Target = require "rebatch.writers.table.target"
+local text = require "rebatch.text"
+local types = require "rebatch.infer.types"
+
+---@class rebatch.InferOptions
+---@field types? table<string, rebatch.ColumnType|rebatch.ColumnOptions> For the columns that are not to be inferred.
+---@field table? string|fun(ctx: rebatch.Context): string If it exists, its columns set the names and types.
+---@field glob? string|fun(ctx: rebatch.Context): string Files whose values must fit a new column too.
+---@field simple_names? boolean Whether "Unit Price" becomes unit_price.
+
+local SHAPES = { types = "table?", table = "name|function?", glob = "name|function?", simple_names = "boolean?" }
+
+local Inferring = {}
+
+-- For each `infer` option, what the files of its glob need, as one execution found it.
+local needs_of = setmetatable({}, { __mode = "k" })
+
+---Another file is read as this one is, unless its name says that it has another format.
+---@param path string
+---@return rebatch.Survey
+function Inferring:_survey_other(path)
+  local own, ctx = self._plain, { [protocol.ATTEMPT] = Attempt.new { is_preview = true } }
+  local format, like = formats.named(path, {}), self
+  if format ~= formats.named(self._path, {}) then
+    like = formats.make(formats.of_input(path, { encoding = own.encoding }), "readers", { columns = "infer" }, path)
+  end
+  return Survey.take(like._kind, component.merge({}, like._plain, { path = path }), ctx, error)
+end
+
+---A file that cannot be read has no say. It fails when its own turn comes.
+---@param existing rebatch.TableColumn[]
+---@param ctx rebatch.Context
+---@return table<string, rebatch.Choice>
+function Inferring:_needs_of_others(existing, ctx)
+  local given = self._options.infer
+  if not self._infer.glob then
+    return {}
+  end
+  local known = needs_of[given]
+  if not known or known.execution_id ~= ctx.execution_id or not ctx.execution_id then
+    known = { execution_id = ctx.execution_id, needs = {} }
+    local matching = paths.matching(paths.resolve(given.glob, ctx))
+    for _, path in ipairs((matching[2] or matching[1] ~= self._path) and matching or {}) do
+      local is_read, survey = pcall(self._survey_other, self, path)
+      for field, name in pairs(is_read and plan.names(survey, existing, self._infer) or {}) do
+        local choice = types.choose(survey.tallies[field] or types.NO_VALUES, survey.spelling)
+        known.needs[name] = types.join(known.needs[name] or choice, choice, survey.spelling)
+      end
+    end
+    needs_of[given] = known
+  end
+  return known.needs
+end
+
+---@param options table
+---@param ctx rebatch.Context
+---@return { columns: rebatch.InferredColumn[], found: table?, notes: string[] }
+function Inferring:_find_columns(options, ctx)
+  local attempt, infer = protocol.attempt(ctx), self._infer
+  local name = component.resolve(infer.table, ctx)
+  local existing, has_type = name and attempt.db and Target.find(attempt, name).columns or {}, {}
+  for _, column in ipairs(existing) do
+    has_type[names.simple(column.name)] = column.takes or column.holds
+  end
+  local survey = Survey.take(self._kind, options, ctx, function(field) return has_type[names.simple(field)] end)
+  local needs
+  survey.table = name
+  local list, notes = plan.make(survey, existing, infer, function()
+    needs = needs or self:_needs_of_others(existing, ctx)
+    return needs
+  end)
+  notes[#notes + 1] = survey.found and ("%s: the %s above the header %s taken for a title; set `skip_lines` to say"
+    .. " where the header is"):format(survey.label, text.plural(survey.found.skip_lines, "line"),
+    survey.found.skip_lines == 1 and "is" or "are")
+  return { columns = list, found = survey.found, notes = notes }
+end
+
+---@param column rebatch.InferredColumn
+---@return table
+function Inferring:_rule_for(column)
+  local rule = component.merge({ empty_is_nil = true, misfit = plan.misfit(column) }, column)
+  rule.decimal, rule.thousands = columns.marks(self._where, column, column.by == "user" and self._plain or {})
+  rule.shapes, rule.is_inferred = column.by ~= "user" and types.shapes(column) or nil, column.by == "values"
+  rule.quoted_is_text = self._plain.quoted_null == false and column.type == "string"
+  return rule
+end
+
+---The inner reader has the whole state, apart from `inferred`.
+---@param state table
+---@param ctx rebatch.Context
+function Inferring:open(state, ctx)
+  self:_let_go()
+  local attempt, inferred = protocol.attempt(ctx), state.inferred
+  local options = component.merge({}, self._plain)
+  if not attempt.exhausted then
+    self._path = options.path and paths.resolve(options.path, ctx)
+    options.path = self._path
+    inferred = attempt.taken > 0 and inferred or self:_find_columns(options, ctx)
+  end
+  self._inferred = inferred or { columns = {}, notes = {} }
+  self._inner, self._has_ended = self._kind.make(component.merge(options, self._inferred.found or {})), false
+  component.call(self._inner, "open", state, ctx)
+  local rules = {}
+  for index, column in ipairs(self._inferred.columns) do
+    rules[index] = self:_rule_for(column)
+  end
+  self._typing, state.inferred = core.typing(rules), inferred
+  for _, note in ipairs(not attempt.is_preview and self._inferred.notes or {}) do
+    attempt:warn(note)
+  end
+end
+
+---@param ctx rebatch.Context
+---@return userdata?
+function Inferring:source(ctx)
+  local inner
+  if not self._has_ended then
+    inner, self._owner = protocol.find_reader(self._inner or protocol.refuse_unopened(self._where), ctx)
+  end
+  return inner and self._typing:attach(inner)
+end
+
+---@param ctx rebatch.Context
+function Inferring:advance(ctx)
+  self._has_ended = not self._owner
+  protocol.call(self._owner, "advance", ctx)
+end
+
+function Inferring:_let_go()
+  local _ <close> = self._typing
+  self._typing, self._owner = nil, nil
+end
+
+function Inferring:close(...)
+  self:_let_go()
+  return self._inner and component.call(self._inner, "close", ...)
+end
+
+---@return rebatch.Column[]
+function Inferring:schema()
+  local schema, declared = {}, {}
+  for _, column in ipairs(protocol.call(self._inner, "schema") or {}) do
+    declared[column.name] = column
+  end
+  for index, column in ipairs(self._inferred and self._inferred.columns or {}) do
+    schema[index] = component.merge({}, column.by == "source" and declared[column.field]
+      or { type = column.type, zoned = column.zoned }, { name = column.name, is_inferred = true })
+  end
+  for _, part in ipairs { "path", "file", "line" } do
+    local name = (self._plain.source or {})[part]
+    schema[#schema + 1] = name and { name = name, type = part == "line" and "integer" or "string" }
+  end
+  return schema
+end
+
+function Inferring:update(...)
+  return self._inner and component.call(self._inner, "update", ...)
+end
+
+---@param ctx rebatch.Context
+---@return string[]
+function Inferring:inputs(ctx)
+  return { self._plain.path and paths.resolve(self._plain.path, ctx) }
+end
+
+for _, method in ipairs { "origin", "progress", "committed", "finish" } do
+  Inferring[method] = function(self, ...) return protocol.call(self._inner, method, ...) end
+end
+
+---The options of a reader that gives the same input as it is.
+---@param name string
+---@param options table
+---@return table
+local function plain_options(name, options)
+  local plain = component.merge({}, options)
+  plain.infer, plain.columns = nil, name == "fixed" and options.columns or nil
+  if name == "sql" or name:find "^json" then
+    plain.exact = true
+  end
+  if name ~= "sql" and name ~= "xlsx" then
+    plain.verify = false -- the census reads it to its end
+  end
+  if options.quoted_null == false then
+    plain.null = { "", table.unpack(type(options.null) == "table" and options.null or { options.null }) }
+  end
+  return plain
+end
+
+---@param where string
+---@param options table
+---@return rebatch.InferOptions
+local function check_infer(where, options)
+  local infer = component.merge({}, options.infer or {})
+  check.options(where .. ": infer", infer, SHAPES)
+  local given = next(infer.types or {})
+    and columns.declare(where .. ": infer.types", infer.types, {}, { "type" }, options)
+  infer.types = {}
+  for _, column in ipairs(given or {}) do
+    infer.types[column.name], column.has_unsaid_marks, column.empty_is_nil = column, nil, nil
+  end
+  return infer
+end
+
+---Gives a reader the options `columns = "infer"` and `infer`.
+---@generic F: function
+---@param name string Its name in rebatch.readers.
+---@param make F
+---@return F
+return function(name, make)
+  local where = "readers." .. name
+  local class = component.merge(component.class(where), Inferring)
+  class._where, class._kind = where, { name = name, make = make }
+  return function(options)
+    if type(options) ~= "table" or options.columns ~= "infer" and options.infer == nil then
+      return make(options)
+    elseif options.columns ~= "infer" and name ~= "fixed" then
+      check.fail(where, '"infer" goes with columns = "infer"; list the columns that have a type in its `types`')
+    end
+    check.value(where, "infer", options.infer, "table?")
+    local plain = plain_options(name, options)
+    local checked = make(plain)
+    local reader = component.new(class, checked._label, options)
+    reader._plain, reader._infer, reader.retryable = plain, check_infer(where, options), checked.retryable
+    return reader
+  end
+end

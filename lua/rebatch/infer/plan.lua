@@ -1,0 +1,195 @@
+-- From the census of an input to its columns. The user's `types` come first, then the table's, then the values.
+
+local check = require "rebatch.define.check"
+local component = require "rebatch.component"
+local errors = require "rebatch.errors"
+local names = require "rebatch.infer.names"
+local text = require "rebatch.text"
+local types = require "rebatch.infer.types"
+
+---A column as the reader's state keeps it.
+---@class rebatch.InferredColumn: rebatch.Choice
+---@field field string Its name in the input.
+---@field by "values"|"table"|"user"|"source" What settled its type.
+---@field takes_any_time? boolean
+---@field is_numeric? boolean Its table makes a number of text that spells one.
+
+---@class rebatch.Plan
+---@field input rebatch.Survey
+---@field options rebatch.InferOptions
+---@field existing table<string, rebatch.TableColumn>
+---@field others fun(): table<string, rebatch.Choice> What the other files need of each new column.
+---@field notes string[]
+local Plan = {}
+Plan.__index = Plan
+
+local plan = {}
+
+local NUMERIC = { integer = true, decimal = true, number = true }
+-- The other types whose values a column holds as they are.
+local ALSO_HOLDS = {
+  integer = { boolean = true }, decimal = NUMERIC, number = NUMERIC, timestamp = { date = true },
+  json = { string = true },
+}
+
+---The option that gives a column a type, for a message.
+---@param name string
+---@param choice rebatch.Choice
+---@return string
+function plan.advise(name, choice)
+  local words = { text.lua_string(choice.type) }
+  for _, key in ipairs { "format", "decimal", "thousands", "zone" } do
+    words[#words + 1] = choice[key] and ("%s = %s"):format(key, text.lua_string(choice[key]))
+  end
+  return ("types = { %s = %s }"):format(text.lua_key(name),
+    words[2] and ("{ %s }"):format(table.concat(words, ", ")) or words[1])
+end
+
+---@param name string
+---@param hint rebatch.Hint
+---@return string
+local function describe_hint(name, hint)
+  local key, value = next(hint.option or {})
+  local advice = key and ("%s = %s"):format(key, value == true and "true" or text.lua_string(value))
+    or plan.advise(name, hint.type) .. (hint.other and " or " .. plan.advise(name, hint.other) or "")
+  return ('the column "%s" stays text, since %s; to convert it, set %s'):format(name, hint.why, advice)
+end
+
+---@param format string
+---@param ... any
+function Plan:refuse(format, ...)
+  errors.raise("parse", self.input.label .. ": " .. format:format(...), { fatal = true })
+end
+
+---@param type rebatch.ColumnType
+---@param field string
+---@return rebatch.Choice[], boolean
+function Plan:readings(type, field)
+  return types.readings(type, self.input:tally_as(field, type) or types.NO_VALUES, self.input.spelling)
+end
+
+---Marks or a format that the user leaves out are the ones that the values call for.
+---@param field string
+---@param given table
+---@param existing? rebatch.TableColumn
+---@return table
+function Plan:by_user(field, given, existing)
+  local holds = existing and (existing.takes or existing.holds)
+  local is_held = not holds or holds == given.type or holds == "string" and not existing.is_numeric
+    or (ALSO_HOLDS[holds] or {})[given.type]
+  if existing and not is_held then
+    self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; alter it, or name another'
+      .. " `table`", existing.name, self.input.table, holds, given.type)
+  end
+  local is_said = given.format or given.decimal or given.thousands
+  local readings = not is_said and self:readings(given.type, field) or {}
+  return component.merge({ zoned = given.zone and true }, #readings == 1 and readings[1] or {}, given, { by = "user" })
+end
+
+---@param field string
+---@param existing rebatch.TableColumn
+---@return table
+function Plan:by_table(field, existing)
+  local type = existing.takes or existing.holds --[[@as rebatch.ColumnType]]
+  local readings, disagree = self:readings(type, field)
+  if readings[2] then
+    self:refuse('the values for the %s column "%s" can be read in two ways; say which, with %s or %s', type,
+      existing.name, plan.advise(existing.name, readings[1]), plan.advise(existing.name, readings[2]))
+  elseif disagree then
+    local example = NUMERIC[type] and { type = type, decimal = "." } or { type = type, format = "%d/%m/%Y" }
+    self:refuse('the values for the %s column "%s" are spelled in more than one way; mend them, or say which is right,'
+      .. " as in %s", type, existing.name, plan.advise(existing.name, example))
+  end
+  return component.merge({
+    type = type, by = "table", zoned = existing.is_zoned or nil, is_numeric = existing.is_numeric or nil,
+    takes_any_time = type == "timestamp" and existing.keeps_misfits or nil,
+  }, readings[1] or {})
+end
+
+---@param field string
+---@param name string
+---@return table
+function Plan:by_values(field, name)
+  local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling)
+  local other = self.others()[name]
+  local joined = other and types.join(own, other, self.input.spelling) or own
+  self.notes[#self.notes + 1] = joined.hint and describe_hint(name, joined.hint)
+  local spelled = joined.type ~= "string" and joined.type ~= "json" and own or {}
+  return {
+    type = joined.type, zoned = joined.zoned, format = spelled.format, decimal = spelled.decimal,
+    thousands = spelled.thousands, by = "values",
+  }
+end
+
+---@param assigned table<string, string>
+function Plan:check_types_are_used(assigned)
+  local known = component.merge({}, self.existing)
+  for field, name in pairs(assigned) do
+    known[field], known[name] = true, true
+  end
+  for _, name in ipairs(check.sorted_keys(self.options.types or {})) do
+    if not known[name] and not self.others()[name] then
+      self:refuse('it has no column "%s" for `types`; %s', name, check.suggest(name, known))
+    end
+  end
+end
+
+---@param input rebatch.Survey
+---@param existing rebatch.TableColumn[]
+---@param options rebatch.InferOptions
+---@return table<string, string>
+function plan.names(input, existing, options)
+  local fields, taken = {}, {}
+  for index, column in ipairs(input.columns) do
+    fields[index] = column.name
+  end
+  for index, column in ipairs(existing) do
+    taken[index] = column.name
+  end
+  return names.assign(fields, taken, options.simple_names == true)
+end
+
+---@param input rebatch.Survey
+---@param existing rebatch.TableColumn[]
+---@param options rebatch.InferOptions With checked `types`.
+---@param others fun(): table<string, rebatch.Choice>
+---@return rebatch.InferredColumn[]
+---@return string[] notes
+function plan.make(input, existing, options, others)
+  local self = setmetatable({ input = input, options = options, others = others, existing = {}, notes = {} }, Plan)
+  for _, column in ipairs(existing) do
+    self.existing[column.name] = column
+  end
+  local assigned, columns, given = plan.names(input, existing, options), {}, options.types or {}
+  self:check_types_are_used(assigned)
+  for index, declared in ipairs(input.columns) do
+    local field, name = declared.name, assigned[declared.name]
+    local own, column = given[field] or given[name], self.existing[name]
+    local chosen = own and self:by_user(field, own, column)
+      or column and (column.takes or column.holds) and self:by_table(field, column)
+      or input:is_settled(declared) and { by = "source", type = declared.type == "date" and "date" or "any" }
+      or self:by_values(field, name)
+    columns[index] = component.merge(chosen, { name = name, field = field })
+  end
+  return columns, self.notes
+end
+
+---What a value that does not fit is told.
+---@param column rebatch.InferredColumn
+---@return string
+function plan.misfit(column)
+  if column.by == "values" then
+    return ("does not fit the type %s, which all values had when it was inferred; put the input back as it was, or"
+      .. " abandon this instance"):format(column.type)
+  elseif column.by ~= "table" then
+    return ("is no %s; to keep it as it is, set %s"):format(column.type, plan.advise(column.name, { type = "string" }))
+  end
+  local is_zoned = column.type == "timestamp" and column.zoned
+  local conversion = { type = column.is_numeric and "decimal" or column.type, zone = is_zoned and "UTC" or nil }
+  return ("does not fit the table's %s column as it is. Mend it, or set %s to convert what can be, `null` if it"
+    .. " stands for no value, or `skip` to set such records aside; or give the column a wider type")
+    :format(is_zoned and "zoned timestamp" or column.is_numeric and "numeric" or column.type,
+      plan.advise(column.name, conversion))
+end
+
+return plan
