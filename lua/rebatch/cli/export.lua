@@ -1,0 +1,140 @@
+local arguments = require "rebatch.cli.arguments"
+local attempt = require "rebatch.cli.transfer.attempt"
+local component = require "rebatch.component"
+local core = require "rebatch.core"
+local database = require "rebatch.db"
+local formats = require "rebatch.files.formats"
+local options = require "rebatch.cli.transfer.options"
+local output = require "rebatch.cli.output"
+local rebatch = require "rebatch"
+local source = require "rebatch.cli.transfer.source"
+local tables = require "rebatch.cli.transfer.tables"
+local text = require "rebatch.text"
+
+---@param args table
+---@return table reader
+---@return string? warning
+local function reader_for(args)
+  local key = options.list(args.key)
+  if args.query and args.table then
+    arguments.refuse "give either --table or --query, not both"
+  elseif args.query and not key then
+    arguments.refuse "--query needs --key: a column of its result that is unique and never NULL. Rows come in its order"
+  elseif not database.scheme(args.database) and not tables.is_database(args.database) then
+    arguments.refuse("%s is no SQLite database; check the path", args.database)
+  elseif key and args.query then
+    return { query = args.query, key = key[2] and key or key[1] }
+  end
+  return tables.reading(args.database, args.table, "--table", key, true)
+end
+
+---@param args table
+---@return table
+local function writer_for(args)
+  local writer = component.merge(options.parse(args.option), { path = args.to })
+  local format = formats.named(args.to, writer)
+  if not format then
+    arguments.refuse("%s names no format; end its name in one, or give --option format=NAME. The formats are %s",
+      args.to, table.concat(formats.names "writers", ", "))
+  elseif (format.component or format.name) == "csv" then
+    writer.null = writer.null or "" -- which tells empty text from NULL
+  end
+  return writer
+end
+
+---@param args table
+---@param environment table<string, string>
+---@return string code
+---@return string? warning
+local function write_job(args, environment)
+  local reader, warning = reader_for(args)
+  reader.database, reader.exact = source.location(args.database, "REBATCH_FROM", environment), true
+  local writer = source.call("rebatch.writers.file", writer_for(args))
+  writer.options.path = source.code 'rebatch.param "to"'
+  return source.job({
+    ("Exports %s of %s. To run it:"):format(args.table or "a query", source.without_password(args.database)),
+    "  rebatch run JOB.lua --recover --next",
+  }, {
+    name = "export", strict = true, params = { to = { type = "string", default = args.to } },
+    steps = { { name = "export", chunk = "auto", reader = source.call("rebatch.readers.sql", reader), writer = writer } },
+  }), warning
+end
+
+---The source may be one that cannot be written, so the checkpoints lie beside the output until that is whole.
+---@param to string
+---@return string
+local function own_repository(to)
+  local folder, name = to:match "^(.-)([^/]*)$"
+  folder = database.scheme(to) and "" or folder
+  if core.file_type(folder .. ".") ~= "folder" then
+    arguments.refuse("there is no folder %s; make it, or give another --to", folder)
+  end
+  return ("%s.%s.rebatch"):format(folder, name:sub(-200))
+end
+
+---@param args table
+---@param job rebatch.Job
+---@param code string
+---@return rebatch.Execution
+local function run(args, job, code)
+  local own = not args.repo and own_repository(args.to)
+  local repo <close> = arguments.repository({ repo = args.repo or own }, true)
+  local execution, err = attempt.run(repo, job, code, args.quiet)
+  local is_worthless = err and err.code == "failed" and execution and (execution.totals.export or {}).written == 0
+  if is_worthless then
+    attempt.drop(repo, execution --[[@as rebatch.Execution]])
+  end
+  if own and (is_worthless or not err) then
+    repo:close()
+    for _, ending in ipairs { "", "-wal", "-shm", "-lock" } do
+      os.remove(own .. ending)
+    end
+  end
+  return err and attempt.fail(err) or execution --[[@as rebatch.Execution]]
+end
+
+---@type rebatch.cli.Command
+return {
+  summary = "Write a table or a query to a file.",
+  json = true,
+  repo_help = "Where to keep the checkpoints. By default in a hidden file beside the output, until that is whole.",
+
+  declare = function(command)
+    command:argument("database", "A SQLite file, or the URL of a database."):argname "DATABASE"
+    command:option("--to", "The file. The end of its name gives the format, as in orders.csv.gz."):argname "FILE":count(1)
+    command:option("--table", "The table to write."):argname "NAME"
+    command:option("--query", "A SELECT to write instead, with no ORDER BY. It needs --key."):argname "SQL"
+    command:option("--key", "The unique column, or columns, to order the rows by."):argname "COLUMN":count "*"
+    attempt.declare(command)
+  end,
+
+  run = function(args)
+    if args.to == "-" or core.file_type(args.to) == "other" then
+      arguments.refuse "an export appears whole or not at all, so --to must name a file, not a pipe or a device"
+    elseif not database.scheme(args.to) and core.absolute_path(args.to) == core.absolute_path(args.database) then
+      arguments.refuse "--to names the database itself; give another file"
+    end
+    local environment, warnings = {}, {}
+    local code, warning = write_job(args, environment)
+    attempt.define(rebatch.writers.file, writer_for(args))
+    local job = attempt.job(code, environment)
+    if args.print_job then
+      return output.write(code)
+    elseif args.dry_run then
+      local repo <close> = assert(rebatch.open ":memory:")
+      return attempt.dry_run(repo, job, args.json)
+    end
+    warnings[1] = warning
+    local execution = run(args, job, code)
+    attempt.collect_warnings(execution, warnings)
+    for _, each in ipairs(warnings) do
+      output.warn(each)
+    end
+    local counts = execution.totals.export
+    if args.json then
+      output.json { file = args.to, read = counts.read, written = counts.written }
+    elseif not args.quiet then
+      output.print(("%s: %s written"):format(args.to, text.plural(counts.written, "row")))
+    end
+  end,
+}

@@ -1,0 +1,106 @@
+-- The library's messages advise a job's author. This puts that advice in the terms of `load` and `export`.
+
+local text = require "rebatch.text"
+
+local terms = {}
+
+local OPTIONS = {}
+for name in ([[allow_empty allow_rejects at bad comment decimal defaults delimiter done doubt_encoding duplicates
+  element encoding escape format header lag max_items max_record_bytes member new_columns null quote quoted_null
+  record_length require_line_end resent root settle sheet skip_lines thousands trim verify]]):gmatch "%S+" do
+  OPTIONS[name] = true
+end
+local FLAGS = {
+  key = "--key", replace = "--replace", skip = "--skip N", table = "--table", types = "--type", cursor = "--cursor",
+  path = "--to", query = "--query", columns = "--type",
+}
+
+-- Whole phrases, where the advice itself differs.
+local PHRASES = {
+  { '^step "[^\n]-": ', "" },
+  { "^job:%d+: ", "" },
+  { "^[rw][a-z]+ers%.%l+: ", "" },
+  { "^infer%.types: columns%[(.-)%]", "--type %1" },
+  { "^partitions%.inbox: ", "" },
+  { "give writers%.table ", "set " },
+  { "give the inbox a longer `settle`, and restart", "wait until it is whole, or set `settle`" },
+  { "round it first, or give the column a type that holds it", "to round it, give --type COLUMN=decimal --option"
+    .. " COLUMN.scale=PLACES --option COLUMN.round=half_up, or give the column a type that holds it" },
+  { "filter such items out, or give the column a default", "mend the record, or choose another --key" },
+  { "declare the column as a string", "give --type COLUMN=string" },
+  { "declare the column as a number", "give --type COLUMN=number" },
+  { "give the column a `format`, such as (\"[^\"]*\")", "give its form, as in --type COLUMN=TYPE:%1" },
+  { "the column's `format`", "the form that --type gives" },
+  { "the column's `scale`; raise that, or set `round`", "--option COLUMN.scale allows; raise that, or give --option"
+    .. " COLUMN.round=half_up" },
+  { "set the column's `ambiguous` to", "set --option COLUMN.ambiguous to" },
+  { "its `zone`", "its time zone" },
+  { ",? or declare `columns`", "" },
+  { "list it in `null`", "name it with `null`" },
+  { "give it a `key`", "give --key" },
+  { 'add a unique column to "key"', "add a unique column to --key" },
+  { "mend the input and restart", "mend the input" },
+  { "Add one and restart, or set", "Add one, or set" },
+  { "start over with `skip_lines`", "set `skip_lines`" },
+  { "put the input back as it was, or abandon this instance", "try again once it has stopped changing" },
+  { "give the field one type, in the reader's `columns` or the processor,", "give it one type with --type," },
+}
+
+---@param name string
+---@param value any
+---@return string
+local function option(name, value)
+  return "--option " .. text.shell_word(("%s=%s"):format(name, tostring(value):gsub("\t", "\\t")))
+end
+
+---@param literal string
+---@return any
+local function evaluate(literal)
+  local chunk = load("return " .. literal, "", "t", {})
+  return chunk and select(2, pcall(chunk))
+end
+
+---@param literal string A table with one column's type.
+---@return string?
+local function type_flags(literal)
+  local types = evaluate(literal)
+  local name, column = next(type(types) == "table" and types or {})
+  column = type(column) == "string" and { column } or column
+  if not name then
+    return nil
+  end
+  local words = { "--type " .. text.shell_word(("%s=%s%s"):format(name, column[1],
+    column.format and ":" .. column.format or "")) }
+  for _, key in ipairs { "decimal", "thousands", "zone" } do
+    words[#words + 1] = column[key] and option(name .. "." .. key, column[key])
+  end
+  return table.concat(words, " ")
+end
+
+---@param name string
+---@param literal string
+---@return string?
+local function assignment(name, literal)
+  local value = evaluate(literal)
+  return OPTIONS[name] and value ~= nil and option(name, value) or nil
+end
+
+---@param message string
+---@return string
+function terms.translate(message)
+  for _, phrase in ipairs(PHRASES) do
+    message = message:gsub(phrase[1], phrase[2])
+  end
+  message = message:gsub("types = (%b{})", type_flags)
+  for _, literal in ipairs { '"[^"]*"', "'[^']*'", "%w+" } do
+    message = message:gsub("%f[%w_]([%l_]+) = (" .. literal .. ")", assignment)
+  end
+  message = message:gsub("`([%l_]+)`", function(name)
+    return FLAGS[name] or OPTIONS[name] and ("--option %s=..."):format(name) or nil
+  end)
+  local column = message:match 'column "([%w_]+)"'
+  return (message:gsub("([Ss]et) (%-%-)", function(verb, dashes) return (verb == "Set" and "Give " or "give ") .. dashes end)
+    :gsub("COLUMN", column or "COLUMN"))
+end
+
+return terms
