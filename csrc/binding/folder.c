@@ -3,8 +3,11 @@
 #include "binding/files.h"
 #include "streams/file.h"
 
+#include <errno.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* look_at_file(path) -> stamp, age in seconds, and whether the stamp is reliable; or nothing */
 static int look_at_file(lua_State *L) {
@@ -54,6 +57,20 @@ static int make_folders(lua_State *L) {
   return rb_make_folders(rb_lua_check_absolute_path(L, 1), &error) ? 0 : rb_lua_raise(L, &error);
 }
 
+/* own_folder(stem) -> a folder whose name starts so, and which only this user can enter */
+static int own_folder(lua_State *L) {
+  const char *path = lua_pushfstring(L, "%s-%I", rb_lua_check_path(L, 1), (lua_Integer)geteuid());
+  rb_error error = {0};
+  struct stat status;
+  if ((mkdir(path, S_IRWXU) != 0 && errno != EEXIST) || lstat(path, &status) != 0) {
+    rb_fail_errno(&error, "cannot make the folder %s", path);
+  } else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+             status.st_mode & (S_IRWXG | S_IRWXO)) {
+    rb_fail(&error, "io", "%s is not this user's alone; remove it, or set TMPDIR", path);
+  }
+  return *error.kind ? rb_lua_raise(L, &error) : 1;
+}
+
 /* move_file(path, target) -> false if the one is gone, or the other taken */
 static int move_file(lua_State *L) {
   const char *path = rb_lua_check_absolute_path(L, 1);
@@ -66,10 +83,8 @@ static int move_file(lua_State *L) {
 }
 
 void rb_lua_add_folder(lua_State *L) {
-  static const luaL_Reg functions[] = {{"look_at_file", look_at_file},
-                                       {"hash_file", hash_file},
-                                       {"make_folders", make_folders},
-                                       {"move_file", move_file},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"look_at_file", look_at_file}, {"hash_file", hash_file},
+                                       {"make_folders", make_folders}, {"move_file", move_file},
+                                       {"own_folder", own_folder},     {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

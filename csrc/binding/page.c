@@ -63,6 +63,12 @@ static int given(lua_State *L) {
   return 1;
 }
 
+/* page:hide_last() leaves the item's last column out */
+static int hide_last(lua_State *L) {
+  ((rb_page *)luaL_checkudata(L, 1, PAGE_TYPE))->hides_last = true;
+  return 0;
+}
+
 /* page:omit(known) passes over the rows whose digests are keys of that table */
 static int omit(lua_State *L) {
   rb_page *page = luaL_checkudata(L, 1, PAGE_TYPE);
@@ -126,6 +132,7 @@ static int fetch_page(lua_State *L) {
                                      {"limit", limit},
                                      {"given", given},
                                      {"omit", omit},
+                                     {"hide_last", hide_last},
                                      {"digests", list_digests},
                                      {"bytes", count_bytes},
                                      {"check_keys", check_keys},

@@ -53,8 +53,8 @@ static void make_plain(rb_value *cell) {
 static bool adopt_schema(rb_page *page, rb_batch *batch, rb_error *error) {
   if (page->generation == batch->generation) return true;
   const rb_schema schema = {.columns = page->rows.columns,
-                            .width = page->width,
-                            .read_width = page->width,
+                            .width = page->width - page->hides_last,
+                            .read_width = page->width - page->hides_last,
                             .exactness = page->exactness,
                             .is_stored = true};
   page->schema = rb_batch_copy_schema(batch, &schema, error);

@@ -13,8 +13,9 @@ typedef struct rb_page {
   size_t count; /* the first so many rows are given */
   rb_exactness exactness;
 
-  bool *omitted; /* NULL, or for each row whether it is passed over */
-  size_t given;  /* or passed over */
+  bool hides_last; /* of those `width` columns, which is then only a key */
+  bool *omitted;   /* NULL, or for each row whether it is passed over */
+  size_t given;    /* or passed over */
   size_t digested;
   uint64_t generation; /* of the batch that `schema` lies in */
   const rb_schema *schema;

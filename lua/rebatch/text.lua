@@ -233,6 +233,9 @@ end
 ---@param value string
 ---@return string
 function text.lua_string(value)
+  if value:find '"' and not value:find "['\\%c]" then
+    return ("'%s'"):format(value)
+  end
   return (("%q"):format(value):gsub("\\\n", "\\n"))
 end
 

@@ -29,8 +29,9 @@ local function reader_for(args)
 end
 
 ---@param args table
+---@param reader table
 ---@return table
-local function writer_for(args)
+local function writer_for(args, reader)
   local writer = component.merge(options.parse(args.option), { path = args.to })
   local format = formats.named(args.to, writer)
   if not format then
@@ -38,6 +39,9 @@ local function writer_for(args)
       args.to, table.concat(formats.names "writers", ", "))
   elseif (format.component or format.name) == "csv" then
     writer.null = writer.null or "" -- which tells empty text from NULL
+  elseif format.name:find "^json" and not writer.columns then -- so that they keep their order, and NULL is null
+    local columns = select(2, attempt.define(rebatch.preview, rebatch.readers.sql(reader), 0))
+    writer.columns = table.move(columns, 1, #columns, 1, {})
   end
   return writer
 end
@@ -48,15 +52,20 @@ end
 ---@return string? warning
 local function write_job(args, environment)
   local reader, warning = reader_for(args)
+  local writer = writer_for(args, component.merge({ database = args.database }, reader))
+  attempt.define(rebatch.writers.file, writer)
   reader.database, reader.exact = source.location(args.database, "REBATCH_FROM", environment), true
-  local writer = source.call("rebatch.writers.file", writer_for(args))
-  writer.options.path = source.code 'rebatch.param "to"'
+  writer.path = source.code 'rebatch.param "to"'
+  local step = {
+    name = "export", chunk = "auto", reader = source.call("rebatch.readers.sql", reader),
+    writer = source.call("rebatch.writers.file", writer),
+  }
   return source.job({
     ("Exports %s of %s. To run it:"):format(args.table or "a query", source.without_password(args.database)),
     "  rebatch run JOB.lua --recover --next",
   }, {
     name = "export", strict = true, params = { to = { type = "string", default = args.to } },
-    steps = { { name = "export", chunk = "auto", reader = source.call("rebatch.readers.sql", reader), writer = writer } },
+    steps = { step },
   }), warning
 end
 
@@ -101,7 +110,8 @@ return {
 
   declare = function(command)
     command:argument("database", "A SQLite file, or the URL of a database."):argname "DATABASE"
-    command:option("--to", "The file. The end of its name gives the format, as in orders.csv.gz."):argname "FILE":count(1)
+    command:option("--to", "The file. The end of its name gives the format, as in orders.csv.gz.")
+      :argname "FILE":count(1)
     command:option("--table", "The table to write."):argname "NAME"
     command:option("--query", "A SELECT to write instead, with no ORDER BY. It needs --key."):argname "SQL"
     command:option("--key", "The unique column, or columns, to order the rows by."):argname "COLUMN":count "*"
@@ -116,7 +126,6 @@ return {
     end
     local environment, warnings = {}, {}
     local code, warning = write_job(args, environment)
-    attempt.define(rebatch.writers.file, writer_for(args))
     local job = attempt.job(code, environment)
     if args.print_job then
       return output.write(code)

@@ -8,12 +8,14 @@ local output = require "rebatch.cli.output"
 ---@class rebatch.cli.Command
 ---@field summary string
 ---@field json? boolean Whether it takes --json.
+---@field repo_help? string Where --repo has another default.
 ---@field declare? fun(command: table) Adds arguments and options to an argparse command.
 ---@field run fun(args: table) Raises an error with a `code` to end with another status than 0.
 
 local cli = {}
 
 local COMMANDS = {
+  "load", "export",
   "run", "restart", "stop", "recover", "abandon", "list", "show", "rejects", "ledger", "purge", "crashtest",
   "check", "report", "metrics", "repl", "new", "worker",
 }
@@ -66,7 +68,7 @@ local function new_parser()
     if definition.declare then
       definition.declare(command)
     end
-    command:option("--repo", "The repository: a SQLite file or a postgresql:// URL."
+    command:option("--repo", definition.repo_help or "The repository: a SQLite file or a postgresql:// URL."
       .. " By default $REBATCH_REPO, else rebatch.db."):argname "PATH_OR_URL"
     if definition.json then
       command:flag("--json", "Print the result as JSON.")

@@ -9,8 +9,8 @@ local output = {}
 local STDOUT, STDERR = 1, 2
 local COLOURS = { COMPLETED = 32, STARTED = 36, STOPPING = 33, STOPPED = 33, FAILED = 31 }
 
----@type string[]
-local secrets = {}
+---@type { pattern: string, shown: string }[]
+local stand_ins = {}
 local has_printed, logs_json = false, false
 local repo_option = ""
 
@@ -26,17 +26,24 @@ local function with_repo(words)
   return (words:gsub("(`rebatch %l[^`\n]*)`", function(command) return command .. repo_option .. "`" end))
 end
 
+---Shows other words for some text from now on.
+---@param words string
+---@param shown string
+function output.rename(words, shown)
+  stand_ins[#stand_ins + 1] = { pattern = words:gsub("%p", "%%%0"), shown = shown:gsub("%%", "%%%%") }
+end
+
 ---Keeps a value out of all text for people from now on.
 ---@param secret string
 function output.hide(secret)
-  secrets[#secrets + 1] = secret:gsub("%p", "%%%0")
+  output.rename(secret, "***")
 end
 
 ---@param words string
 ---@return string
 local function without_secrets(words)
-  for _, pattern in ipairs(secrets) do
-    words = words:gsub(pattern, "***")
+  for _, stand_in in ipairs(stand_ins) do
+    words = words:gsub(stand_in.pattern, stand_in.shown)
   end
   return (words:gsub("(postgres%a*://[^:/@%s]*):[^%s]*@", "%1:***@")
     :gsub("([?&]%a*password=)[^&%s']*", "%1***"):gsub("([?&]scram_%a+_key=)[^&%s']*", "%1***"))

@@ -28,6 +28,8 @@ local errors = require "rebatch.errors"
 ---@field places? integer
 ---@field digits? integer
 
+---@alias rebatch.UniqueKey { [integer]: string, is_primary: boolean? }
+
 ---The Lua half of a driver, in the file that its C half names.
 ---@class rebatch.Driver
 ---@field module? string That has its C half, unless the core does.
@@ -43,6 +45,10 @@ local errors = require "rebatch.errors"
 ---@field define fun(column: rebatch.NewColumn): string
 ---@field annotate fun(db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn) Once it is made.
 ---@field take_turn fun(db: rebatch.Database, name: rebatch.TableName) Waits for others who create the table.
+---@field list_tables string A query for the `name` of each table and view.
+---@field unique_keys fun(db: rebatch.Database, name: rebatch.TableName): rebatch.UniqueKey[] The primary one is first.
+---@field row_id fun(db: rebatch.Database, name: rebatch.TableName): string?, boolean? SQL that tells the rows of a
+---table with no key apart, and whether an update may change its value.
 ---@field add_column string What follows ALTER TABLE and the name. Another session may have added the column.
 
 ---One column of the last key that was given. In a condition, `mark` stands for the value as an argument.
@@ -113,6 +119,19 @@ end
 ---@return rebatch.Connection
 function database.connect_to_source(location)
   return connect(location, { busy_seconds = database.BUSY_SECONDS, is_source = true })
+end
+
+---@param rows { key: any, name: string, is_primary: boolean|integer }[] One for each column of each key, in order.
+---@return rebatch.UniqueKey[]
+function database.group_keys(rows)
+  local keys = {}
+  for index, row in ipairs(rows) do
+    if index == 1 or row.key ~= rows[index - 1].key then
+      keys[#keys + 1] = { is_primary = row.is_primary == true or row.is_primary == 1 }
+    end
+    table.insert(keys[#keys], row.name or "") -- an expression has no name
+  end
+  return keys
 end
 
 ---@param db rebatch.Database

@@ -20,6 +20,7 @@ local LARGEST_PAGE_BYTES = 32 << 20
 ---@field limit fun(self: rebatch.Page, bounds: { width: integer, count: integer, exact: boolean? })
 ---@field given fun(self: rebatch.Page): integer How many rows it has given or passed over.
 ---@field cell fun(self: rebatch.Page, row: integer, column: integer): any, boolean The value, and whether it is a blob.
+---@field hide_last fun(self: rebatch.Page)
 ---@field omit fun(self: rebatch.Page, known: table<integer, true>) Passes over the rows with those digests.
 ---@field digests fun(self: rebatch.Page): string Of the flagged rows given or passed over since the last call.
 ---@field columns fun(self: rebatch.Page): rebatch.Column[]

@@ -1,5 +1,6 @@
 -- The Lua half of the PostgreSQL driver.
 
+local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
@@ -61,6 +62,23 @@ function postgresql.keeps_every_row(db, name)
   return db:value([[SELECT relkind IN ('r', 'p') AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS
       (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
     FROM pg_catalog.pg_class c WHERE oid = pg_catalog.to_regclass(?)]], name.quoted)
+end
+
+postgresql.list_tables = [[SELECT table_name AS name FROM information_schema.tables
+  WHERE table_schema = ANY (pg_catalog.current_schemas(false))]]
+
+function postgresql.unique_keys(db, name)
+  return database.group_keys(db:query([[
+    SELECT CAST(indexrelid AS TEXT) AS key, attname AS name, indisprimary AS is_primary
+    FROM pg_catalog.pg_index CROSS JOIN unnest(indkey) WITH ORDINALITY AS k (number, place)
+      LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = number
+    WHERE indrelid = pg_catalog.to_regclass(?) AND indisunique AND indpred IS NULL AND place <= indnkeyatts
+    ORDER BY indisprimary DESC, indexrelid, place]], name.quoted))
+end
+
+function postgresql.row_id(db, name)
+  return db:value([[SELECT 'ctid' FROM pg_catalog.pg_class
+    WHERE oid = pg_catalog.to_regclass(?) AND relkind IN ('r', 'm') AND NOT relhassubclass]], name.quoted), true
 end
 
 function postgresql.define(column)

@@ -1,5 +1,6 @@
 -- The Lua half of the SQLite driver.
 
+local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
@@ -80,6 +81,20 @@ function sqlite.keeps_every_row(db, name)
   local definition = definition_of(db, name):upper()
   return definition:find "^CREATE%s+TABLE" ~= nil and not definition:find "ON%s+CONFLICT"
     and not db:value("SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE", name.name)
+end
+
+sqlite.list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
+
+function sqlite.unique_keys(db, name)
+  return database.group_keys(db:query([[
+    SELECT '' AS key, name, 1 AS is_primary, pk AS place FROM pragma_table_info(:name, :schema) WHERE pk > 0
+    UNION ALL SELECT i.name, c.name, 0, c.seqno FROM pragma_index_list(:name, :schema) i,
+      pragma_index_info(i.name, :schema) c WHERE i."unique" AND NOT i.partial
+    ORDER BY key, place]], { name = name.name, schema = name.schema or "main" }))
+end
+
+function sqlite.row_id(db, name)
+  return not definition_of(db, name):upper():find "^CREATE%s+VIEW" and "_rowid_" or nil
 end
 
 ---SQLite keeps a table's definition as it was written, so a comment there can say what was guessed.

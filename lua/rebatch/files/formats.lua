@@ -78,6 +78,15 @@ function formats.named(path, options)
   return by_name[options.format] or by_ending[PACKED[ending] and stem:match "%.(%w+)$" or ending]
 end
 
+---A file's name without its folders, its ending, and that of a packing.
+---@param path string
+---@return string
+function formats.stem(path)
+  local name = path:match "[^/]*$"
+  local stem, ending = name:match "^(.+)%.(%w+)$"
+  return stem and PACKED[ending:lower()] and stem:match "^(.+)%.%w+$" or stem or name
+end
+
 ---@param key "text"|"bytes"
 ---@param head string
 ---@return rebatch.Format? # The format that a file which starts so must have.

@@ -12,7 +12,6 @@ local plan = require "rebatch.infer.plan"
 local protocol = require "rebatch.component.protocol"
 local Survey = require "rebatch.infer.survey"
 local Target = require "rebatch.writers.table.target"
-local text = require "rebatch.text"
 local types = require "rebatch.infer.types"
 
 ---@class rebatch.InferOptions
@@ -82,9 +81,9 @@ function Inferring:_find_columns(options, ctx)
     needs = needs or self:_needs_of_others(existing, ctx)
     return needs
   end)
-  notes[#notes + 1] = survey.found and ("%s: the %s above the header %s taken for a title; set `skip_lines` to say"
-    .. " where the header is"):format(survey.label, text.plural(survey.found.skip_lines, "line"),
-    survey.found.skip_lines == 1 and "is" or "are")
+  local skipped = survey.found and survey.found.skip_lines
+  notes[#notes + 1] = skipped and ("%s: the header is taken to be line %d, below a title; set skip_lines = %d to"
+    .. " confirm that"):format(survey.label, skipped + 1, skipped)
   return { columns = list, found = survey.found, notes = notes }
 end
 
@@ -168,6 +167,10 @@ end
 
 function Inferring:update(...)
   return self._inner and component.call(self._inner, "update", ...)
+end
+
+function Inferring:check_step(...)
+  return protocol.call(self._kind.make(self._plain), "check_step", ...)
 end
 
 ---@param ctx rebatch.Context

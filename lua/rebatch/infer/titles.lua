@@ -95,11 +95,19 @@ local function find_header(rows)
   end
 end
 
+---In `5,00;Rent` the comma is a decimal mark, though the line alone could be parted at either.
+---@param row rebatch.TopRow
+---@return boolean
+local function has_only_decimal_commas(row)
+  local line = table.concat(row.fields, ";")
+  return line:find "," ~= nil and not line:gsub("%d,%d", ""):find ","
+end
+
 ---@param path string
 ---@param options table The reader's.
----@return { skip_lines: integer, delimiter: string }? # The options that pass over the titles, if there are any.
+---@return { skip_lines: integer?, delimiter: string }? # The options that the reader needs to find the header.
 return function(path, options)
-  if options.skip_lines or options.header ~= nil and options.header ~= true then
+  if options.skip_lines then
     return nil
   end
   local best, most = nil, 0
@@ -110,6 +118,10 @@ return function(path, options)
       best, most = { rows = rows, delimiter = delimiter }, count
     end
   end
-  local line = best and find_header(best.rows)
-  return best and line and { skip_lines = line - 1, delimiter = best.delimiter } or nil
+  if not best then
+    return nil
+  end
+  local line = (options.header == nil or options.header == true) and find_header(best.rows)
+  local is_clear = best.delimiter ~= "," and most == #best.rows and has_only_decimal_commas(best.rows[1])
+  return (line or is_clear) and { skip_lines = line and line - 1 or nil, delimiter = best.delimiter } or nil
 end

@@ -64,6 +64,12 @@ function Sql:open(state, ctx)
   if self._cursor and state ~= protocol.attempt(ctx).reader_state then
     self._cursor:claim_mark { query = options.query, arguments = arguments, database = location }
   end
+  if options.hide_key then
+    if self._key[2] or select(2, self._keyset:find("the key", self._key[1])) ~= #state.columns then
+      check.fail("readers.sql", 'with "hide_key", the key must be one column, and the last that the query selects')
+    end
+    self._columns[#state.columns], state.columns[#state.columns] = nil, nil
+  end
   if self._cursor then
     self._keyset, self._position = self._cursor:open(self._keyset, self._key, is_resumed)
   end
@@ -85,6 +91,9 @@ function Sql:_next_page()
     return self:_next_page()
   elseif page and self._cursor then
     page:omit(self._cursor.known)
+  end
+  if page and self._options.hide_key then
+    page:hide_last()
   end
   return page
 end
@@ -145,6 +154,9 @@ end
 ---@field args? table|fun(ctx: rebatch.Context): table A list for `?`, or fields for `:name`.
 ---@field database? string|fun(ctx: rebatch.Context): string By default, the step's. It is only read.
 ---@field exact? boolean Whether to give decimals, timestamps and JSON as such.
+---@field hide_key? boolean Whether to leave the key, which is the query's last column, out of the items.
+---@field columns? "infer"
+---@field infer? rebatch.InferOptions
 ---@field cursor? rebatch.CursorOptions Gives only the rows that are new or changed since the job last read.
 
 ---Reads a query's rows in the order of a key, and resumes after the last key.
@@ -153,7 +165,7 @@ end
 return function(options)
   check.options("readers.sql", options, {
     query = "string", key = "string|list", args = "table|function?", database = "string|function?", exact = "boolean?",
-    cursor = "table?",
+    cursor = "table?", hide_key = "boolean?",
   })
   if options.cursor then
     cursor_rules.check_options(options.cursor)

@@ -30,21 +30,21 @@ end
 ---Calls a function that may raise a mistake in a definition, which here is one in the options.
 ---@param action function
 ---@param ... any
----@return any
+---@return any, any
 function attempt.define(action, ...)
-  local ok, result = pcall(action, ...)
+  local ok, result, second = pcall(action, ...)
   if not ok then
     local message = tostring(result):gsub("^.-%.lua:%d+: ", "")
-    arguments.refuse("%s", (terms.translate(message):gsub('unknown option "', 'unknown --option "')))
+    arguments.refuse("%s", (terms.translate(message):gsub('unknown key "', 'unknown --option "')))
   end
-  return result
+  return result, second
 end
 
 ---@param code string
 ---@param environment table<string, string>
 ---@return rebatch.Job
 function attempt.job(code, environment)
-  return attempt.define(source.run, code, environment)
+  return (attempt.define(source.run, code, environment))
 end
 
 ---The error of the step or part that failed first.
@@ -79,7 +79,8 @@ end
 function attempt.run(repo, job, basis, is_quiet)
   job.version = ("%016x"):format(core.hash(basis))
   local meter <close> = progress.new()
-  local options = { recover = true, next = true, progress = not is_quiet and function(update) meter:show(update) end or nil }
+  local options = { recover = true, next = true }
+  options.progress = not is_quiet and function(update) meter:show(update) end or nil
   local last = repo:last(job)
   local is_resumed = last ~= nil and last.status ~= "COMPLETED" and last.status ~= "ABANDONED"
   local execution, err = repo:run(job, {}, options)
@@ -99,22 +100,27 @@ function attempt.fail(err, can_skip)
   if err.code == "stopped" then
     message = "stopped. The same command goes on from there."
   elseif err.code == "failed" then
-    local is_placed = not cause.file or message:find(cause.file, 1, true)
-    message = is_placed and message or ("%s%s: %s"):format(cause.file, cause.line and ", line " .. cause.line or "", message)
-    local may_skip = can_skip and (SKIPPABLE[cause.kind] and cause.line and not cause.fatal or cause.kind == "skip_limit")
-    message = message .. "\nMend that, and give the same command again."
-      .. (may_skip and " With a larger --skip N, up to N such records are set aside." or "")
+    local place = (cause.place or ""):match "([^,]+) line (%d+)$" and not message:find ", line %d"
+      and cause.place:gsub('^.-, ([^,]+) line (%d+)$', "%1, line %2: ")
+    message = (place or "") .. message
+    if can_skip and cause.kind == "skip_limit" then
+      message = message .. "\nGive a larger --skip N to go on from here."
+    elseif can_skip and SKIPPABLE[cause.kind] and message:find ", line %d" and not message:find "%-%-skip" then
+      message = message .. "\nIf only some records are bad, --skip N sets up to N aside."
+    end
   end
-  error(errors.new(cause.kind, message, { code = err.code, file = cause.file, line = cause.line }))
+  error(errors.new(cause.kind, message, { code = err.code }))
 end
 
 ---The warnings of an execution, each once.
 ---@param execution? rebatch.Execution
 ---@param into string[] It also has `true` under each.
-function attempt.collect_warnings(execution, into)
+---@param except? string Words of those that are told otherwise.
+function attempt.collect_warnings(execution, into, except)
   for _, warning in ipairs(execution and execution.warnings or {}) do
     warning = terms.translate(warning)
-    into[#into + 1], into[warning] = not into[warning] and warning or nil, true
+    local is_told = into[warning] or except and warning:find(except, 1, true)
+    into[#into + 1], into[warning] = not is_told and warning or nil, true
   end
 end
 
@@ -134,7 +140,7 @@ function attempt.dry_run(repo, job, as_json)
   if not result then
     return attempt.fail(err --[[@as rebatch.Error]])
   end
-  local items, columns, rows, notes = result.steps[#result.steps].items or {}, {}, {}, {}
+  local items, columns, rows, notes = {}, {}, {}, {}
   for _, step in ipairs(result.steps) do
     items = step.items and step.items[1] and step.items or items
   end
@@ -146,8 +152,7 @@ function attempt.dry_run(repo, job, as_json)
     columns[index] = { name = column.name, type = column.type }
     rows[index] = { text.printable(column.name), column.type or "any" }
     for number, item in ipairs(items) do
-      rows[index][number + 2] = show(type(item) == "table" and item[column.name] or nil)
-      rows[index][number + 2] = type(item) == "table" and item[column.name] == false and "false" or rows[index][number + 2]
+      rows[index][number + 2] = show((type(item) == "table" and item or {})[column.name])
     end
   end
   attempt.collect_warnings(result, notes)

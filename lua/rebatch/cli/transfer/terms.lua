@@ -46,11 +46,13 @@ local PHRASES = {
   { "give the field one type, in the reader's `columns` or the processor,", "give it one type with --type," },
 }
 
+---@param flag string
 ---@param name string
 ---@param value any
 ---@return string
-local function option(name, value)
-  return "--option " .. text.shell_word(("%s=%s"):format(name, tostring(value):gsub("\t", "\\t")))
+local function spell(flag, name, value)
+  local word = ("%s=%s"):format(name, tostring(value):gsub("\t", "\\t"))
+  return ("%s %s"):format(flag, word:find "^[%w_.,:/=%%-]*$" and word or text.shell_word(word))
 end
 
 ---@param literal string
@@ -69,10 +71,9 @@ local function type_flags(literal)
   if not name then
     return nil
   end
-  local words = { "--type " .. text.shell_word(("%s=%s%s"):format(name, column[1],
-    column.format and ":" .. column.format or "")) }
+  local words = { spell("--type", name, column[1] .. (column.format and ":" .. column.format or "")) }
   for _, key in ipairs { "decimal", "thousands", "zone" } do
-    words[#words + 1] = column[key] and option(name .. "." .. key, column[key])
+    words[#words + 1] = column[key] and spell("--option", name .. "." .. key, column[key])
   end
   return table.concat(words, " ")
 end
@@ -82,7 +83,7 @@ end
 ---@return string?
 local function assignment(name, literal)
   local value = evaluate(literal)
-  return OPTIONS[name] and value ~= nil and option(name, value) or nil
+  return OPTIONS[name] and value ~= nil and spell("--option", name, value) or nil
 end
 
 ---@param message string
@@ -95,12 +96,14 @@ function terms.translate(message)
   for _, literal in ipairs { '"[^"]*"', "'[^']*'", "%w+" } do
     message = message:gsub("%f[%w_]([%l_]+) = (" .. literal .. ")", assignment)
   end
-  message = message:gsub("`([%l_]+)`", function(name)
-    return FLAGS[name] or OPTIONS[name] and ("--option %s=..."):format(name) or nil
+  message = message:gsub("`([%l_]+)`( ?t?o? ?)", function(name, after)
+    local flag = FLAGS[name] or OPTIONS[name] and (after == " to " and "--option %s" or "--option %s=..."):format(name)
+    return flag and flag .. after or nil
   end)
-  local column = message:match 'column "([%w_]+)"'
-  return (message:gsub("([Ss]et) (%-%-)", function(verb, dashes) return (verb == "Set" and "Give " or "give ") .. dashes end)
-    :gsub("COLUMN", column or "COLUMN"))
+  message = message:gsub("([Ss])et (%-%-[%a-]+ ?[^ ]*)", function(letter, flag)
+    return not flag:find "^%-%-option [^=]*$" and (letter == "S" and "Give " or "give ") .. flag or nil
+  end)
+  return (message:gsub("COLUMN", message:match 'column "([%w_]+)"' or "COLUMN"))
 end
 
 return terms

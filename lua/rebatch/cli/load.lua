@@ -1,0 +1,280 @@
+local arguments = require "rebatch.cli.arguments"
+local attempt = require "rebatch.cli.transfer.attempt"
+local check = require "rebatch.define.check"
+local core = require "rebatch.core"
+local database = require "rebatch.db"
+local errors = require "rebatch.errors"
+local formats = require "rebatch.files.formats"
+local load_job = require "rebatch.cli.transfer.load_job"
+local memory = require "rebatch.cli.transfer.memory"
+local names = require "rebatch.infer.names"
+local options = require "rebatch.cli.transfer.options"
+local output = require "rebatch.cli.output"
+local paths = require "rebatch.files.paths"
+local quote = require("rebatch.db.names").quote
+local rebatch = require "rebatch"
+local receipt = require "rebatch.cli.transfer.receipt"
+local source = require "rebatch.cli.transfer.source"
+local Spool = require "rebatch.cli.transfer.spool"
+local tables = require "rebatch.cli.transfer.tables"
+
+---@class rebatch.cli.Load
+---@field files? string[] Those that `from` matches.
+---@field label? string What to call the one file, if not by its path.
+---@field spool? rebatch.cli.Spool
+---@field is_unindexed? boolean The table exists, and has no unique index on the key.
+
+---@param word string
+---@return boolean
+local function is_pipe(word)
+  return word == "-" or word == "/dev/stdin" or core.file_type(word) == "other"
+end
+
+---@param args table
+local function check_flags(args)
+  local word = args.source[1]
+  if args.source[2] then
+    arguments.refuse("load takes one file or one pattern, not %d files. Put the pattern in quotes, as in 'in/*.csv',"
+      .. " so that the shell leaves it alone", #args.source)
+  elseif args.cursor and not args.from then
+    arguments.refuse "--cursor is for a database's table; name that with --from"
+  elseif args.cursor and args.replace then
+    arguments.refuse "--cursor reads only what has changed, so --replace would delete the rest; give --key instead"
+  elseif args.from and not tables.is_database(word) then
+    arguments.refuse("--from names a table, but %s is no database", source.without_password(word))
+  elseif not args.from and tables.is_database(word) then
+    tables.reading(word, nil, "--from")
+  elseif args.into == "" or args.into == ":memory:" or args.table == "" then
+    arguments.refuse "--into and --table must name a database and a table that last"
+  elseif not database.scheme(args.into) and core.file_type(args.into) and not tables.is_database(args.into)
+    and formats.named(args.into, {}) then
+    arguments.refuse("--into takes a database, and %s is none; `rebatch export` writes files", args.into)
+  elseif args.print_job and is_pipe(word) then
+    arguments.refuse "--print-job needs a file or a pattern, since a job must be able to read its input twice"
+  end
+end
+
+---@param word string A file or a pattern.
+---@return string glob
+---@return string[] files
+local function find_files(word)
+  local kind = core.file_type(word)
+  if kind == "folder" then
+    arguments.refuse("%s is a folder; give a pattern for its files, in quotes, as in '%s/*.csv'", word,
+      word:gsub("/$", ""))
+  end
+  local glob = kind and word:gsub("[*?[\\]", "\\%0") or word
+  return glob, paths.matching(glob)
+end
+
+---@param args table
+---@return string
+local function table_for(args)
+  local word = args.source[1]
+  if args.table or args.from then
+    return args.table or names.simple(args.from:match "[^.]*$")
+  elseif is_pipe(word) or word:find "[*?[]" and not core.file_type(word) then
+    arguments.refuse("%s gives the table no name; give --table NAME", is_pipe(word) and "a pipe" or "a pattern")
+  end
+  return names.simple(formats.stem(word))
+end
+
+---A key may be given as the file spells it.
+---@param request rebatch.cli.Load
+local function settle_key(request)
+  local db <close> = request.key and tables.connect(request.into) or nil
+  local target, existing = db and tables.find(db, request.table), {}
+  for index, column in ipairs(target and target.columns or {}) do
+    existing[index] = column.name
+  end
+  local assigned = names.assign(request.key or {}, existing, true)
+  for index, name in ipairs(request.key or {}) do
+    request.key[index] = assigned[name]
+  end
+  if target and existing[1] and not tables.is_unique(target, request.key) then
+    local known = {}
+    for _, name in ipairs(existing) do
+      known[name] = true
+    end
+    for _, name in ipairs(request.key) do
+      local _ = known[name] or arguments.refuse('--key "%s" is no column of %s; %s', name, request.table,
+        check.suggest(name, known))
+    end
+    request.is_unindexed = true
+  end
+end
+
+---@param request rebatch.cli.Load
+---@param db rebatch.Database
+---@return string note
+local function index_key(request, db)
+  local target, key, quoted = tables.find(db, request.table), request.key or {}, {}
+  for index, name in ipairs(key) do
+    quoted[index] = quote(name)
+  end
+  local name = ("%s_key_%08x"):format(names.simple(target.name.name):sub(1, 40):gsub("[\x80-\xFF]", ""),
+    core.hash(target.name.quoted .. table.concat(quoted)) >> 32)
+  local ok, err = pcall(core.transact, db, function()
+    db:exec(("CREATE UNIQUE INDEX %s ON %s (%s)"):format(quote(name), target.name.quoted, table.concat(quoted, ", ")))
+  end)
+  if not ok then
+    errors.raise("db", ("--key needs a unique index on (%s), and %s cannot have one: %s. Give another --key, or else"
+      .. " --replace without it"):format(table.concat(key, ", "), request.table, err.message:match "^[^,\n]*"))
+  end
+  return ("%s has gained the unique index %s, which --key needs"):format(request.table, name)
+end
+
+---What an unfinished run must share with this one to be resumed. An inbox watches its own files.
+---@param request rebatch.cli.Load
+---@param code string
+---@return string
+local function basis_of(request, code)
+  local parts = { (code:gsub("\n *skip = [^\n]*", "")) }
+  for _, path in ipairs(request.args.replace and request.files or {}) do
+    parts[#parts + 1] = path .. (request.label and "" or core.look_at_file(path) or "")
+  end
+  return table.concat(parts, "\0")
+end
+
+---Nobody will give the same input again, once other input has followed it.
+---@param repo rebatch.Repository
+---@param job rebatch.Job
+---@param request rebatch.cli.Load
+local function drop_earlier_pipes(repo, job, request)
+  local folder = request.from:match "^.*/"
+  for _, execution in ipairs(assert(repo:unfinished(job))) do
+    local from = execution.params.from or ""
+    if from ~= request.from and from:sub(1, #folder) == folder and not execution.alive then
+      attempt.drop(repo, execution)
+      os.remove(from)
+    end
+  end
+end
+
+---@param repo rebatch.Repository
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@param job rebatch.Job
+---@return boolean # Whether another copy of a table would only repeat its rows.
+local function is_copied(repo, db, request, job)
+  local args, last = request.args, repo:last(job)
+  return request.source_table ~= nil and not (args.key[1] or args.replace or args.cursor)
+    and last ~= nil and last.status == "COMPLETED" and memory.has_rows_of(repo, db, request, last)
+end
+
+---@param request rebatch.cli.Load
+---@param job rebatch.Job
+---@param code string
+---@param notes string[]
+local function run(request, job, code, notes)
+  local args, executions, lines = request.args, {}, {}
+  local repo <close> = arguments.repository({ repo = args.repo or request.into }, true)
+  local db <close> = database.connect(request.into, true)
+  if is_copied(repo, db, request, job) then
+    return receipt.show(request, { { source = request.source_table, outcome = "passed over",
+      why = "the table has it already; give --key or --replace to bring that up to date" } }, {})
+  elseif request.label then
+    drop_earlier_pipes(repo, job, request)
+  end
+  memory.update(repo, db, request)
+  notes[#notes + 1] = request.is_unindexed and index_key(request, db) or nil
+  local err, is_resumed
+  repeat -- a resumed run keeps to its plan, and further files may have come since
+    executions[#executions + 1], err, is_resumed = attempt.run(repo, job, basis_of(request, code), args.quiet)
+    attempt.collect_warnings(executions[#executions], notes, "was loaded with other content")
+  until err or not is_resumed or args.replace or not request.files
+  if args.replace and not err then
+    memory.update(repo, db, request)
+  end
+  local left = {}
+  for index, path in ipairs(executions[1] and request.files or {}) do
+    lines[index] = receipt.of_file(db, request, path, executions)
+    left[#left + 1] = lines[index].outcome == "left" and path or nil
+  end
+  lines[1] = lines[1] or executions[1] and request.source_table
+    and receipt.of_step(request.source_table, executions[1], "load") or nil
+  if not err or #lines > 1 and not args.json then
+    receipt.show(request, lines, notes)
+  end
+  if err and request.spool then
+    request.spool.is_shared = err.code == "already_running"
+  end
+  if err then
+    attempt.fail(err, true)
+  elseif left[1] then
+    errors.raise("input_changed", ("%s has changed since it was loaded. Give --key COLUMN to update its rows,"
+      .. " --replace to replace the table, or --option resent=load to add all its rows again"):format(left[1]))
+  end
+end
+
+---@param request rebatch.cli.Load
+---@param job rebatch.Job
+local function dry_run(request, job)
+  local exists = database.scheme(request.into) or core.file_type(request.into)
+  local repo <close> = assert(rebatch.open ":memory:")
+  job.database = exists and request.into or nil
+  job.steps[1].partition = request.files and function() return { { path = request.files[1] } } end
+  attempt.dry_run(repo, job, request.args.json)
+end
+
+---@type rebatch.cli.Command
+return {
+  summary = "Load files, or another database's table, into a table.",
+  json = true,
+  repo_help = "Where to keep the history of loads. By default in the database of --into.",
+
+  declare = function(command)
+    command:argument("source", "A file, a pattern in quotes, - for standard input, or a database."):argname "SOURCE"
+      :args "+"
+    command:option("--into", "A SQLite file, or the URL of a database."):argname "DATABASE":count(1)
+    command:option("--table", "The table to fill. By default it is named for the file."):argname "NAME"
+    command:option("--from", "The table to read, if SOURCE is a database."):argname "NAME"
+    command:option("--key", "Update the rows that have the same value in this column. May be repeated.")
+      :argname "COLUMN":count "*"
+    command:flag("--replace", "Delete the rows that this load does not write.")
+    command:option("--cursor", "With --from, read only the rows that have changed, going by this column.")
+      :argname "COLUMN"
+    command:option("--type", "A column's type, as in zip=string or day=date:%d/%m/%Y. May be repeated.")
+      :argname "COLUMN=TYPE":count "*"
+    command:option("--skip", "Set up to this many bad records aside."):argname "N"
+      :convert(arguments.whole_number("--skip", 0))
+    attempt.declare(command)
+  end,
+
+  run = function(args)
+    check_flags(args)
+    local word, environment = args.source[1], {}
+    ---@type rebatch.cli.Load
+    local request = {
+      args = args, from = word, source_table = args.from, into = args.into, table = table_for(args),
+      key = options.list(args.key),
+    }
+    settle_key(request)
+    local target = ("%s\0%s"):format(database.scheme(args.into) and source.without_password(args.into)
+      or core.absolute_path(args.into), request.table)
+    local spool <close> = is_pipe(word) and Spool.new(target) or nil
+    if not args.from then
+      request.from, request.files = find_files(spool and spool:fill(word) or word)
+    end
+    if spool then
+      request.spool, request.label = spool, word == "-" and "standard input" or word
+      output.rename(spool.path, request.label)
+    end
+    local code, warning = load_job.write(request, environment)
+    local job = attempt.job(code, environment)
+    if args.print_job then
+      return output.write(code)
+    elseif request.files and not request.files[1] then
+      errors.raise("io", (word:find "[*?[]" and "no file matches %s" or "there is no file %s"):format(word)
+        .. "; check the name and the working folder")
+    elseif request.files then
+      local reader = load_job.options(request)
+      reader.path = request.files[1]
+      attempt.define(rebatch.readers.file, reader)
+    end
+    if args.dry_run then
+      return dry_run(request, job)
+    end
+    run(request, job, code, { warning })
+  end,
+}

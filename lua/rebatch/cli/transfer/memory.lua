@@ -1,0 +1,133 @@
+-- Keeps the ledger of a table's loads true, when the table has been emptied or replaced.
+
+local core = require "rebatch.core"
+local load_job = require "rebatch.cli.transfer.load_job"
+local paths = require "rebatch.files.paths"
+local source = require "rebatch.cli.transfer.source"
+local Store = require "rebatch.ledger.store"
+local tables = require "rebatch.cli.transfer.tables"
+local text = require "rebatch.text"
+local workers = require "rebatch.run.workers"
+
+local memory = {}
+
+local FILES, CONTENTS = "inbox:load", ".inbox:load"
+local REPLACED, WHEN = ".replaced", core.encode_state "at"
+
+---A file's name in the ledger, and its part's.
+---@param glob string
+---@param path string
+---@return string
+function memory.name_of(glob, path)
+  return path:sub(#(glob:match "^[^*?[\\]*/" or "") + 1)
+end
+
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@return rebatch.LedgerStore?
+local function store_in(db, request)
+  return core.has_ledger(db) and Store.new(db, load_job.name(request, "load")) or nil
+end
+
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@param path string
+---@return rebatch.FileEntry?
+function memory.entry(db, request, path)
+  local store = store_in(db, request)
+  local value = store and store:get(FILES, core.encode_state(memory.name_of(request.from, path))) or ""
+  return value ~= "" and core.decode_state(value) or nil
+end
+
+---The last run with --replace that has published.
+---@param repo rebatch.Repository
+---@param request rebatch.cli.Load
+---@return rebatch.Execution?
+local function last_replacement(repo, request)
+  local into = request.args.repo and source.without_password(request.into)
+  for _, execution in ipairs(assert(repo:executions { job = load_job.name(request, "replace"), limit = 100 })) do
+    for _, step in ipairs(execution.params.into == into and execution.steps or {}) do
+      if step.name == "load" and step.status == "COMPLETED" then
+        return execution
+      end
+    end
+  end
+end
+
+---The entries that an inbox would have made for the files of a replacement, if they are still as it read them.
+---@param execution rebatch.Execution
+---@return { name: string, key: string, value: string }[]
+local function entries_for(execution)
+  local glob, entries = execution.params.from, {}
+  local function add(name, key, value)
+    entries[#entries + 1] = { name = name, key = core.encode_state(key), value = core.encode_state(value) }
+  end
+  for _, path in ipairs(not execution.params.source and paths.matching(glob) or {}) do
+    local file, since = memory.name_of(glob, path), tostring(execution.id)
+    local _, age = core.look_at_file(path)
+    local is_older = age and os.time() - age <= text.epoch_seconds(execution.started_at) + 1
+    if is_older and execution.totals["load:" .. workers.name_for_file(file)] then
+      local sha256 = core.hash_file(path)
+      add(FILES, file, { outcome = "loaded", sha256 = sha256, since = since })
+      add(CONTENTS, sha256, { file = file, since = since })
+    end
+  end
+  return entries
+end
+
+---@param db rebatch.Database
+---@param name string
+---@return boolean
+local function is_empty(db, name)
+  local target = tables.find(db, name)
+  return #target.columns == 0 or not db:value(("SELECT 1 FROM %s LIMIT 1"):format(target.name.quoted))
+end
+
+---Whether the rows that a completed execution wrote may still be in the table.
+---@param repo rebatch.Repository
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@param execution rebatch.Execution
+---@return boolean
+function memory.has_rows_of(repo, db, request, execution)
+  return not is_empty(db, request.table) and (last_replacement(repo, request) or execution).id <= execution.id
+end
+
+---A table with no rows has no file, and one that was replaced has only the replacement's. This runs before each load
+---as well as after a replacement, so a kill in between loses nothing.
+---@param repo rebatch.Repository
+---@param db rebatch.Database The table's.
+---@param request rebatch.cli.Load
+function memory.update(repo, db, request)
+  local store, replacement = store_in(db, request), last_replacement(repo, request)
+  if not store then
+    return
+  end
+  local mark = replacement and core.encode_state(replacement.started_at .. " " .. replacement.id)
+  local is_replaced = replacement and store:get(REPLACED, WHEN) ~= mark
+  local entries = is_replaced and entries_for(replacement --[[@as rebatch.Execution]]) or {}
+  core.transact(db, function()
+    -- Entries are read before the table is looked at, so those of a load that publishes meanwhile are kept.
+    local stale = {}
+    for name in (is_replaced or is_empty(db, request.table)) and store:names() or function() end do
+      for row in store:rows(name) do
+        stale[#stale + 1] = { name = name, key = row.entry_key, value = "", replaces = row.value }
+      end
+    end
+    local has_no_rows = is_empty(db, request.table)
+    for _, change in ipairs(stale) do
+      local is_of_files = change.name == FILES or change.name == CONTENTS
+      if change.name ~= REPLACED and (has_no_rows or is_replaced and is_of_files) then
+        store:change(change)
+      end
+    end
+    entries = has_no_rows and {} or entries
+    entries[#entries + 1] = is_replaced and { name = REPLACED, key = WHEN, value = mark } or nil
+    for _, entry in ipairs(entries) do
+      entry.replaces = store:get(entry.name, entry.key)
+      store:change(entry)
+    end
+  end)
+end
+
+return memory
