@@ -262,8 +262,8 @@ static int encode_json(lua_State *L) {
 
 /* encode_json_lines(rows [, columns [, line_end]]) -> text */
 static int encode_json_lines(lua_State *L) {
-  enum { ROWS = 1, COLUMNS, LINE_END };
-  lua_settop(L, LINE_END);
+  enum { ROWS = 1, COLUMNS, LINE_END, WITH_BLANKS };
+  lua_settop(L, WITH_BLANKS);
   const char *line_end = luaL_optstring(L, LINE_END, "\n");
   bool is_listed = lua_istable(L, COLUMNS);
   const rb_lua_rows *rows = rb_lua_take_rows(
@@ -272,7 +272,7 @@ static int encode_json_lines(lua_State *L) {
   rb_picker *columns = is_listed ? rb_lua_push_picker(L, COLUMNS) : NULL;
   rb_scratch *scratch = rb_lua_push_scratch(L);
   if (!rb_json_append_lines(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns, line_end,
-                            &scratch->error))
+                            lua_toboolean(L, WITH_BLANKS), &scratch->error))
     return rb_lua_raise(L, &scratch->error);
   lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
   return 1;

@@ -38,6 +38,11 @@ local function cases(world)
       show = { "id", "name", "price", "day" },
       rows = { "1|a\nb|1.5|2026-03-04", "3|~|-0.25|2026-03-04", "9223372036854775807|007|~|~" },
     },
+    ["inferred CSV into a new table"] = {
+      table = false, skip = { "parse" },
+      make = function() return csv("id,name\n1,\n2,5\n3\n4,007\n", "infer"), into { create = true } end,
+      rows = { "1|~", "2|5", "4|007" }, rejects = { "read parse 4 3" },
+    },
     ["a column that is empty at first into a new table"] = {
       table = false,
       make = function() return csv("id,name\n1,\n2,\n3,01\n", ID_NAME), into { create = true } end,

@@ -155,6 +155,7 @@ typedef struct layout {
   size_t count;
   rb_buffer labels; /* each member's, with its colon */
   size_t *label_ends;
+  rb_type least; /* of the values that are written */
 } layout;
 
 static bool lay_out(layout *plan, const rb_row *row, rb_picker *columns, rb_error *error) {
@@ -204,7 +205,8 @@ static bool append_fields(rb_buffer *out, const layout *plan, const rb_row *row,
   bool is_list = false;
   for (size_t index = 0; index < plan->count; index++) {
     const member *next = &plan->members[index];
-    if (next->position == row->schema->width || rb_is_nil(&row->cells[next->position])) continue;
+    if (next->position == row->schema->width || row->cells[next->position].type < plan->least)
+      continue;
     size_t label_length = plan->label_ends[index + 1] - plan->label_ends[index];
     if (!written) is_list = !label_length;
     if (is_list ? rb_cell_integer(&next->key) != written + 1 : !label_length) {
@@ -226,9 +228,9 @@ static bool append_fields(rb_buffer *out, const layout *plan, const rb_row *row,
 }
 
 bool rb_json_append_lines(rb_buffer *out, const rb_item *items, size_t count, rb_picker *columns,
-                          const char *line_end, rb_error *error) {
+                          const char *line_end, bool with_blanks, rb_error *error) {
   size_t end_length = strlen(line_end);
-  layout plan = {0};
+  layout plan = {.least = with_blanks ? RB_BLANK : RB_NULL};
   bool ok = true;
   for (const rb_item *item = items; ok && item < items + count; item++) {
     const rb_row *row = &item->row;

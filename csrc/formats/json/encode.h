@@ -13,6 +13,6 @@ const char *rb_json_misfit(const rb_value *value);
 void rb_json_append_tree(rb_buffer *out, const rb_json_node *root);
 /* Appends a line for each item. `columns` names the fields to write, in order, or is NULL. */
 bool rb_json_append_lines(rb_buffer *out, const rb_item *items, size_t count, rb_picker *columns,
-                          const char *line_end, rb_error *error);
+                          const char *line_end, bool with_blanks, rb_error *error);
 
 #endif

@@ -39,9 +39,10 @@ local function writer_for(args, reader)
       args.to, table.concat(formats.names "writers", ", "))
   elseif (format.component or format.name) == "csv" then
     writer.null = writer.null or "" -- which tells empty text from NULL
-  elseif format.name:find "^json" and not writer.columns then -- so that they keep their order, and NULL is null
+  elseif format.name:find "^json" then
     local columns = select(2, attempt.define(rebatch.preview, rebatch.readers.sql(reader), 0))
-    writer.columns = table.move(columns, 1, #columns, 1, {})
+    writer.columns = writer.columns or table.move(columns, 1, #columns, 1, {}) -- which keeps their order
+    writer.nulls = writer.nulls ~= false
   end
   return writer
 end

@@ -1,3 +1,4 @@
+local alter = require "rebatch.cli.transfer.alter"
 local arguments = require "rebatch.cli.arguments"
 local attempt = require "rebatch.cli.transfer.attempt"
 local check = require "rebatch.define.check"
@@ -11,7 +12,6 @@ local names = require "rebatch.infer.names"
 local options = require "rebatch.cli.transfer.options"
 local output = require "rebatch.cli.output"
 local paths = require "rebatch.files.paths"
-local quote = require("rebatch.db.names").quote
 local rebatch = require "rebatch"
 local receipt = require "rebatch.cli.transfer.receipt"
 local source = require "rebatch.cli.transfer.source"
@@ -22,7 +22,6 @@ local tables = require "rebatch.cli.transfer.tables"
 ---@field files? string[] Those that `from` matches.
 ---@field label? string What to call the one file, if not by its path.
 ---@field spool? rebatch.cli.Spool
----@field is_unindexed? boolean The table exists, and has no unique index on the key.
 
 ---@param word string
 ---@return boolean
@@ -49,6 +48,8 @@ local function check_flags(args)
   elseif not database.scheme(args.into) and core.file_type(args.into) and not tables.is_database(args.into)
     and formats.named(args.into, {}) then
     arguments.refuse("--into takes a database, and %s is none; `rebatch export` writes files", args.into)
+  elseif args.widen and not args.type[1] then
+    arguments.refuse "--widen needs --type, which names the column and its new type"
   elseif args.print_job and is_pipe(word) then
     arguments.refuse "--print-job needs a file or a pattern, since a job must be able to read its input twice"
   end
@@ -83,45 +84,19 @@ end
 ---@param request rebatch.cli.Load
 local function settle_key(request)
   local db <close> = request.key and tables.connect(request.into) or nil
-  local target, existing = db and tables.find(db, request.table), {}
+  local target, existing, known = db and tables.find(db, request.table), {}, {}
   for index, column in ipairs(target and target.columns or {}) do
-    existing[index] = column.name
+    existing[index], known[column.name] = column.name, true
   end
   local assigned = names.assign(request.key or {}, existing, true)
   for index, name in ipairs(request.key or {}) do
     request.key[index] = assigned[name]
   end
-  if target and existing[1] and not tables.is_unique(target, request.key) then
-    local known = {}
-    for _, name in ipairs(existing) do
-      known[name] = true
+  for _, name in ipairs(existing[1] and request.key or {}) do
+    if not known[name] then
+      arguments.refuse('--key "%s" is no column of %s; %s', name, request.table, check.suggest(name, known))
     end
-    for _, name in ipairs(request.key) do
-      local _ = known[name] or arguments.refuse('--key "%s" is no column of %s; %s', name, request.table,
-        check.suggest(name, known))
-    end
-    request.is_unindexed = true
   end
-end
-
----@param request rebatch.cli.Load
----@param db rebatch.Database
----@return string note
-local function index_key(request, db)
-  local target, key, quoted = tables.find(db, request.table), request.key or {}, {}
-  for index, name in ipairs(key) do
-    quoted[index] = quote(name)
-  end
-  local name = ("%s_key_%08x"):format(names.simple(target.name.name):sub(1, 40):gsub("[\x80-\xFF]", ""),
-    core.hash(target.name.quoted .. table.concat(quoted)) >> 32)
-  local ok, err = pcall(core.transact, db, function()
-    db:exec(("CREATE UNIQUE INDEX %s ON %s (%s)"):format(quote(name), target.name.quoted, table.concat(quoted, ", ")))
-  end)
-  if not ok then
-    errors.raise("db", ("--key needs a unique index on (%s), and %s cannot have one: %s. Give another --key, or else"
-      .. " --replace without it"):format(table.concat(key, ", "), request.table, err.message:match "^[^,\n]*"))
-  end
-  return ("%s has gained the unique index %s, which --key needs"):format(request.table, name)
 end
 
 ---What an unfinished run must share with this one to be resumed. An inbox watches its own files.
@@ -177,7 +152,8 @@ local function run(request, job, code, notes)
     drop_earlier_pipes(repo, job, request)
   end
   memory.update(repo, db, request)
-  notes[#notes + 1] = request.is_unindexed and index_key(request, db) or nil
+  alter.widen(db, request, options.types(args.widen and args.type or {}), notes)
+  alter.index_key(db, request, notes)
   local err, is_resumed
   repeat -- a resumed run keeps to its plan, and further files may have come since
     executions[#executions + 1], err, is_resumed = attempt.run(repo, job, basis_of(request, code), args.quiet)
@@ -195,6 +171,10 @@ local function run(request, job, code, notes)
     and receipt.of_step(request.source_table, executions[1], "load") or nil
   if not err or #lines > 1 and not args.json then
     receipt.show(request, lines, notes)
+  else
+    for _, note in ipairs(notes) do
+      output.say("note: " .. note)
+    end
   end
   if err and request.spool then
     request.spool.is_shared = err.code == "already_running"
@@ -212,7 +192,7 @@ end
 local function dry_run(request, job)
   local exists = database.scheme(request.into) or core.file_type(request.into)
   local repo <close> = assert(rebatch.open ":memory:")
-  job.database = exists and request.into or nil
+  job.database = exists and not request.args.widen and request.into or nil
   job.steps[1].partition = request.files and function() return { { path = request.files[1] } } end
   attempt.dry_run(repo, job, request.args.json)
 end
@@ -236,6 +216,7 @@ return {
       :argname "COLUMN"
     command:option("--type", "A column's type, as in zip=string or day=date:%d/%m/%Y. May be repeated.")
       :argname "COLUMN=TYPE":count "*"
+    command:flag("--widen", "Let --type change a column that the table has to decimal or string.")
     command:option("--skip", "Set up to this many bad records aside."):argname "N"
       :convert(arguments.whole_number("--skip", 0))
     attempt.declare(command)
@@ -249,6 +230,9 @@ return {
       args = args, from = word, source_table = args.from, into = args.into, table = table_for(args),
       key = options.list(args.key),
     }
+    if request.table:lower():find "^_?rebatch_" then
+      arguments.refuse("tables whose names start with rebatch_ are rebatch's own; give another --table")
+    end
     settle_key(request)
     local target = ("%s\0%s"):format(database.scheme(args.into) and source.without_password(args.into)
       or core.absolute_path(args.into), request.table)

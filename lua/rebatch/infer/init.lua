@@ -56,7 +56,7 @@ function Inferring:_needs_of_others(existing, ctx)
       local is_read, survey = pcall(self._survey_other, self, path)
       for field, name in pairs(is_read and plan.names(survey, existing, self._infer) or {}) do
         local choice = types.choose(survey.tallies[field] or types.NO_VALUES, survey.spelling)
-        known.needs[name] = types.join(known.needs[name] or choice, choice, survey.spelling)
+        known.needs[name] = types.join(known.needs[name] or choice, choice)
       end
     end
     needs_of[given] = known

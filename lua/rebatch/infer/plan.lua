@@ -11,6 +11,7 @@ local types = require "rebatch.infer.types"
 ---@class rebatch.InferredColumn: rebatch.Choice
 ---@field field string Its name in the input.
 ---@field by "values"|"table"|"user"|"source" What settled its type.
+---@field wider? "decimal" A type short of text that would hold the values that its table cannot.
 ---@field takes_any_time? boolean
 ---@field is_numeric? boolean Its table makes a number of text that spells one.
 
@@ -46,6 +47,13 @@ function plan.advise(name, choice)
 end
 
 ---@param name string
+---@param type rebatch.ColumnType
+---@return string
+local function widen(name, type)
+  return "alter the table's column and set " .. plan.advise(name, { type = type })
+end
+
+---@param name string
 ---@param hint rebatch.Hint
 ---@return string
 local function describe_hint(name, hint)
@@ -78,8 +86,9 @@ function Plan:by_user(field, given, existing)
   local is_held = not holds or holds == given.type or holds == "string" and not existing.is_numeric
     or (ALSO_HOLDS[holds] or {})[given.type]
   if existing and not is_held then
-    self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; alter it, or name another'
-      .. " `table`", existing.name, self.input.table, holds, given.type)
+    self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; %s', existing.name,
+      self.input.table, holds, given.type, types.can_widen(holds, given.type) and widen(existing.name, given.type)
+      or "name another `table`")
   end
   local is_said = given.format or given.decimal or given.thousands
   local readings = not is_said and self:readings(given.type, field) or {}
@@ -100,8 +109,10 @@ function Plan:by_table(field, existing)
     self:refuse('the values for the %s column "%s" are spelled in more than one way; mend them, or say which is right,'
       .. " as in %s", type, existing.name, plan.advise(existing.name, example))
   end
+  local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling).type
   return component.merge({
-    type = type, by = "table", zoned = existing.is_zoned or nil, is_numeric = existing.is_numeric or nil,
+    type = type, by = "table", wider = type == "integer" and NUMERIC[own] and "decimal" or nil,
+    zoned = existing.is_zoned or nil, is_numeric = existing.is_numeric or nil,
     takes_any_time = type == "timestamp" and existing.keeps_misfits or nil,
   }, readings[1] or {})
 end
@@ -112,7 +123,7 @@ end
 function Plan:by_values(field, name)
   local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling)
   local other = self.others()[name]
-  local joined = other and types.join(own, other, self.input.spelling) or own
+  local joined = other and types.join(own, other) or own
   self.notes[#self.notes + 1] = joined.hint and describe_hint(name, joined.hint)
   local spelled = joined.type ~= "string" and joined.type ~= "json" and own or {}
   return {
@@ -186,9 +197,11 @@ function plan.misfit(column)
   end
   local is_zoned = column.type == "timestamp" and column.zoned
   local conversion = { type = column.is_numeric and "decimal" or column.type, zone = is_zoned and "UTC" or nil }
-  return ("does not fit the table's %s column as it is. Mend it, or set %s to convert what can be, `null` if it"
-    .. " stands for no value, or `skip` to set such records aside; or give the column a wider type")
-    :format(is_zoned and "zoned timestamp" or column.is_numeric and "numeric" or column.type,
+  local keep = types.can_widen(column.type, column.wider or "string")
+    and ("To keep it as it is, %s. "):format(widen(column.name, column.wider or "string")) or ""
+  return ("does not fit the table's %s column. %sTo convert what can be, set %s. If it stands for no value, set"
+    .. " `null`; or put such records aside with `skip`")
+    :format(is_zoned and "zoned timestamp" or column.is_numeric and "numeric" or column.type, keep,
       plan.advise(column.name, conversion))
 end
 

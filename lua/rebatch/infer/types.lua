@@ -19,6 +19,7 @@ local component = require "rebatch.component"
 ---@class rebatch.Choice: rebatch.ColumnOptions
 ---@field zoned? boolean
 ---@field is_fine? boolean
+---@field is_from_json? boolean
 ---@field is_empty? boolean No value speaks for the type.
 ---@field hint? rebatch.Hint
 
@@ -142,24 +143,35 @@ end
 local NUMERIC = { integer = true, decimal = true, number = true }
 local TEXTUAL = { string = true, date = true, timestamp = true }
 
----The narrowest type that holds the values of two others.
+---The narrowest type that holds the values of two others. JSON tells 1 from "1", so its mixed values stay JSON.
 ---@param a rebatch.Choice
 ---@param b rebatch.Choice
----@param spelling rebatch.Spelling
 ---@return rebatch.Choice
-function types.join(a, b, spelling)
+function types.join(a, b)
   if a.is_empty or b.is_empty then
     return a.is_empty and b or a
-  elseif NUMERIC[a.type] and NUMERIC[b.type] then
-    local is_fine = a.is_fine or b.is_fine
-    local is_float = (a.type == "number" or b.type == "number") and not is_fine
-    return { type = is_float and "number" or a.type == "integer" and b.type == "integer" and "integer" or "decimal",
-      is_fine = is_fine }
-  elseif a.type == b.type and a.zoned == b.zoned then
-    return b.hint and not a.hint and b or a
   end
-  local is_json = a.type == "json" or b.type == "json" or spelling.is_json and not (TEXTUAL[a.type] and TEXTUAL[b.type])
-  return { type = is_json and "json" or "string", hint = not is_json and (a.hint or b.hint) or nil }
+  local joined = { is_from_json = a.is_from_json and b.is_from_json, is_fine = a.is_fine or b.is_fine }
+  if NUMERIC[a.type] and NUMERIC[b.type] then
+    local is_float = (a.type == "number" or b.type == "number") and not joined.is_fine
+    joined.type = is_float and "number" or a.type == "integer" and b.type == "integer" and "integer" or "decimal"
+  elseif a.type == b.type and a.zoned == b.zoned then
+    joined.type, joined.zoned, joined.hint = a.type, a.zoned, a.hint or b.hint
+  elseif joined.is_from_json and not (TEXTUAL[a.type] and TEXTUAL[b.type]) then
+    joined.type = "json"
+  else
+    joined.type, joined.hint = "string", a.hint or b.hint
+  end
+  return joined
+end
+
+---Whether a table's column can be given another type, and keep its values.
+---@param was string
+---@param type string
+---@return boolean
+function types.can_widen(was, type)
+  return was == "integer" and type == "decimal" or type == "string" and (NUMERIC[was] or was == "boolean"
+    or was == "date" or was == "timestamp") == true
 end
 
 ---The narrowest type that loses nothing of a field.
@@ -172,7 +184,8 @@ function types.choose(tally, spelling)
     if tally.kinds[kind] then
       local own = kind == "string" and not spelling.is_stored and choose_for_text(tally, spelling)
         or { type = kind, is_fine = tally.is_fine or nil }
-      choice = types.join(choice, own, spelling)
+      own.is_from_json = spelling.is_json
+      choice = types.join(choice, own)
     end
   end
   return choice

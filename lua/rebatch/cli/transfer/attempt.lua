@@ -100,13 +100,17 @@ function attempt.fail(err, can_skip)
   if err.code == "stopped" then
     message = "stopped. The same command goes on from there."
   elseif err.code == "failed" then
-    local place = (cause.place or ""):match "([^,]+) line (%d+)$" and not message:find ", line %d"
-      and cause.place:gsub('^.-, ([^,]+) line (%d+)$', "%1, line %2: ")
-    message = (place or "") .. message
+    local place = cause.place or ""
+    local part = place:match '^step "load:(.*)"'
+    part = part and not part:find "^stdin%-%x+$" and part
+    message = part and not message:find(part:match "[^/]*$", 1, true) and ("%s: %s"):format(part, message) or message
     if can_skip and cause.kind == "skip_limit" then
       message = message .. "\nGive a larger --skip N to go on from here."
-    elseif can_skip and SKIPPABLE[cause.kind] and message:find ", line %d" and not message:find "%-%-skip" then
+    elseif can_skip and SKIPPABLE[cause.kind] and (place:find ", read" or place:find ", write")
+      and not (place:find "er's " or message:find "%-%-skip") then
       message = message .. "\nIf only some records are bad, --skip N sets up to N aside."
+    elseif message:find " refuses the row " then
+      message = message .. "\nMend that row, or if the table has it already, give --key COLUMN or --replace."
     end
   end
   error(errors.new(cause.kind, message, { code = err.code }))

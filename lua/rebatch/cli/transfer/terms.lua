@@ -22,6 +22,13 @@ local PHRASES = {
   { "^[rw][a-z]+ers%.%l+: ", "" },
   { "^infer%.types: columns%[(.-)%]", "--type %1" },
   { "^partitions%.inbox: ", "" },
+  { "_rebatch_([%w_]*)_" .. ("%x"):rep(16), "%1" },
+  { "^another instance of %S+, with the parameters {from=(.-)[,}].* is unfinished: execution (%d+) is .*",
+    "the load of %1 is unfinished; give its command again, or drop its staged rows with `rebatch abandon %2`" },
+  { "the items have no named fields%. .*", "the records have no named fields; each must be a JSON object" },
+  { "alter the table's column and set (types = %b{})", "set %1 --widen" },
+  { 'the `key` (".-") is no field of the items', "`key` %1 is no column of the input" },
+  { "; mend the input, or raise the limit", "" },
   { "give writers%.table ", "set " },
   { "give the inbox a longer `settle`, and restart", "wait until it is whole, or set `settle`" },
   { "round it first, or give the column a type that holds it", "to round it, give --type COLUMN=decimal --option"
@@ -29,7 +36,8 @@ local PHRASES = {
   { "filter such items out, or give the column a default", "mend the record, or choose another --key" },
   { "declare the column as a string", "give --type COLUMN=string" },
   { "declare the column as a number", "give --type COLUMN=number" },
-  { "give the column a `format`, such as (\"[^\"]*\")", "give its form, as in --type COLUMN=TYPE:%1" },
+  { "give the column a `format`, such as (\"[^\"]*\")",
+    "give its form, as in --type COLUMN=TYPE:FORM with a FORM like %1" },
   { "the column's `format`", "the form that --type gives" },
   { "the column's `scale`; raise that, or set `round`", "--option COLUMN.scale allows; raise that, or give --option"
     .. " COLUMN.round=half_up" },

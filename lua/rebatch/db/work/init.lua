@@ -26,6 +26,8 @@ local quote = require("rebatch.db.names").quote
 ---@field rename fun(self: any, db: rebatch.Database, work: rebatch.TableName, name: rebatch.TableName)
 ---@field adopt fun(self: any, db: rebatch.Database, work: rebatch.TableName, name: rebatch.TableName): boolean
 ---Puts it in the place of an empty table, if nothing is lost by that.
+---@field retype fun(self: any, db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn, was: string)
+---Gives a column a type that holds all its values as well.
 ---@field fresh_ids fun(self: any, db: rebatch.Database, name: rebatch.TableName): table<string, string> By column.
 ---@field referrer fun(self: any, db: rebatch.Database, name: rebatch.TableName): string?
 ---A table with a foreign key to it.

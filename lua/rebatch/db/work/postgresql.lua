@@ -99,6 +99,12 @@ function work:adopt(db, made, name)
   end)
 end
 
+function work.retype(_, db, name, column)
+  local quoted = quote(column.name)
+  local type = require("rebatch.db.postgresql").define(column):sub(#quoted + 2)
+  db:exec(("ALTER TABLE %s ALTER COLUMN %s TYPE %s"):format(name.quoted, quoted, type))
+end
+
 function work.fresh_ids(_, db, name)
   local fresh = {}
   for _, column in ipairs(db:query(SEQUENCES, name.quoted)) do

@@ -117,6 +117,54 @@ function work:adopt(db, made, name)
   return true
 end
 
+---@param body string
+---@param number integer Of the column, from 1.
+---@param was string Its declared type.
+---@param type string
+---@return string
+local function with_type(body, number, was, type)
+  local shape = "," .. outline(body):sub(2):gsub("%b()", function(nested) return (nested:gsub(",", " ")) end)
+  local at = 0
+  for _ = 1, number do
+    at = shape:find(",", at + 1, true) --[[@as integer]]
+  end
+  local _, name_end = shape:find("^,%s*[%w_$#\128-\255]+", at)
+  local first, last = body:upper():find(was:upper(), shape:find("%S", name_end + 1), true)
+  return body:sub(1, first - 1) .. type .. body:sub(last + 1)
+end
+
+---SQLite cannot alter a column, so the table is made again.
+function work:retype(db, name, column, was)
+  local body, quoted = plain_body(db, name), quote(column.name)
+  local referrer = self:referrer(db, name)
+  if not body or referrer then
+    error(referrer and ("a foreign key of %s refers to the table"):format(referrer) or "it is no plain table", 0)
+  elseif db:value(("SELECT 1 FROM %s WHERE typeof(%s) = 'real' AND CAST(CAST(%s AS TEXT) AS REAL) <> %s")
+    :format(name.quoted, quoted, quoted, quoted)) then
+    error("SQLite would round its floats as text", 0)
+  end
+  local spelled = names.table(name.schema, definitions(db, name, "table")[1].name)
+  local type = require("rebatch.db.sqlite").define(column):sub(#quoted + 2)
+  local made, listed, values = names.table(name.schema, "_rebatch_retyped"), {}, {}
+  for _, row in ipairs(db:query("SELECT * FROM pragma_table_xinfo(?, ?)", name.name, name.schema or "main")) do
+    local is_it, each = row.name == column.name, quote(row.name)
+    body = is_it and with_type(body, row.cid + 1, row.type, type) or body
+    if row.hidden == 0 then
+      listed[#listed + 1], values[#values + 1] = each, is_it and was == "boolean"
+        and ("CASE %s WHEN 1 THEN 'true' WHEN 0 THEN 'false' ELSE %s END"):format(each, each) or each
+    end
+  end
+  local indexes, triggers = definitions(db, name, "index"), definitions(db, name, "trigger")
+  db:exec(("CREATE TABLE %s %s"):format(made.quoted, body))
+  db:exec(("INSERT INTO %s (%s) SELECT %s FROM %s"):format(made.quoted, table.concat(listed, ", "),
+    table.concat(values, ", "), name.quoted))
+  self:drop(db, name)
+  self:rename(db, made, spelled)
+  for _, each in ipairs(table.move(triggers, 1, #triggers, #indexes + 1, indexes)) do
+    db:exec(each.sql)
+  end
+end
+
 function work.fresh_ids(_, db, name)
   local key = db:query("SELECT name, upper(type) AS type FROM pragma_table_info(?, ?) WHERE pk > 0", name.name,
     name.schema or "main")

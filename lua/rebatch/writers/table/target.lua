@@ -1,5 +1,6 @@
 -- The table that writers.table fills: finding it, making it, and checking that it has what was committed.
 
+local check = require "rebatch.define.check"
 local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
@@ -93,13 +94,17 @@ end
 ---@param columns rebatch.NewColumn[]
 ---@param key? string[]
 function Target:create(columns, key)
-  local lines, quoted_key = {}, {}
+  local lines, quoted_key, known = {}, {}, {}
   self:check_new_name("table", self.name.name)
   for index, column in ipairs(columns) do
     self:check_new_name("column", column.name)
-    lines[index] = self.driver.define(column)
+    lines[index], known[column.name:lower()] = self.driver.define(column), true
   end
   for index, name in ipairs(key or {}) do
+    if not known[name:lower()] then
+      errors.raise("db", ('writers.table: the `key` "%s" is no field of the items; %s')
+        :format(name, check.suggest(name, known)), { fatal = true })
+    end
     quoted_key[index] = names.quote(name)
   end
   lines[#lines + 1] = key and ("PRIMARY KEY (%s)"):format(table.concat(quoted_key, ", "))

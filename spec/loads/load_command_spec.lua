@@ -1,0 +1,226 @@
+-- `rebatch load` and `rebatch export`, as a user runs them.
+
+local cli = require "spec.cli.helper"
+local databases = require "spec.support.databases"
+local support = require "spec.support"
+
+local write = support.write
+
+databases.each("rebatch load", function(world)
+  local function load(status, ...)
+    local words = { ... }
+    local result = cli.expect(status, "load", "--into", world.location, table.unpack(words))
+    return result.out .. result.err
+  end
+
+  local function exported(name, ending)
+    local path = "out." .. (ending or "csv")
+    cli.expect(0, "export", world.location, "--table", name, "--to", path)
+    return support.read(path)
+  end
+
+  it("loads a file once, and again when its table is gone", function()
+    local text = "id,zip,price,day,paid\n1,007,19.90,2026-03-04,true\n2,,5,,false\n"
+    write("My Orders.csv", text)
+    assert.equal("My Orders.csv: 2 read = 2 written + 0 filtered + 0 rejected\n", load(0, "My Orders.csv"))
+    cli.has(load(0, "My Orders.csv"), "passed over")
+    assert.same({ 3 }, world.column "SELECT CAST(sum(id) AS INTEGER) AS v FROM my_orders WHERE day IS NULL OR paid")
+    assert.equal(text, exported "my_orders")
+    world.exec "DROP TABLE my_orders"
+    cli.has(load(0, "My Orders.csv"), "2 written")
+    assert.equal(text, exported "my_orders")
+  end)
+
+  it("asks what changed content under a loaded name means", function()
+    load(0, write("t.csv", "Item No,n\n1,a\n2,b\n"))
+    cli.has(load(1, write("t.csv", "Item No,n\n2,c\n3,d\n")), "--key COLUMN", "--replace", "--option resent=load")
+    cli.has(load(0, "t.csv", "--key", "Item No"), "unique index")
+    assert.same({ "a", "c", "d" }, world.column "SELECT n AS v FROM t ORDER BY item_no")
+  end)
+
+  it("gives a new column a type that all files fit", function()
+    write("a.csv", "n,m,day\n1,1,13/01/2026\n")
+    write("b.csv", "m,N,day,more\n2.50,007,03/04/2026,1\n")
+    write("c.jsonl", '{"m":3,"more":"x"}\n')
+    cli.has(load(0, "[abc].*", "--table", "t"), "c.jsonl: 1 read", "--type day=date:%d/%m/%Y")
+    assert.equal("n,m,day,more\n1,1,13/01/2026,\n007,2.50,03/04/2026,1\n,3,,x\n", exported "t")
+  end)
+
+  it("changes no value to fit a later file to the table, and names the flags that mend it", function()
+    load(0, write("t.csv", "n,p,day\n1,1,13/01/2026\n"))
+    local function later(status, text, ...) return load(status, write("later.csv", text), "--table", "t", ...) end
+    cli.has(later(1, "n,day\n2,03/04/2026\n"), "--type day=date:%d/%m/%Y or --type day=date:%m/%d/%Y")
+    cli.has(later(1, "n,p\n2,2\n3,2.50\n"), "line 3", "--type p=decimal --widen")
+    cli.has(later(1, "n,p\n2,2\n007,3\n"), "--type n=string --widen", "--type n=integer", "--skip N")
+    cli.has(later(1, "n,p\n2,2\n007,3\n", "--type", "n=string"), "--type n=string --widen")
+    assert.equal("n,p,day\n1,1,2026-01-13\n", exported "t")
+    later(0, "n,p,day\n007,2.50,14.01.2026\n", "--type", "n=string", "--type", "p=decimal", "--widen")
+    assert.equal("n,p,day\n1,1,2026-01-13\n007,2.50,2026-01-14\n", exported "t")
+  end)
+
+  it("takes the names and types of a table that exists, and adds columns", function()
+    world.exec [[CREATE TABLE t ("UnitPrice" TEXT, n INTEGER, day DATE, note VARCHAR(9) DEFAULT 'none')]]
+    write("t.csv", "unit price;N;day;note;New\n1,50;1.234.567;13.01.2026;;x\n2;n/a;;;y\n2;007;;;y\n")
+    cli.has(load(1, "t.csv", "--skip", "1"), "larger --skip")
+    cli.has(load(0, "t.csv", "--skip", "2"), "3 read = 1 written + 0 filtered + 2 rejected", "rebatch rejects")
+    assert.equal('UnitPrice,n,day,note,new\n"1,50",1234567,2026-01-13,,x\n', exported "t")
+  end)
+
+  it("replaces the table once, with all files, and then knows which it has", function()
+    load(0, write("old.csv", "n\n1\n"), "--table", "t")
+    write("a.csv", "n\n2\n")
+    write("b.csv", "n\n3\nx,y\n")
+    load(1, "[ab].csv", "--table", "t", "--replace")
+    assert.equal("n\n1\n", exported "t")
+    write("b.csv", "n\n3\n")
+    load(0, "[ab].csv", "--table", "t", "--replace")
+    cli.has(load(0, "a.csv", "--table", "t"), "passed over")
+    load(0, "old.csv", "--table", "t")
+    assert.same({ 1, 2, 3 }, world.column "SELECT n AS v FROM t ORDER BY n")
+  end)
+
+  it("gives nested JSON back", function()
+    local text = '{"id":1,"tags":[1.50,"a"],"mixed":"1","none":null}\n{"id":2,"tags":null,"mixed":1,"none":null}\n'
+    load(0, write("t.jsonl", text))
+    assert.equal(text, (exported("t", "jsonl"):gsub(" ", "")))
+  end)
+
+  it("copies another database's table, and follows it with a cursor", function()
+    local other = world.another()
+    world.exec([[CREATE TABLE "Src" (id BIGINT, "A Note" TEXT, n BIGINT); INSERT INTO "Src" VALUES (1, '', NULL),
+      (2, '007', 5)]], other)
+    load(0, other, "--from", "Src")
+    cli.has(load(0, other, "--from", "Src"), "passed over")
+    assert.equal('id,a_note,n\n1,"",\n2,007,5\n', exported "src")
+    local follow = { other, "--from", "Src", "--table", "t", "--key", "id", "--cursor", "id" }
+    cli.has(load(0, table.unpack(follow)), "2 read")
+    world.exec([[INSERT INTO "Src" VALUES (3, 'c', 6)]], other)
+    cli.has(load(0, table.unpack(follow)), "1 read")
+    world.exec "DROP TABLE t"
+    cli.has(load(0, table.unpack(follow)), "3 read")
+  end)
+
+  it("gives back every value of a random table", function()
+    local POOLS = {
+      function() return tostring(math.random(0) >> math.random(0, 63)) end,
+      function() return ("%d.%0" .. math.random(4, 6) .. "d"):format(math.random(1, 999), math.random(0, 99) * 10) end,
+      function() return ("%d%018d"):format(math.random(9, 999), math.random(0) >> 6) end,
+      function() return ("%04d-%02d-%02d"):format(math.random(1, 9999), math.random(12), math.random(28)) end,
+      function() return ("2026-03-04T%02d:00:%02d"):format(math.random(0, 23), math.random(0, 59)) end,
+      function() return ("2026-03-04T10:00:00+0%d:00"):format(math.random(0, 2)) end,
+      function() return math.random(2) == 1 and "true" or "false" end,
+      function() return "" end,
+    }
+    local ODD = {
+      "007", "+49301234", "1e5", "-0", "-0.0", '" 1"', '"1 "', "NA", "NULL", "1.", "0x1F", "nan", "2026-02-30",
+      "yes", "inf", '"a,""b"""', '"two\nlines"', "Zoë", "=1+1", "１２", "1_000", "03/04/2026", "\\N", "{}", "'1'",
+    }
+    for seed = 1, tonumber(os.getenv "REBATCH_ROUND_TRIPS") or os.getenv "REBATCH_SWEEP_ALL" and 100 or 2 do
+      math.randomseed(seed)
+      local rows = { { "id" } }
+      for column = 2, 100 do
+        local pools, odd = { POOLS[math.random(#POOLS)], POOLS[math.random(#POOLS)] }, math.random(30)
+        rows[1][column] = "c" .. column
+        for row = 2, 13 do
+          rows[row] = rows[row] or { row }
+          rows[row][column] = row == odd and ODD[math.random(#ODD)] or pools[math.random(8) == 1 and 2 or 1]()
+        end
+      end
+      for index, row in ipairs(rows) do
+        rows[index] = table.concat(row, ",") .. "\n"
+      end
+      load(0, write(("t%d.csv"):format(seed), table.concat(rows)))
+      local back = exported("t" .. seed):gmatch "[^,]*"
+      for cell in table.concat(rows):gmatch "[^,]*" do
+        assert.equal(cell, back(), "seed " .. seed)
+      end
+      assert.is_nil(back())
+    end
+  end)
+end)
+
+describe("rebatch load", function()
+  support.in_scratch_folder()
+
+  local function shell(status, line)
+    local result = support.run(("rebatch=%s; export TMPDIR=$PWD; %s"):format(support.quote(support.rebatch), line))
+    assert.equal(status, result.status, result.out .. result.err)
+    return result.out .. result.err
+  end
+
+  it("infers from all of standard input, once, and leaves no copy", function()
+    write("in.csv", "n\n1\n007\n")
+    cli.has(shell(0, "gzip <in.csv | $rebatch load - --into s.db --table t"), "standard input: 2 read")
+    cli.has(shell(0, "gzip <in.csv | $rebatch load - --into s.db --table t"), "passed over")
+    cli.has(shell(1, "printf 'n\\n1,2\\n' | $rebatch load - --into s.db --table t"), "standard input, line 2")
+    shell(0, "printf 'n\\n3\\n' | $rebatch load - --into s.db --table t")
+    assert.equal("1\n007\n3", cli.sql("s.db", "SELECT n FROM t"))
+    assert.equal("0", cli.sql("s.db", "SELECT count(*) FROM sqlite_master WHERE name GLOB '_rebatch*'"))
+    assert.equal("in.csv s.db s.db-lock", cli.files())
+  end)
+
+  it("writes nothing in a dry run", function()
+    write("a [1].csv", "Id,Price\n1,19.90\n")
+    assert.equal("column  type     row 1\nid      integer  1\nprice   decimal  19.90\n",
+      cli.expect(0, "load", "a [1].csv", "--into", "s.db", "--dry-run").out)
+    assert.equal("a [1].csv", cli.files())
+  end)
+
+  it("prints a job that does the same, and shares its ledger", function()
+    write("t.csv", "a,b\n1,2\n")
+    write("job.lua", cli.expect(0, "load", "t.csv", "--into", "s.db", "--type", "b=string", "--print-job").out)
+    cli.expect(0, "run", "job.lua", "--repo", "s.db")
+    assert.equal("integer|text", cli.sql("s.db", "SELECT typeof(a), typeof(b) FROM t"))
+    cli.has(cli.expect(0, "load", "t.csv", "--into", "s.db").out, "passed over")
+    write("job.lua", cli.expect(0, "export", "s.db", "--table", "t", "--to", "o.tsv", "--print-job").out)
+    cli.expect(0, "run", "job.lua")
+    assert.equal("a\tb\n1\t2\n", support.read "o.tsv")
+  end)
+
+  it("prints no password", function()
+    local job = cli.expect(0, "load", "t.csv", "--into", "postgresql://u:made-up@127.0.0.1:1/x", "--repo", "r.db",
+      "--print-job").out
+    cli.lacks(job, "made-up")
+    cli.has(job, 'os.getenv "REBATCH_INTO"')
+  end)
+
+  it("keeps a table's indexes and triggers when it widens a column", function()
+    cli.sql("s.db", [[CREATE TABLE t (a DECIMAL(10,2) CHECK (a IN (1, 2)), /* n, */ "n" integer NOT NULL, ok BOOLEAN);
+      CREATE INDEX i ON t (n); CREATE TABLE log (n); INSERT INTO t VALUES (1, 5, 1);
+      CREATE TRIGGER g AFTER INSERT ON t BEGIN INSERT INTO log VALUES (new.n); END]])
+    cli.expect(0, "load", write("t.csv", "n,ok\n007,maybe\n"), "--into", "s.db", "--type", "n=string", "--type",
+      "ok=string", "--widen")
+    assert.equal("1|5|true\n|007|maybe\n007\ni", cli.sql("s.db",
+      "SELECT * FROM t; SELECT * FROM log; SELECT name FROM pragma_index_list('t')"))
+  end)
+
+  for _, case in ipairs {
+    { "1,2026-03-04\n2,2026-03-05\n", "", 1, "--option header=false" },
+    { "a\n\xE9\n", "", 1, "--option encoding" },
+    { 'a, "b"\n1, "c"\n', "", 1, "--option trim=true" },
+    { "a,b\n1\n", "", 1, "--skip N" },
+    { "a\n1\n", "--key b", 1, '--key "b" is no column' },
+    { "a\n1\n", "--type b=string", 1, 'no column "b" for --type' },
+    { "a\n1\n", "--type a=strin", 2, 'did you mean "string"' },
+    { "a\n1\n", "--option encodin=x", 2, 'unknown --option "encodin"' },
+    { "a\n", "--replace", 1, "--option allow_empty=true" },
+    { "a\n1\n", "other.csv", 2, "in quotes" },
+    { "a\n1\n", "--cursor a", 2, "--from" },
+  } do
+    it("refuses in its own terms, with " .. case[4], function()
+      write("t.csv", case[1])
+      local said = shell(case[3], "$rebatch load --into s.db t.csv " .. case[2])
+      cli.has(said, case[4])
+      assert.is_nil(said:find "`[%l_]+`" or said:find "%l = [\"{tf]" or said:find "ers%.%l", said)
+    end)
+  end
+
+  it("exports a query, and leaves only its file", function()
+    cli.sql("s.db", "CREATE TABLE t (a, b); INSERT INTO t VALUES (2, 'x'), (1, NULL)")
+    cli.has(shell(2, "$rebatch export s.db --query 'SELECT * FROM t' --to o.csv"), "--key")
+    cli.has(shell(1, "$rebatch export s.db --query 'SELECT c FROM t' --key c --to o.csv"), "no such column")
+    assert.equal("o.csv.gz: 2 rows written\na,b\n1,\n2,x\n",
+      shell(0, "$rebatch export s.db --query 'SELECT * FROM t' --key a --to o.csv.gz && gunzip <o.csv.gz"))
+    assert.equal("o.csv.gz s.db", cli.files())
+  end)
+end)
