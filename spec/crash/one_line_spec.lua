@@ -17,9 +17,8 @@ end
 
 local function under_faults(fault, at, line)
   return support.run { "env", "-u", "REBATCH_REPO", "FAULT=" .. fault, "FAULT_AT=" .. at,
-    "FAULT_FOLDER=" .. lfs.currentdir() .. "/live", "ASAN_OPTIONS=verify_asan_link_order=0",
-    ("LD_PRELOAD=%s %s/lib/faults.so"):format(os.getenv "LD_PRELOAD" or "", support.build), support.rebatch,
-    table.unpack(line) }
+    "FAULT_FOLDER=" .. lfs.currentdir() .. "/live", "LD_PRELOAD=" .. support.build .. "/lib/faults.so",
+    support.rebatch, table.unpack(line) }
 end
 
 -- `look` shows what others see. After a kill that must be one of `allowed`, and at the end the last of them.
@@ -28,7 +27,7 @@ local function sweep(line, look, allowed)
   start_over()
   local listed = under_faults("list", 0, line)
   assert.equal(0, listed.status, listed.err)
-  local calls, killed = select(2, listed.err:gsub("\n", "")), 0
+  local calls, killed = select(2, (listed.out .. listed.err):gsub("\n", "")), 0
   for at = calls, 1, -math.max(math.floor(calls / KILLS), 1) do
     start_over()
     killed = killed + (under_faults("kill", at, line).status == 137 and 1 or 0)

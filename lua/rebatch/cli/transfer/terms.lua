@@ -22,7 +22,6 @@ local PHRASES = {
   { "^[rw][a-z]+ers%.%l+: ", "" },
   { "^infer%.types: columns%[(.-)%]", "--type %1" },
   { "^partitions%.inbox: ", "" },
-  { "_rebatch_([%w_]*)_" .. ("%x"):rep(16), "%1" },
   { "^another instance of %S+, with the parameters {from=(.-)[,}].* is unfinished: execution (%d+) is .*",
     "the load of %1 is unfinished; give its command again, or drop its staged rows with `rebatch abandon %2`" },
   { "the items have no named fields%. .*", "the records have no named fields; each must be a JSON object" },
