@@ -298,7 +298,7 @@ void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   static const char *const kinds[] = {"none", "process", "transform", NULL};
   scope->stage = (rb_stage){.shield = shield, .run = run, .bytes_held = bytes_held};
   if (rb_field_flag(L, -1, "processor_flushes")) scope->stage.flush = flush;
-  scope->processing = rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
+  scope->processing = (unsigned)rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
   scope->finishes = rb_field_flag(L, -1, "processor_finishes");
   scope->has_rules = rb_field_flag(L, -1, "has_rules");
   scope->has_fields = lua_getfield(L, -1, "fields") == LUA_TTABLE;

@@ -135,11 +135,12 @@ http.describe("processors.concurrent, with a service,", function(service)
   end)
 
   it("shares `rate` among workers", function()
-    local run = write_job("workers = 2, partition = function() return { a = {}, b = {} } end", '""', "rate = 20,")
-    local began = core.monotonic()
+    local run = write_job("workers = 2, partition = function() return { a = {}, b = {} } end", '""', "rate = 10,")
     assert.equal(0, support.run(run).status)
-    assert.equal(12, #select(2, service.asked()))
-    assert.is_true(core.monotonic() - began >= 11 / 20)
+    local _, times = service.asked()
+    assert.equal(12, #times)
+    -- Each worker's six calls span a second at half of the rate, and half a second at all of it.
+    assert.is_true(times[12] - times[1] >= 0.75)
   end)
 
   it("keeps secrets out of errors and rejects", function()
