@@ -279,4 +279,7 @@ for _, name in ipairs { "inbox", "staging" } do
   groups.order[#groups.order + 1], groups[name] = name, require("spec.bench.loads")[name]
 end
 
+groups.text = require "spec.bench.text_formats"
+table.insert(groups.order, "text")
+
 return groups

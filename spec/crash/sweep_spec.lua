@@ -55,6 +55,7 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in file writers, with #overlap", SAMPLED, { job = "files", overlap = "on" },
         "write /%.out", "sync /%.out", "truncate /%.out", "rename /%.out")
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
+      it_survives("in bank files, with #overlap", SAMPLED, { job = "bank_files" }, "write /%.out.*whole")
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
       it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
       it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })

@@ -30,6 +30,7 @@ describe("readers.file", function()
   it("goes by first bytes that leave no doubt, and by `format` above all", function()
     local lines = '{"id":1}\r\n{"id":2}\r\n'
     assert.same({ { id = 1 }, { id = 2 } }, read("a.json", "\u{FEFF}" .. lines))
+    assert.same({ { id = 1 } }, read("download", '[\n  {\n    "id": 1\n  }\n]'))
     assert.same({ { id = 1 }, { id = 2 } }, read("a.csv", files.gzip(lines)))
     assert.same({ '{"id":1}', '{"id":2}' }, read("a.jsonl", lines, { format = "lines" }))
   end)

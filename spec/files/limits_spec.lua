@@ -44,6 +44,14 @@ describe("input past a limit", function()
     assert.equal(2, #files.read("jsonl", ("["):rep(200) .. ("]"):rep(200) .. '\n"\\"' .. ("["):rep(300) .. '"'))
   end)
 
+  it("is refused as an endless value or endless nesting in JSON, within its array or outside", function()
+    local BRACKETS = "tr '\\0' '[' < /dev/zero"
+    assert.matches("^parse\t.*after record 1.*`max_record_bytes`", refusal("printf '[1,\"'; " .. ENDLESS, "json {}"))
+    assert.matches("^parse\t.*`max_record_bytes`", refusal("printf '{\"a\":\"'; " .. ENDLESS, 'json { at = "b" }'))
+    assert.matches("^parse\t.*`max_record_bytes`", refusal(BRACKETS, "json {}"))
+    assert.matches("^parse\t.*200 deep", refusal(BRACKETS, 'json { at = "b" }'))
+  end)
+
   it("is read whole when the limit is raised", function()
     local field = ("x"):rep(17 << 20)
     assert.is_true(files.read("csv", "a\n" .. field, { max_record_bytes = #field })[1].a == field)

@@ -142,6 +142,29 @@ local function cases(world)
       end,
       files = { out1 = "id,n\n1,0.10\n2,0.20\n2,0.30\n", out2 = "id,n\n3,1.05\n1,1.05\n" },
     },
+    ["a JSON array with columns into a JSON array"] = {
+      skip = { "parse" },
+      make = function()
+        return readers.file { at = "a", columns = { id = "integer", n = "decimal" },
+          path = support.write("in.json", '{"a":[{"id":1,"n":1.10},\n{"id":"x"},{"id":"3","n":null},{"id":4}]}') },
+          writers.file { path = function() return "out.json" end }
+      end,
+      files = { ["out.json"] = '[\n{"id":1,"n":1.10},\n{"id":3,"n":null},\n{"id":4}\n]\n' },
+      rejects = { 'read parse 2 {"id":"x"}' },
+    },
+    ["layouts of CSV into fixed widths in cp1252, below their totals"] = {
+      skip = { "encoding" },
+      make = function()
+        local n = { name = "n", type = "decimal" }
+        return readers.csv { path = support.write("in.txt", "A,1,0.10\nB,é,0.2\nB,Ł,5\nA,123,7\n"),
+          layouts = { A = { "kind", { name = "id", type = "integer" }, n }, B = { "kind", "name", n } } },
+          writers.fixed { path = "out", encoding = "cp1252", totals = { "n" }, header_totals = true,
+            header = function(part) return part.count .. " " .. part.totals.n end,
+            layouts = { A = { id = { 2, 3 } }, B = { name = { 2, 3 }, n = { 4, 6, "decimal", implied = 2 } } } }
+      end,
+      files = { out = "2 0.30\nA 1\nB\xE9  20\n" },
+      rejects = { "write encoding 3 B,Ł,5", "write encoding 4 A,123,7" },
+    },
     ["CSV with a column that is empty at first into CSV"] = {
       make = function()
         return csv("id,name\n1,\n2,\n3,c\n", { { name = "id", type = "integer" }, "name" }),

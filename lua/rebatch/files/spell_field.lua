@@ -91,6 +91,8 @@ return function(column, value, measure)
   if room < 0 then
     refuse(column, value, "needs a width of %d, but has %d; widen the column, or shorten the value in the processor",
       width - room, width)
+  elseif column.align == "left" and is_number and pad:find "%d" then
+    refuse(column, value, "would be changed by digits to its right; leave `align` out")
   elseif column.align == "left" or not (column.align or is_number or pad == "0") then
     return text .. pad:rep(room)
   elseif is_number and pad == "0" and text:byte() == ("-"):byte() then

@@ -272,10 +272,10 @@ end
 function Stage:publish()
   local state = self.state
   for _, part in ipairs(state.sealed) do
-    core.publish(part.staging, part.target)
     if part.spool then
-      os.remove(part.spool)
+      os.remove(part.spool) -- first, so that the rename's sync of the folder covers it
     end
+    core.publish(part.staging, part.target)
   end
   state.sealed = {}
   self.committed = state.current and state.current.staging

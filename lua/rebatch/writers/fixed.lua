@@ -80,8 +80,6 @@ local function check_column(column, measure)
     return "can have only %Y %y %m %d %H %M %S in its `format`"
   elseif utf8.len(pad) ~= 1 or pad:find "[\r\n]" or measure(pad) ~= 1 then
     return "needs a `pad` of one character, which is one `unit` wide"
-  elseif pad:find "%d" and column.align == "left" and positions.NUMERIC[column.type] then
-    return "would be changed by digits to its right; leave `align` out"
   end
 end
 

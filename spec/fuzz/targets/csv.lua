@@ -10,4 +10,5 @@ return reading("csv", {
   { quote = "'", escape = "\\", null = "NA", quoted_null = false },
   { delimiter = "\t", quote = false, require_line_end = true },
   { header = false, encoding = "utf-16le" },
+  { layouts = { i = { "a" }, ["1"] = { "a", { name = "n", type = "decimal" }, "d" } }, null = "x" },
 })
