@@ -22,8 +22,9 @@ static int look_at_file(lua_State *L) {
 }
 
 static bool digest(rb_stream *file, struct sha256_ctx *hash, rb_error *error) {
+  if (!file->methods->read_at) return rb_fail_fatal(error, "io", "%s is no plain file", file->path);
   rb_buffer block = {0};
-  bool ok = file->methods->read_at || rb_fail_fatal(error, "io", "%s is no plain file", file->path);
+  bool ok = true;
   for (int64_t offset = 0; ok; offset += (int64_t)block.length) {
     rb_buffer_clear(&block);
     ok = file->methods->read_at(file, offset, &block, error);

@@ -162,6 +162,17 @@ databases.each("an inbox", function(world)
     assert.equal("1:b.csv 2:a.csv 3:a.csv", rows())
   end)
 
+  it("quarantines for too many skips only if they are the file's fault", function()
+    local function job(kind)
+      return inbox_job({ bad = "bad" },
+        { skip = { on = { kind }, limit = 1 }, processor = function() rebatch.raise(kind) end })
+    end
+    drop("a.csv", 1, 2)
+    assert.same({ "skip_limit", "in/a.csv" }, { jobs.failure(world.repo:run(job "unavailable")).kind, files() })
+    assert(world.repo:run(job "parse"))
+    assert.equal("bad/a.csv bad/a.csv.why", files())
+  end)
+
   it("without `bad` fails on a broken file, and loads the mended one from the top", function()
     drop("a.csv", 1, 2, 3, "four")
     assert.equal("parse", jobs.failure(world.repo:run(inbox_job {})).kind)

@@ -158,7 +158,6 @@ end
 ---@field shows_pieces? boolean Though it is staged, some of its work may show earlier.
 ---@field is_table? boolean
 ---@field is_ordered? boolean What one part publishes can change what another has.
----@field replaces? boolean It deletes the rows that it did not write.
 ---@field replaced? fun(ctx: rebatch.Context): string Which rows those are, unless the parts share its work.
 ---@field publish_parts? fun(attempt: rebatch.Attempt, states: table[], rejected: integer, ctx: rebatch.Context)
 ---Its parts share one work table, which their manager publishes with this.

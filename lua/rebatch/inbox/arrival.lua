@@ -7,7 +7,7 @@ local Site = require "rebatch.inbox.site"
 
 ---@class rebatch.Arrival
 ---@field scope rebatch.Scope
----@field planned { path: string, file: string, sha256: string, stamp: string? }
+---@field planned rebatch.Sighting It has no stamp unless that is reliable.
 ---@field site rebatch.Site
 ---@field seen? rebatch.Sighting When this attempt began.
 ---@field entry? rebatch.FileEntry
@@ -17,7 +17,7 @@ local Arrival = {}
 Arrival.__index = Arrival
 
 local BEGUN_WITH = "file"
-local FAULTS_IN_DATA = { parse = true, encoding = true, constraint = true, skip_limit = true }
+local FAULTS_IN_DATA = { parse = true, encoding = true, constraint = true }
 
 ---@param scope rebatch.Scope
 ---@return rebatch.Arrival
@@ -64,7 +64,7 @@ function Arrival:review(note, can_start_over)
   self.fate = seen and site:judge(seen, self.entry) or "absent"
   if is_bound then
     self:resume(before)
-  elseif self.fate == "load" and note and note.sha256 == seen.sha256 and site.bad then
+  elseif seen and self.fate == "load" and note and note.sha256 == seen.sha256 and site.bad then
     self.fate, self.cause = "quarantine", note.cause
   end
   self.scope.ctx.partition.sha256 = (self.seen or planned).sha256
@@ -90,6 +90,18 @@ function Arrival:has_changed(even_in_stamp)
   return not now or now.sha256 ~= seen.sha256 or even_in_stamp and now.stamp ~= seen.stamp
 end
 
+---A step may also skip for what is no fault of the file's, such as a service that is down.
+---@param skipped_kinds any
+---@return boolean
+local function are_faults_in_data(skipped_kinds)
+  for _, kind in ipairs(type(skipped_kinds) == "table" and skipped_kinds or { "unknown" }) do
+    if not FAULTS_IN_DATA[kind] then
+      return false
+    end
+  end
+  return true
+end
+
 ---An error of kind io or doubt is the file's if it starts with its name, as for a damaged archive.
 ---@param err rebatch.Error|table
 ---@return string? sha256 Of the file, if it is to be quarantined.
@@ -101,7 +113,8 @@ function Arrival:blame(err)
     return nil, true
   end
   local names_it = (err.kind == "io" or err.kind == "doubt") and err.message:find(self.planned.path, 1, true) == 1
-  return self.site.bad and (FAULTS_IN_DATA[err.kind] or err.is_in_data or names_it) and self.seen.sha256 or nil
+  local is_in_data = are_faults_in_data(err.kind == "skip_limit" and self.scope.step.skip_on or { err.kind })
+  return self.site.bad and (is_in_data or names_it) and self.seen.sha256 or nil
 end
 
 ---@param counts table<string, integer>

@@ -61,12 +61,14 @@ function Site.new(scope)
   local self = setmetatable({ options = options, attempt = scope.attempt, folder = local_folder }, Site)
   self.glob = paths.resolve(options.glob, ctx)
   self.fixed = self.glob:match "^[^*?[\\]*/" or ""
-  for _, key in ipairs { "done", "bad" } do
-    self[key] = options[key] and self.folder.resolve(paths.resolve(options[key], ctx))
-    if self[key] and self[key] == self.folder.resolve(self.fixed .. ".") then
+  local function resolve_place(key)
+    local place = options[key] and self.folder.resolve(paths.resolve(options[key], ctx))
+    if place and place == self.folder.resolve(self.fixed .. ".") then
       check.fail(WHERE, '"%s" is the inbox itself; name another folder', key)
     end
+    return place
   end
+  self.done, self.bad = resolve_place "done", resolve_place "bad"
   self.settle = not sandbox.is_confined() and component.resolve(options.settle, ctx) or 0
   check.value(WHERE, "settle", self.settle, "seconds")
   local stream = {}
@@ -79,7 +81,7 @@ function Site.new(scope)
 end
 
 ---@param path string
----@param known? { stamp: string?, sha256: string, is_reliable: boolean? } What may save hashing it.
+---@param known? rebatch.Sighting|rebatch.FileEntry What may save hashing it.
 ---@param settle? number
 ---@return rebatch.Sighting? # None if it is gone, or still being written.
 function Site:look(path, known, settle)

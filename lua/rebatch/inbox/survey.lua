@@ -57,7 +57,7 @@ function Survey:add(path, key, stored)
   if WARNINGS[fate] then
     self.warnings[#self.warnings + 1] = WARNINGS[fate]:format(path)
   elseif site.done or fate == "quarantined" then
-    self.moves[#self.moves + 1] = { seen = seen, entry = entry }
+    self.moves[#self.moves + 1] = { seen = seen, entry = assert(entry) }
   end
 end
 

@@ -31,7 +31,7 @@ end
 ---@param sql string A CREATE TABLE or a CREATE INDEX.
 ---@return string # From the list of columns on.
 local function body_of(sql)
-  return sql:sub((outline(sql):find "%("))
+  return sql:sub(outline(sql):find "%(" or 1)
 end
 
 ---A check or an index may put the table's name before a column's, and only that can stand before a dot there.

@@ -16,6 +16,9 @@ local Work = require "rebatch.writers.table.work"
 
 local WHERE = "writers.table"
 
+---@class rebatch.TableWriter
+---@field [string] any
+---@field _sink any
 local Table = component.class(WHERE)
 Table.overlaps = true
 

@@ -17,8 +17,9 @@ local plan = {}
 
 ---@param format string
 ---@param ... any
+---@return any # It never returns.
 function plan.refuse(format, ...)
-  errors.raise("db", "writers.table: " .. format:format(...), { fatal = true })
+  return errors.raise("db", "writers.table: " .. format:format(...), { fatal = true })
 end
 
 ---The column for a field: by its exact name, or else in any case.

@@ -43,14 +43,14 @@ end
 ---@param ctx rebatch.Context
 ---@return table<string, any>? # Empty for every row.
 function publish.resolve_match(replace, ctx)
-  local values = replace and {} or nil
+  local values = {}
   for name, option in pairs(type(replace) == "table" and replace or {}) do
     values[name] = component.resolve(option, ctx)
     if values[name] == nil or values[name] == core.null then
       plan.refuse('`replace` has no value for the column "%s", and so cannot say which rows to delete', name)
     end
   end
-  return values
+  return replace and values or nil
 end
 
 -- For each attempt, by writer, its table and the values of the rows that it replaces.
@@ -93,7 +93,7 @@ end
 local function match_in(values, of)
   local match, find = {}, plan.finder(of.columns)
   for index, name in ipairs(check.sorted_keys(values)) do
-    local column = find(name)
+    local column = find(name) ---@type any
       or plan.refuse('"%s" in `replace` is no column of %s; %s', name, of.given, plan.suggest(of, name))
     match[index] = { name = column.name, value = values[name] }
   end
@@ -190,8 +190,8 @@ local function copy_rows(work, copy)
     end
   end
   local own = refusal_of(db, function() sql:copy(db, copy, offset, 1) end)
-  refuse("%s refuses %s: %s", work.given, own and "the row " .. show(sql:row_at(db, work.name, offset)) or "the rows",
-    cause_of(own or err))
+  local row = own and sql:row_at(db, work.name, offset)
+  refuse("%s refuses %s: %s", work.given, row and "the row " .. show(row) or "the rows", cause_of(own or err))
 end
 
 ---@param target rebatch.Target

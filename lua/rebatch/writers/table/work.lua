@@ -71,7 +71,8 @@ function Work.open(attempt, state, given, options)
       .. " put it back, or abandon this instance"):format(state.work.target), { fatal = true })
   end
   local work = state.work
-  work.key, work.allow_empty, work.allow_rejects = options.key, options.allow_empty, options.allow_rejects
+  work.key = options.key --[[@as string[]?]]
+  work.allow_empty, work.allow_rejects = options.allow_empty, options.allow_rejects
   return setmetatable({ attempt = attempt, state = work, fresh_ids = {} }, Work)
 end
 
