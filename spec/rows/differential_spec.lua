@@ -274,7 +274,7 @@ local VARIANTS = {
   { "readers.chain", function(step) step.reader = readers.chain { step.reader } end },
   { "a list of processors, with concurrent", function(step)
     step.processor = { steps.pass, processors.concurrent { process = steps.pass } }
-  end, sees_all = true },
+  end, sees_all = true, is_slow = true },
   { "group and expand", function(step)
     step.processor = {
       processors.group { by = function() return "all" end },
@@ -284,7 +284,7 @@ local VARIANTS = {
         end
       end),
     }
-  end, sees_all = true, regroups = true },
+  end, sees_all = true, regroups = true, is_slow = true },
   { "writers.all", function(step) step.writer = writers.all { step.writer } end },
   { "a staged table", function(step)
     local options = tostring(step.writer):find "^writers%.table" and step.writer._options or {}
@@ -346,8 +346,9 @@ steps.each("whatever its options, with and without #overlap, a job gives the sam
       for number, variant in ipairs(VARIANTS) do
         for setting = 0, 7 do
           local chunk, overlap = CHUNKS[setting % 4 + 1], setting >= 4
-          -- A server is slow, so there the variants take turns at the settings.
-          local has_turn = world.pick(true, (number + #title + setting) % 4 == setting // 4)
+          -- A server is slow, so there the variants take turns at the settings. The slow ones always do.
+          local takes_turns = world.pick(variant.is_slow and not os.getenv "REBATCH_SWEEP_ALL", true)
+          local has_turn = not takes_turns or (number + #title + setting) % 4 == setting // 4
           if has_turn and not (variant.needs_fields and case.has_no_fields) then
             local found = outcome(case, variant[2], chunk, overlap)
             if variant.sees_all and case.seen_by_lua then
