@@ -1,5 +1,5 @@
 # make bench [ROUNDS=5] [ROWS=1000000] [OTHER=another/build/bin/rebatch]
-#   [ONLY="sqlite options files postgres loops resume scale history partitions inbox staging cursors service text"]
+#   [ONLY="sqlite options files postgres loops resume scale history partitions inbox staging cursors service text load"]
 
 DUCKDB ?= $(or $(shell command -v duckdb),$(BUILD)/duckdb/bin/duckdb)
 

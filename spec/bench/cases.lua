@@ -281,5 +281,6 @@ end
 
 groups.text = require "spec.bench.text_formats"
 table.insert(groups.order, "text")
+groups.load, groups.order[#groups.order + 1] = require "spec.bench.one_line"(yardstick), "load"
 
 return groups
