@@ -38,6 +38,7 @@ static unsigned judge_closely(const rb_value *text, const rb_notation *notation,
   rb_value decimal = rb_bytes_of(RB_DECIMAL, scratch);
   if (*text->bytes == '-' && *decimal.bytes != '-') return 0; /* a zero would lose its sign */
   if (decimal.length <= RB_FLOAT_DIGITS) return shape;
+  if (shape & RB_SHAPE_EXPONENT && decimal.length > RB_DECIMAL_DIGITS) shape |= RB_SHAPE_VAST;
   rb_value whole = rb_bytes(RB_DECIMAL, decimal.bytes, strcspn(decimal.bytes, "."));
   if (rb_decimal_to_number(&whole).type != RB_INTEGER) shape |= RB_SHAPE_HUGE;
   bool is_held = shape & (RB_SHAPE_POINT | RB_SHAPE_EXPONENT) ? rb_float_holds(&decimal)

@@ -21,11 +21,12 @@ enum {
   RB_SHAPE_LOCAL = 1 << 11,
   RB_SHAPE_UTC = 1 << 12,
   RB_SHAPE_OFFSET = 1 << 13,
+  RB_SHAPE_VAST = 1 << 14, /* its exponent stands for more digits than arithmetic holds */
 };
 
 #define RB_SHAPE_NAMES                                                                             \
   "numeral", "point", "grouped", "exponent", "fraction", "huge", "fine", "short", "thousands",     \
-      "millions", "day", "local", "utc", "offset"
+      "millions", "day", "local", "utc", "offset", "vast"
 
 unsigned rb_numeral_shape(const rb_value *text, const rb_notation *notation, rb_buffer *scratch);
 /* Without a format, only the extended form of ISO 8601 has a shape. */

@@ -81,13 +81,14 @@ local function as_numbers(tally, spelling)
   for _, shape in ipairs(tally.numbers) do
     local notation = spelling.notations[shape.index]
     local choice = {
-      type = shape.exponent and "number" or (shape.point or shape.huge) and "decimal" or "integer",
+      type = shape.vast and not shape.fine and "number"
+        or (shape.point or shape.huge or shape.exponent) and "decimal" or "integer",
       decimal = shape.point and notation.decimal or nil, thousands = shape.grouped and notation.thousands or nil,
       is_fine = shape.fine,
     }
     local sizes = (shape.short and 1 or 0) + (shape.thousands and 1 or 0) + (shape.millions and 1 or 0)
-    if shape.exponent and (shape.fine or not shape.fraction) then
-      choice.type, choice.hint = "decimal", { why = "a number with an exponent may be a code" }
+    if shape.exponent and not shape.fraction then
+      choice.hint = { why = "a number with an exponent may be a code" }
     elseif shape.grouped and not (shape.point or spelling.has_thousands or notation.thousands == ",") and sizes < 2 then
       choice.hint = { why = "its groups of digits may be a code" }
     end
@@ -217,7 +218,7 @@ local function set_of(words)
 end
 
 local WHOLE = set_of "numeral grouped short thousands millions"
-local FLOAT = component.merge(set_of "point fraction exponent huge", WHOLE)
+local FLOAT = component.merge(set_of "point fraction exponent huge vast", WHOLE)
 local SHAPES = {
   integer = component.merge(set_of "fine", WHOLE), number = FLOAT, decimal = component.merge(set_of "fine", FLOAT),
   date = set_of "day",
