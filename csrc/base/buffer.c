@@ -5,9 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool rb_buffer_reserve(rb_buffer *buffer, size_t extra) {
+bool rb_buffer_grow(rb_buffer *buffer, size_t extra) {
   if (buffer->failed) return false;
-  if (buffer->capacity - buffer->length > extra) return true;
   char *data = NULL;
   size_t capacity = buffer->capacity ? buffer->capacity : 64;
   if (extra < SIZE_MAX / 4 - buffer->length) {
@@ -33,10 +32,6 @@ void rb_buffer_append(rb_buffer *buffer, const void *bytes, size_t length) {
 
 void rb_buffer_append_text(rb_buffer *buffer, const char *text) {
   rb_buffer_append(buffer, text, strlen(text));
-}
-
-void rb_buffer_append_byte(rb_buffer *buffer, char byte) {
-  rb_buffer_append(buffer, &byte, 1);
 }
 
 void rb_buffer_vformat(rb_buffer *buffer, const char *format, va_list arguments) {

@@ -19,11 +19,23 @@ typedef struct rb_buffer {
   bool failed;
 } rb_buffer;
 
+bool rb_buffer_grow(rb_buffer *buffer, size_t extra);
+
 /* Makes room for `extra` more bytes and the NUL. */
-bool rb_buffer_reserve(rb_buffer *buffer, size_t extra);
+static inline bool rb_buffer_reserve(rb_buffer *buffer, size_t extra) {
+  return (!buffer->failed && buffer->capacity - buffer->length > extra) ||
+         rb_buffer_grow(buffer, extra);
+}
+
+static inline void rb_buffer_append_byte(rb_buffer *buffer, char byte) {
+  if (!rb_buffer_reserve(buffer, 1)) return;
+  char *end = buffer->data + buffer->length++;
+  end[0] = byte;
+  end[1] = '\0';
+}
+
 void rb_buffer_append(rb_buffer *buffer, const void *bytes, size_t length);
 void rb_buffer_append_text(rb_buffer *buffer, const char *text);
-void rb_buffer_append_byte(rb_buffer *buffer, char byte);
 void rb_buffer_format(rb_buffer *buffer, const char *format, ...) RB_PRINTF(2);
 void rb_buffer_vformat(rb_buffer *buffer, const char *format, va_list arguments);
 /* Replaces the contents. */

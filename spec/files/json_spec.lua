@@ -175,6 +175,22 @@ describe("writers.json", function()
     assert.equal('["é\\"\\n,\\n\\u0000",[1,2.5],null]\n', support.run { "jq", "-c", "map(.a)", "out" }.out)
   end)
 
+  it("escapes a byte wherever it lies in a string, and writers.csv quotes it", function()
+    local items = {}
+    for length = 1, 17 do
+      for at = 1, length do
+        for _, odd in ipairs { '"', "\\", "\n", "\31", ",", "é" } do
+          items[#items + 1] = { a = ("x"):rep(at - 1) .. odd .. ("y"):rep(length - at) }
+        end
+      end
+    end
+    for _, path in ipairs { "out.json", "out.csv" } do
+      files.reset()
+      assert(files.run { reader = readers.list(items), writer = writers.file { path = path } })
+      assert.same(items, files.items(readers.file { path = path }))
+    end
+  end)
+
   it("refuses a header, which would make the file no JSON", function()
     assert.error_matches(function() writers.json { path = "out", header = "x" } end, "no place")
   end)

@@ -1,12 +1,24 @@
 #include "formats/csv/encode.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "formats/text/scanner.h"
 #include "rows/blob.h"
+
+static bool may_need_quotes(const char *text, size_t length, char delimiter) {
+  uint64_t odd = 0;
+  for (size_t at = 0; at < length; at += sizeof odd) {
+    uint64_t word = rb_word_of(text + at, length - at);
+    odd |= rb_word_has_less(word, ' ') | rb_word_has(word, '"') | rb_word_has(word, delimiter);
+  }
+  return odd;
+}
 
 static bool needs_quotes(const char *text, size_t length, const rb_csv_style *style) {
   if (rb_is_space(text[0]) || rb_is_space(text[length - 1])) return true;
   if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) return true;
+  if (!style->is_header && !style->spreadsheet && !may_need_quotes(text, length, *style->delimiter))
+    return false;
   for (size_t i = 0; i < length; i++) {
     char byte = text[i];
     if (byte == style->delimiter[0] || byte == '"' || byte == '\n' || byte == '\r') return true;

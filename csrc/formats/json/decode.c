@@ -1,5 +1,6 @@
 #include "formats/json/decode.h"
 
+#include "base/text.h"
 #include "rows/decimal.h"
 #include "rows/numeral.h"
 
@@ -46,13 +47,16 @@ static int add_digits(rb_json_decoder *decoder, const char *text, size_t length,
 
 static int on_number(void *context, const char *text, size_t length) {
   rb_json_decoder *decoder = context;
-  bool has_point = false;
-  bool has_exponent = false;
-  for (size_t at = 0; at < length; at++) {
-    has_point = has_point || text[at] == '.';
-    has_exponent = has_exponent || text[at] > '9';
+  /* Of a number's bytes, only an exponent's letter has the bit of '@'. */
+  uint64_t points = 0;
+  uint64_t bits = 0;
+  for (size_t at = 0; at < length; at += sizeof bits) {
+    uint64_t word = rb_word_of(text + at, length - at);
+    points |= rb_word_has(word, '.');
+    bits |= word;
   }
-  bool is_whole = !has_point && !has_exponent;
+  bool has_exponent = bits & RB_EACH_BYTE('@');
+  bool is_whole = !points && !has_exponent;
   int64_t integer = 0;
   double number = 0;
   if (is_whole && !rb_read_integer(text, length, RB_PLAIN_NOTATION, &integer))

@@ -21,7 +21,7 @@ static void append_escape(rb_buffer *out, char byte) {
     rb_buffer_format(out, "\\u%04x", (unsigned)byte);
 }
 
-/* Goes on from the first byte that is not plain. */
+/* Goes on from the opening quote. */
 static bool finish_string(rb_buffer *out, const char *at, const char *end) {
   const char *run = at;
   while (at < end) {
@@ -43,21 +43,29 @@ static bool finish_string(rb_buffer *out, const char *at, const char *end) {
   return true;
 }
 
-static bool append_string(rb_buffer *out, const char *text, size_t length) {
+static inline bool is_all_plain(const char *text, size_t length) {
+  uint64_t odd = 0;
+  for (size_t at = 0; at < length; at += sizeof odd) {
+    uint64_t word = rb_word_of(text + at, length - at);
+    odd |= rb_word_has_less(word, ' ') | rb_word_has(word, '"') | rb_word_has(word, '\\') |
+           (word & RB_EACH_BYTE(0x80));
+  }
+  return !odd;
+}
+
+static inline bool append_string(rb_buffer *out, const char *text, size_t length) {
   if (!rb_buffer_reserve(out, length + 2)) return true;
-  size_t before = out->length;
+  size_t before = out->length++;
   char *copy = out->data + before;
-  size_t plain = 0;
   *copy++ = '"';
-  for (; plain < length && is_plain((unsigned char)text[plain]); plain++) copy[plain] = text[plain];
-  if (plain == length) {
+  if (is_all_plain(text, length)) {
+    if (length) memcpy(copy, text, length);
     copy[length] = '"';
     copy[length + 1] = '\0';
-    out->length += length + 2;
+    out->length += length + 1;
     return true;
   }
-  out->length += 1 + plain;
-  if (finish_string(out, text + plain, text + length)) return true;
+  if (finish_string(out, text, text + length)) return true;
   rb_buffer_truncate(out, before);
   return false;
 }
@@ -189,8 +197,8 @@ static bool refuse(const rb_value *name, const char *what, rb_error *error) {
   return false;
 }
 
-static bool append_cell(rb_buffer *out, const rb_row *row, const rb_value *name,
-                        const rb_value *cell, rb_error *error) {
+static inline bool append_cell(rb_buffer *out, const rb_row *row, const rb_value *name,
+                               const rb_value *cell, rb_error *error) {
   if (cell->type != RB_BLOB || row->schema->exactness != RB_EXACT)
     return rb_json_append(out, cell) || refuse(name, rb_json_misfit(cell), error);
   rb_buffer_append_text(out, "\"\\\\x");
@@ -223,7 +231,8 @@ static bool append_fields(rb_buffer *out, const layout *plan, const rb_row *row,
     out->length += label_length;
     if (!append_cell(out, row, &next->key, &row->cells[next->position], error)) return false;
   }
-  rb_buffer_append_text(out, !written ? "{}" : is_list ? "]" : "}");
+  if (!written) rb_buffer_append_byte(out, '{');
+  rb_buffer_append_byte(out, is_list ? ']' : '}');
   return true;
 }
 

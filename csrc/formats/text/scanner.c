@@ -4,24 +4,24 @@
 
 enum { STRIDE = 16 };
 
-/* find_marks sets a bit for each quote, CR, LF or `delimiter` among the next STRIDE bytes. */
+/* find_marks sets a bit for each CR, LF, `quote` or `delimiter` among the next STRIDE bytes. */
 #ifdef __SSE2__
 #include <emmintrin.h>
 
-static inline unsigned find_marks(const char *text, char delimiter) {
+static inline unsigned find_marks(const char *text, char quote, char delimiter) {
   __m128i bytes = _mm_loadu_si128((const __m128i *)text);
   __m128i line_ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')),
                                    _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-  __m128i others = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+  __m128i others = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(quote)),
                                 _mm_cmpeq_epi8(bytes, _mm_set1_epi8(delimiter)));
   return (unsigned)_mm_movemask_epi8(_mm_or_si128(line_ends, others));
 }
 #else
-static inline unsigned find_marks(const char *text, char delimiter) {
+static inline unsigned find_marks(const char *text, char quote, char delimiter) {
   unsigned marks = 0;
   for (unsigned i = 0; i < STRIDE; i++) {
     char byte = text[i];
-    marks |= (unsigned)(byte == '\n' || byte == '\r' || byte == '"' || byte == delimiter) << i;
+    marks |= (unsigned)(byte == '\n' || byte == '\r' || byte == quote || byte == delimiter) << i;
   }
   return marks;
 }
@@ -34,7 +34,7 @@ typedef struct cursor {
 } cursor;
 
 static inline cursor cursor_at(const char *text, char delimiter) {
-  return (cursor){text, find_marks(text, delimiter), delimiter};
+  return (cursor){text, find_marks(text, '"', delimiter), delimiter};
 }
 
 static inline const char *next_mark(cursor *at) {
@@ -183,16 +183,20 @@ rb_split_result rb_split_record(const char *text, size_t available, const rb_dia
 }
 
 size_t rb_line_length(const char *text) {
-  cursor at = cursor_at(text, '\n');
-  const char *mark = next_mark(&at);
-  while (*mark == '"') mark = next_mark(&at);
-  return (size_t)(mark - text);
+  for (size_t length = 0;; length += STRIDE) {
+    unsigned marks = find_marks(text + length, '\n', '\n');
+    if (marks) return length + (size_t)__builtin_ctz(marks);
+  }
 }
 
 int64_t rb_count_line_ends(const char *text, size_t length) {
   int64_t count = 0;
-  for (size_t i = 0; i < length; i++)
-    count += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+  for (size_t at = 0; at < length; at += STRIDE) {
+    for (unsigned marks = find_marks(text + at, '\n', '\n'); marks; marks &= marks - 1) {
+      size_t end = at + (size_t)__builtin_ctz(marks);
+      count += end < length && (text[end] == '\n' || text[end + 1] != '\n');
+    }
+  }
   return count;
 }
 

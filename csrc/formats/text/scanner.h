@@ -45,7 +45,7 @@ rb_split_result rb_split_record(const char *text, size_t available, const rb_dia
 size_t rb_unescape(const rb_field *field, const rb_dialect *dialect, char *out);
 /* The bytes before the next CR or LF. */
 size_t rb_line_length(const char *text);
-/* CRLF counts as one. */
+/* CRLF counts as one, where its LF is. */
 int64_t rb_count_line_ends(const char *text, size_t length);
 /* The bytes before the first that is not UTF-8. This one needs no padding. */
 size_t rb_utf8_prefix(const char *text, size_t length);
