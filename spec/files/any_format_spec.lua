@@ -86,6 +86,7 @@ describe("writers.file", function()
   it("refuses a name of another format, or of none", function()
     assert.error_matches(function() writers.file { path = "a.parquet" } end, "would be a Parquet file")
     assert.error_matches(function() writers.file { path = "a.txt" } end, "names no format")
+    assert.error_matches(function() writers.file { path = "a.csv.xz" } end, "names a packing")
   end)
 
   it("keeps the format of the first attempt's path", function()

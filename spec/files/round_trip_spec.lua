@@ -33,7 +33,7 @@ end
 -- A gzip file of members of a few bytes each, so that the reader's buffer ends everywhere.
 local function in_small_pieces(path)
   local text, members = support.read(path), {}
-  local file <close> = core.open_staging(core.absolute_path "member", true, "member")
+  local file <close> = core.open_staging(core.absolute_path "member", "gzip", "member")
   local at = 1
   while at <= #text do
     local extent, size = {}, math.random(9)

@@ -167,7 +167,8 @@ bool rb_cells_choose_kind(rb_cells *cells, rb_value text, bool is_field, rb_erro
   }
   rb_fail(error, "parse", "the record starts with \"");
   rb_append_printable(&error->message, text.bytes, text.length, SHOWN_START_BYTES);
-  rb_buffer_append_text(&error->message, "\", which names none of the `layouts`; add one for it");
+  rb_buffer_append_text(&error->message, "\", which names none of the `layouts`; add one for it, "
+                                         "or pass over a title with `skip_lines`");
   return false;
 }
 

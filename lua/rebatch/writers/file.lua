@@ -7,6 +7,7 @@ local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 
 local WHERE = "writers.file"
+local UNWRITTEN_PACKINGS = { bz2 = true, xz = true, zip = true }
 
 local File = component.class(WHERE)
 File.overlaps = true
@@ -20,6 +21,8 @@ local function writer_for(options, path)
     check.fail(WHERE, '"%s" %s; end its name in a format\'s, or set `format` to one of %s', path,
       format and ("would be %s, which rebatch cannot write"):format(format.title) or "names no format",
       table.concat(formats.names "writers", ", "))
+  elseif UNWRITTEN_PACKINGS[path:lower():match "%.(%w+)$"] then
+    check.fail(WHERE, '"%s" names a packing that rebatch cannot write; end it in .gz or .zst', path)
   end
   ---@cast format rebatch.Format
   return formats.make(format, "writers", options, path)
@@ -46,7 +49,7 @@ end
 
 ---@return rebatch.Staging[]
 function File:staging()
-  return { { is_staged = true } }
+  return { { is_staged = true, shows_pieces = self._options.max_items ~= nil } }
 end
 
 for _, method in ipairs { "update", "rollback", "close", "committed", "finish" } do
