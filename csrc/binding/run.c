@@ -157,10 +157,21 @@ static int own_allocator(lua_State *L) {
   return 0;
 }
 
+/* should_stop() -> whether the job that is running has been asked to */
+static int should_stop(lua_State *L) {
+  rb_run *run = rb_lua_current_run();
+  lua_pushboolean(L, run && rb_run_should_stop(run));
+  return 1;
+}
+
 void rb_lua_add_run(lua_State *L) {
-  const luaL_Reg functions[] = {
-      {"run", run_job}, {"is_running", is_running},     {"warn", warn},
-      {"doubt", doubt}, {"hide_secrets", hide_secrets}, {"own_allocator", own_allocator},
-      {NULL, NULL}};
+  const luaL_Reg functions[] = {{"run", run_job},
+                                {"is_running", is_running},
+                                {"warn", warn},
+                                {"should_stop", should_stop},
+                                {"doubt", doubt},
+                                {"hide_secrets", hide_secrets},
+                                {"own_allocator", own_allocator},
+                                {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -162,6 +162,22 @@ describe("inference", function()
     end)
   end)
 
+  it("shows its progress, and heeds a stop before it has read all", function()
+    support.write("in.csv", "v\n" .. ("1\n"):rep(100000) .. "007\n")
+    local repo, fractions = assert(rebatch.open ":memory:"), {}
+    local job = rebatch.job { name = "infer", steps = { { name = "read",
+      reader = rebatch.readers.csv { path = "in.csv", columns = "infer" },
+      writer = rebatch.writers.table { name = "t", create = true } } } }
+    local _, err = repo:run(job, {}, { progress = function(update)
+      fractions[#fractions + 1] = update.is_opening and update.fraction or nil
+      assert(#fractions > 1 or os.execute "kill -TERM $PPID")
+    end })
+    assert.equal("stopped", err.code)
+    assert(#fractions == 1 and fractions[1] < 1)
+    assert(repo:run(job))
+    assert.equal("007", repo:query("SELECT min(v) AS v FROM t")[1].v)
+  end)
+
   it("refuses a pipe, and `infer` beside declared columns", function()
     support.run "mkfifo pipe"
     assert.matches("twice", select(2, run(rebatch.readers.csv { path = "pipe", columns = "infer" })).message)

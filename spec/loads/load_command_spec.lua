@@ -58,6 +58,17 @@ databases.each("rebatch load", function(world)
     assert.equal("n,p,day\n1,1,2026-01-13\n007,2.50,2026-01-14\n", exported "t")
   end)
 
+  it("resumes with a larger --skip, and starts over once the table's types have changed", function()
+    world.exec "CREATE TABLE t (n BIGINT); CREATE TABLE u (n BIGINT)"
+    write("t.csv", "n\n" .. ((" "):rep(1000) .. "1\n"):rep(10000) .. "007\n")
+    load(1, "t.csv")
+    cli.has(load(0, "t.csv", "--skip", "1"), "10,001 read = 10,000 written")
+    assert(world.column "SELECT read_count AS v FROM rebatch_step WHERE execution_id = 2 AND part <> ''"[1] < 10000)
+    load(1, "t.csv", "--table", "u")
+    world.exec "DROP TABLE u; CREATE TABLE u (n TEXT)"
+    cli.has(load(0, "t.csv", "--table", "u"), "10,001 written")
+  end)
+
   it("takes the names and types of a table that exists, and adds columns", function()
     world.exec [[CREATE TABLE t ("UnitPrice" TEXT, n INTEGER, day DATE, note VARCHAR(9) DEFAULT 'none')]]
     write("t.csv", "unit price;N;day;note;New\n1,50;1.234.567;13.01.2026;;x\n2;n/a;;;y\n2;007;;;y\n")

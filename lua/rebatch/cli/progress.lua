@@ -33,10 +33,10 @@ local function line_for(update, with_bar)
     local bar = with_bar and ("[%s%s] "):format(("#"):rep(filled), ("-"):rep(BAR_WIDTH - filled)) or ""
     fields[#fields + 1] = ("%s%d%%"):format(bar, math.floor(update.fraction * 100))
   end
-  if update.read then
+  if update.read and not update.is_opening then
     fields[#fields + 1] = text.plural(update.read, "item")
   end
-  if update.rate then
+  if update.rate and not update.is_opening then
     fields[#fields + 1] = text.count(update.rate) .. "/s"
   end
   if update.seconds_left then
@@ -45,7 +45,7 @@ local function line_for(update, with_bar)
   return table.concat(fields, "  ")
 end
 
----@param update { step: string, read: integer?, fraction: number?, rate: number?, seconds_left: number? }
+---@param update table A rebatch.Progress, or some of one.
 function Progress:show(update)
   local now = core.monotonic()
   if now < self.due then

@@ -5,6 +5,7 @@ local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local errors = require "rebatch.errors"
 local formats = require "rebatch.files.formats"
 local names = require "rebatch.infer.names"
 local paths = require "rebatch.files.paths"
@@ -29,9 +30,11 @@ local needs_of = setmetatable({}, { __mode = "k" })
 
 ---Another file is read as this one is, unless its name says that it has another format.
 ---@param path string
+---@param attempt rebatch.Attempt
 ---@return rebatch.Survey
-function Inferring:_survey_other(path)
-  local own, ctx = self._plain, { [protocol.ATTEMPT] = Attempt.new { is_preview = true } }
+function Inferring:_survey_other(path, attempt)
+  local aside = Attempt.new { is_preview = true, report = function(_, ...) return attempt:report(...) end }
+  local own, ctx = self._plain, { [protocol.ATTEMPT] = aside }
   local format, like = formats.named(path, {}), self
   if format ~= formats.named(self._path, {}) then
     like = formats.make(formats.of_input(path, { encoding = own.encoding }), "readers", { columns = "infer" }, path)
@@ -53,7 +56,10 @@ function Inferring:_needs_of_others(existing, ctx)
     known = { execution_id = ctx.execution_id, needs = {} }
     local matching = paths.matching(paths.resolve(given.glob, ctx))
     for _, path in ipairs((matching[2] or matching[1] ~= self._path) and matching or {}) do
-      local is_read, survey = pcall(self._survey_other, self, path)
+      local is_read, survey = pcall(self._survey_other, self, path, protocol.attempt(ctx))
+      if survey == Survey.STOPPED then
+        error(survey)
+      end
       for field, name in pairs(is_read and plan.names(survey, existing, self._infer) or {}) do
         local choice = types.choose(survey.tallies[field] or types.NO_VALUES, survey.spelling)
         known.needs[name] = types.join(known.needs[name] or choice, choice)
@@ -64,20 +70,43 @@ function Inferring:_needs_of_others(existing, ctx)
   return known.needs
 end
 
+---@param ctx rebatch.Context
+---@return rebatch.TableColumn[]
+---@return string? name
+function Inferring:_look_at_table(ctx)
+  local attempt, name = protocol.attempt(ctx), component.resolve(self._infer.table, ctx)
+  return name and attempt.db and Target.find(attempt, name).columns or {}, name
+end
+
+---The rows so far were read for the table as it was.
+---@param inferred table
+---@param ctx rebatch.Context
+function Inferring:_check_table(inferred, ctx)
+  local existing, name = self:_look_at_table(ctx)
+  local type_of = {}
+  for _, column in ipairs(existing) do
+    type_of[column.name] = column.takes or column.holds
+  end
+  for _, column in ipairs(inferred.columns) do
+    if column.by == "table" and type_of[column.name] ~= column.type then
+      errors.raise("table_changed", ('the column "%s" of %s was of type %s when this step began; change it back, or'
+        .. " abandon this instance"):format(column.name, name, column.type), { fatal = true, starts_over = true })
+    end
+  end
+end
+
 ---@param options table
 ---@param ctx rebatch.Context
 ---@return { columns: rebatch.InferredColumn[], found: table?, notes: string[] }
 function Inferring:_find_columns(options, ctx)
-  local attempt, infer = protocol.attempt(ctx), self._infer
-  local name = component.resolve(infer.table, ctx)
-  local existing, has_type = name and attempt.db and Target.find(attempt, name).columns or {}, {}
+  local has_type, existing, name = {}, self:_look_at_table(ctx)
   for _, column in ipairs(existing) do
     has_type[names.simple(column.name)] = column.takes or column.holds
   end
   local survey = Survey.take(self._kind, options, ctx, function(field) return has_type[names.simple(field)] end)
   local needs
   survey.table = name
-  local list, notes = plan.make(survey, existing, infer, function()
+  local list, notes = plan.make(survey, existing, self._infer, function()
     needs = needs or self:_needs_of_others(existing, ctx)
     return needs
   end)
@@ -107,7 +136,12 @@ function Inferring:open(state, ctx)
   if not attempt.exhausted then
     self._path = options.path and paths.resolve(options.path, ctx)
     options.path = self._path
-    inferred = attempt.taken > 0 and inferred or self:_find_columns(options, ctx)
+  end
+  if not attempt.exhausted and not (inferred and attempt.taken > 0) then
+    local is_found, result = pcall(self._find_columns, self, options, ctx)
+    inferred = is_found and result or result ~= Survey.STOPPED and error(result, 0) or nil
+  elseif not attempt.exhausted then
+    self:_check_table(inferred, ctx)
   end
   self._inferred = inferred or { columns = {}, notes = {} }
   self._inner, self._has_ended = self._kind.make(component.merge(options, self._inferred.found or {})), false
@@ -116,7 +150,7 @@ function Inferring:open(state, ctx)
   for index, column in ipairs(self._inferred.columns) do
     rules[index] = self:_rule_for(column)
   end
-  self._typing, state.inferred = core.typing(rules), inferred
+  self._typing, state.inferred = inferred and core.typing(rules), inferred
   for _, note in ipairs(not attempt.is_preview and self._inferred.notes or {}) do
     attempt:warn(note)
   end
@@ -129,7 +163,7 @@ function Inferring:source(ctx)
   if not self._has_ended then
     inner, self._owner = protocol.find_reader(self._inner or protocol.refuse_unopened(self._where), ctx)
   end
-  return inner and self._typing:attach(inner)
+  return inner and assert(self._typing, "the columns have not been inferred"):attach(inner)
 end
 
 ---@param ctx rebatch.Context

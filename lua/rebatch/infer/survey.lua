@@ -25,7 +25,10 @@ local types = require "rebatch.infer.types"
 local Survey = {}
 Survey.__index = Survey
 
-local RECORDS_AT_ONCE = 100000
+---Raised if the job is asked to stop.
+Survey.STOPPED = {}
+
+local RECORDS_AT_ONCE = 5000
 local FAMILIES = { integer = "numbers", decimal = "numbers", number = "numbers", date = "times", timestamp = "times" }
 
 ---@param reader rebatch.Reader
@@ -33,7 +36,11 @@ local FAMILIES = { integer = "numbers", decimal = "numbers", number = "numbers",
 ---@param ctx rebatch.Context
 local function read_all(reader, census, ctx)
   for source, owner in function() return protocol.find_reader(reader, ctx) end do
-    repeat until census:take(source, RECORDS_AT_ONCE)
+    while not census:take(source, RECORDS_AT_ONCE) do
+      if protocol.attempt(ctx):report("inferring types", protocol.call(reader, "progress")) then
+        error(Survey.STOPPED)
+      end
+    end
     protocol.call(owner, "advance", ctx)
   end
 end

@@ -20,6 +20,7 @@ local waiting = require "rebatch.run.waiting"
 ---@field has_committed boolean Whether this attempt has, which it first does when all is open.
 ---@field is_flushing boolean This `update` follows one of the single writes after a skip; no commit does.
 ---@field has_processor boolean
+---@field on_progress? fun(progress: rebatch.Progress)
 ---@field has_rules? boolean The step may skip or retry.
 ---@field is_reshaped? boolean The items are no longer the reader's records, but groups or parts of them.
 ---@field workers integer How many parts of the step run at a time.
@@ -120,6 +121,17 @@ end
 ---@param message string It names the place, and the option that settles it.
 function Attempt:doubt(topic, message)
   core.doubt(self.step, topic, message)
+end
+
+---Shows how far some long work in `open` has come.
+---@param activity string
+---@param fraction? number
+---@return boolean should_stop If so, `open` may leave that work undone, for nothing will be read.
+function Attempt:report(activity, fraction)
+  if self.on_progress then
+    self.on_progress { step = activity, read = 0, rate = 0, fraction = fraction, is_opening = true }
+  end
+  return self.token > 0 and not self.has_committed and core.should_stop()
 end
 
 ---Adds to the execution's warnings, even in a strict job.

@@ -19,6 +19,7 @@ local Session = require "rebatch.run.session"
 ---@field fraction? number
 ---@field rate number Items a second, in this attempt.
 ---@field seconds_left? number
+---@field is_opening? boolean `step` names work that precedes the first record, such as inference.
 
 ---@class rebatch.RunOptions
 ---@field recover? boolean Recover a dead worker's execution, then resume.

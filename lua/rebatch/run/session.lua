@@ -77,7 +77,7 @@ function Session:enter(setup)
     name = scope.name, repository = self.store.db,
     holds_back = protocol.field(scope.processor, "finish") ~= nil,
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
-    declared_params = self.definition.declared,
+    declared_params = self.definition.declared, on_progress = self.options.progress,
     step_id = step and Attempt.id_of(setup.instance_key, step.name, ""),
     instance_id = setup.instance_id, execution_id = setup.execution_id,
     has_processor = scope.processor ~= nil, accept_changed_input = self.options.accept_changed_input == true,

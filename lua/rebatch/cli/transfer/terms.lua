@@ -27,6 +27,7 @@ local PHRASES = {
   { "the items have no named fields%. .*", "the records have no named fields; each must be a JSON object" },
   { "alter the table's column and set (types = %b{})", "set %1 --widen" },
   { 'the `key` (".-") is no field of the items', "`key` %1 is no column of the input" },
+  { "there is readers%.(%l+)", "give --option format=%1" },
   { "; mend the input, or raise the limit", "" },
   { "give writers%.table ", "set " },
   { "give the inbox a longer `settle`, and restart", "wait until it is whole, or set `settle`" },
