@@ -210,6 +210,7 @@ describe("rebatch load", function()
     { "a\n\xE9\n", "", 1, "--option encoding" },
     { 'a, "b"\n1, "c"\n', "", 1, "--option trim=true" },
     { "a,b\n1\n", "", 1, "--skip N" },
+    { "a;b\n25.000;x\n", "--type a=integer", 1, "--option a.thousands=." },
     { "a\n1\n", "--key b", 1, '--key "b" is no column' },
     { "a\n1\n", "--type b=string", 1, 'no column "b" for --type' },
     { "a\n1\n", "--type a=strin", 2, 'did you mean "string"' },

@@ -17,6 +17,7 @@ local receipt = require "rebatch.cli.transfer.receipt"
 local source = require "rebatch.cli.transfer.source"
 local Spool = require "rebatch.cli.transfer.spool"
 local tables = require "rebatch.cli.transfer.tables"
+local workers = require "rebatch.run.workers"
 
 ---@class rebatch.cli.Load
 ---@field files? string[] Those that `from` matches.
@@ -193,7 +194,9 @@ local function dry_run(request, job)
   local exists = database.scheme(request.into) or core.file_type(request.into)
   local repo <close> = assert(rebatch.open ":memory:")
   job.database = exists and not request.args.widen and request.into or nil
-  job.steps[1].partition = request.files and function() return { { path = request.files[1] } } end
+  job.steps[1].partition = request.files and function()
+    return { [workers.name_for_file(request.files[1]:match "[^/]*$")] = { path = request.files[1] } }
+  end
   attempt.dry_run(repo, job, request.args.json)
 end
 
@@ -232,6 +235,8 @@ return {
     }
     if request.table:lower():find "^_?rebatch_" then
       arguments.refuse("tables whose names start with rebatch_ are rebatch's own; give another --table")
+    elseif word == args.into and args.from and args.from:lower() == request.table:lower() then
+      arguments.refuse("%s would be loaded into itself; give another --table", args.from)
     end
     settle_key(request)
     local target = ("%s\0%s"):format(database.scheme(args.into) and source.without_password(args.into)

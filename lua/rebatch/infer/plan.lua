@@ -71,9 +71,17 @@ end
 
 ---@param type rebatch.ColumnType
 ---@param field string
----@return rebatch.Choice[], boolean
-function Plan:readings(type, field)
-  return types.readings(type, self.input:tally_as(field, type) or types.NO_VALUES, self.input.spelling)
+---@param name string
+---@return table # Its format or its marks.
+---@return boolean disagree
+function Plan:reading(type, field, name)
+  local readings, disagree = types.readings(type, self.input:tally_as(field, type) or types.NO_VALUES,
+    self.input.spelling)
+  if readings[2] then
+    self:refuse('the values for the %s column "%s" can be read in two ways; say which, with %s or %s', type, name,
+      plan.advise(name, readings[1]), plan.advise(name, readings[2]))
+  end
+  return readings[1] or {}, disagree
 end
 
 ---Marks or a format that the user leaves out are the ones that the values call for.
@@ -91,8 +99,8 @@ function Plan:by_user(field, given, existing)
       or "name another `table`")
   end
   local is_said = given.format or given.decimal or given.thousands
-  local readings = not is_said and self:readings(given.type, field) or {}
-  return component.merge({ zoned = given.zone and true }, #readings == 1 and readings[1] or {}, given, { by = "user" })
+  local reading = not is_said and self:reading(given.type, field, given.name) or {}
+  return component.merge({ zoned = given.zone and true }, reading, given, { by = "user" })
 end
 
 ---@param field string
@@ -100,11 +108,8 @@ end
 ---@return table
 function Plan:by_table(field, existing)
   local type = existing.takes or existing.holds --[[@as rebatch.ColumnType]]
-  local readings, disagree = self:readings(type, field)
-  if readings[2] then
-    self:refuse('the values for the %s column "%s" can be read in two ways; say which, with %s or %s', type,
-      existing.name, plan.advise(existing.name, readings[1]), plan.advise(existing.name, readings[2]))
-  elseif disagree then
+  local reading, disagree = self:reading(type, field, existing.name)
+  if disagree then
     local example = NUMERIC[type] and { type = type, decimal = "." } or { type = type, format = "%d/%m/%Y" }
     self:refuse('the values for the %s column "%s" are spelled in more than one way; mend them, or say which is right,'
       .. " as in %s", type, existing.name, plan.advise(existing.name, example))
@@ -114,7 +119,7 @@ function Plan:by_table(field, existing)
     type = type, by = "table", wider = type == "integer" and NUMERIC[own] and "decimal" or nil,
     zoned = existing.is_zoned or nil, is_numeric = existing.is_numeric or nil,
     takes_any_time = type == "timestamp" and existing.keeps_misfits or nil,
-  }, readings[1] or {})
+  }, reading)
 end
 
 ---@param field string
