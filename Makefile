@@ -12,7 +12,7 @@ VERSION := 1.0.0
 ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
 POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
 # Each of these has a rock, and a group in .ci/packages, of its name.
-FORMAT_MODULES := archive
+FORMAT_MODULES := archive xml
 
 # A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
 # sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS and _SHARES (sources of the core).

@@ -6,8 +6,6 @@
 
 #include <stdio.h>
 
-#define PARSER_TYPE "rebatch.parser"
-
 /* Its user value is a table that keeps alive the strings which C borrows. */
 typedef struct handle {
   rb_file_reader reader;
@@ -15,14 +13,14 @@ typedef struct handle {
 } handle;
 
 static int release(lua_State *L) {
-  handle *self = luaL_checkudata(L, 1, PARSER_TYPE);
+  handle *self = luaL_checkudata(L, 1, RB_PARSER_TYPE);
   rb_file_reader_close(&self->reader);
   rb_error_free(&self->error);
   return 0;
 }
 
 static handle *check_open(lua_State *L) {
-  handle *self = luaL_checkudata(L, 1, PARSER_TYPE);
+  handle *self = luaL_checkudata(L, 1, RB_PARSER_TYPE);
   if (!self->reader.parser.window.input.path) luaL_error(L, "the reader is not open");
   return self;
 }
@@ -229,6 +227,8 @@ static int save(lua_State *L) {
   lua_setfield(L, 2, "verified");
   parser->is_past_records ? lua_pushboolean(L, true) : lua_pushnil(L);
   lua_setfield(L, 2, "past_records");
+  lua_pushstring(L, parser->context.length ? parser->context.data : NULL);
+  lua_setfield(L, 2, "context");
   lua_pushboolean(L, true);
   if (!parser->window.input.is_pipe) lua_pushnil(L);
   lua_setfield(L, 2, "pipe");
@@ -247,6 +247,9 @@ static int resume(lua_State *L) {
   snprintf(saved.stamp.text, sizeof saved.stamp.text, "%s", stamp ? stamp : "");
   parser->count = rb_field_integer(L, 2, "records");
   parser->is_past_records = rb_field_flag(L, 2, "past_records");
+  const char *context = rb_field_text(L, 2, "context");
+  if (context) rb_buffer_set(&parser->context, context);
+  if (!rb_check_buffer(&parser->context, &self->error)) return raise_error(L, self);
   parser->raw = (rb_value){.type = RB_ABSENT};
   bool same = false;
   if (!rb_window_resume(&parser->window, &saved, &same, &self->error)) return raise_error(L, self);
@@ -290,6 +293,7 @@ static void read_cutting(lua_State *L, int options, rb_parser *parser) {
   parser->max_record_bytes = (size_t)rb_field_integer(L, options, "max_record_bytes");
   parser->record_length = (size_t)rb_field_integer(L, options, "record_length");
   parser->requires_line_end = rb_field_flag(L, options, "require_line_end");
+  parser->counts_rows = rb_field_flag(L, options, "counts_rows");
 }
 
 static void read_unpacking(lua_State *L, int options, rb_input *input) {
@@ -300,8 +304,20 @@ static void read_unpacking(lua_State *L, int options, rb_input *input) {
                      .max_held_bytes = (size_t)rb_field_integer(L, options, "max_held_bytes")};
 }
 
-/* open_parser(path, { format, encoding, verify, exact, source, counts_bytes, doubt_encoding }),
- * with the fields of read_cutting and read_unpacking */
+static const rb_format *find_format(lua_State *L, int options, const char *path) {
+  const char *name = rb_field_text(L, options, "format");
+  const char *module = rb_field_text(L, options, "module");
+  const rb_loader loader = rb_lua_loader(L);
+  rb_error error = {0};
+  const rb_format *format =
+      module ? loader.load(loader.context, module, name, path, &error) : rb_find_format(name);
+  if (!format && module) rb_lua_raise(L, &error);
+  luaL_argcheck(L, format, options, "unknown format");
+  return format;
+}
+
+/* open_parser(path, { format, module, encoding, has_encoding, verify, exact, source, counts_bytes,
+ * doubt_encoding }), with the fields of read_cutting and read_unpacking */
 static int open_parser(lua_State *L) {
   enum { PATH = 1, OPTIONS, SELF };
   static const luaL_Reg methods[] = {{"peek_line", peek_line},
@@ -321,7 +337,7 @@ static int open_parser(lua_State *L) {
                                      {NULL, NULL}};
   const char *path = rb_lua_check_path(L, PATH);
   lua_settop(L, OPTIONS);
-  handle *self = rb_lua_new_handle(L, sizeof *self, PARSER_TYPE, methods, release);
+  handle *self = rb_lua_new_handle(L, sizeof *self, RB_PARSER_TYPE, methods, release);
   rb_lua_implement(L, "source");
   lua_newtable(L);
   lua_setiuservalue(L, SELF, 1);
@@ -331,22 +347,22 @@ static int open_parser(lua_State *L) {
   read_cutting(L, OPTIONS, parser);
   read_unpacking(L, OPTIONS, &parser->window.input);
   const char *encoding = rb_field_text(L, OPTIONS, "encoding");
-  const rb_format *format = rb_find_format(rb_field_text(L, OPTIONS, "format"));
-  luaL_argcheck(L, format, OPTIONS, "unknown format");
-  rb_file_reader_begin(&self->reader, format);
+  rb_file_reader_begin(&self->reader, find_format(L, OPTIONS, path));
+  if (rb_field_flag(L, OPTIONS, "has_encoding")) parser->window.input.find_encoding = NULL;
   self->reader.file =
       (rb_file){.path = rb_text(path), .encoding = rb_field_bytes(L, OPTIONS, "encoding")};
   self->reader.exactness = rb_lua_read_exactness(L, OPTIONS);
   read_origin_fields(L, OPTIONS, &self->reader);
-  if (encoding && rb_field_flag(L, OPTIONS, "doubt_encoding"))
-    self->reader.watched = 1U << RB_DOUBT_ENCODING;
   bool verify = rb_field_flag(L, OPTIONS, "verify");
   bool counts_bytes = rb_field_flag(L, OPTIONS, "counts_bytes");
-  if (rb_window_open(&parser->window, path, encoding, verify, &self->error) &&
-      (!counts_bytes || rb_ruler_count_bytes(&parser->ruler, encoding, &self->error)))
-    return 1;
-  rb_file_reader_close(&self->reader);
-  return rb_lua_raise(L, &self->error);
+  if (!rb_window_open(&parser->window, path, encoding, verify, &self->error) ||
+      (counts_bytes && !rb_ruler_count_bytes(&parser->ruler, encoding, &self->error))) {
+    rb_file_reader_close(&self->reader);
+    return rb_lua_raise(L, &self->error);
+  }
+  if (parser->window.input.encoding && rb_field_flag(L, OPTIONS, "doubt_encoding"))
+    self->reader.watched = 1U << RB_DOUBT_ENCODING;
+  return 1;
 }
 
 void rb_lua_add_parser(lua_State *L) {

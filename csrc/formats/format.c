@@ -114,11 +114,12 @@ void rb_file_reader_doubt(rb_file_reader *reader, rb_file_doubt topic, const cha
 static void doubt_encoding(rb_file_reader *reader) {
   const rb_input *input = &reader->parser.window.input;
   if (!rb_conversion_garbles_utf8(input->converted)) return;
-  rb_file_reader_doubt(
-      reader, RB_DOUBT_ENCODING,
-      "text near or below this line looks like UTF-8, which reading it as %s"
-      " garbles; leave `encoding` out, or set doubt_encoding = false if it is right",
-      input->encoding);
+  rb_file_reader_doubt(reader, RB_DOUBT_ENCODING,
+                       "text near or below this line looks like UTF-8, which reading it as %s"
+                       " garbles; %s, or set doubt_encoding = false if it is right",
+                       input->encoding,
+                       input->found_encoding[0] ? "set encoding = \"utf-8\""
+                                                : "leave `encoding` out");
 }
 
 static bool note_origin(rb_file_reader *reader, rb_batch *batch, rb_record *record,
@@ -156,9 +157,12 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
 void rb_file_reader_begin(rb_file_reader *reader, const rb_format *format) {
   reader->source.next = next_record;
   reader->format = format;
+  reader->parser.window.input.codec = format->codec;
+  reader->parser.window.input.find_encoding = format->find_encoding;
 }
 
 void rb_file_reader_close(rb_file_reader *reader) {
+  if (reader->parser.state) reader->format->free_state(reader->parser.state);
   rb_parser_close(&reader->parser);
   rb_cells_free(&reader->cells);
   rb_json_decoder_free(&reader->json);

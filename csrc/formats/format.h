@@ -1,5 +1,5 @@
 /* A format cuts a file's text into records. A new one is a folder beside this file, and a line in
- * the list in format.c. */
+ * the list in format.c, unless it lies in an optional module. */
 #ifndef REBATCH_FORMATS_FORMAT_H
 #define REBATCH_FORMATS_FORMAT_H
 
@@ -19,6 +19,11 @@ typedef struct rb_format {
   /* Makes the row of that record. `record->raw` is a copy of its text, which cells may point into.
    * The message of an error that is not fatal is given the file and line. */
   bool (*convert)(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error);
+
+  /* The rest is optional. */
+  void (*free_state)(void *state);  /* frees the parser's `state` */
+  const rb_codec *codec;            /* makes the text, of a format that is not text */
+  rb_encoding_finder find_encoding; /* for a format whose files say what theirs is */
 } rb_format;
 
 typedef enum rb_origin_part { RB_ORIGIN_PATH, RB_ORIGIN_FILE, RB_ORIGIN_LINE } rb_origin_part;

@@ -6,7 +6,9 @@
 #define ZIP AT(0, "PK\3\4")
 #define ZIP_ENTRY(name) AT(30, name)
 
-static const char SAVE[] = "save the sheet as CSV, and read that";
+const char rb_convert_to_xlsx[] =
+    "save it as xlsx or as CSV, as `soffice --convert-to xlsx FILE` does, and read that";
+static const char AS_XLSX[] = "read a workbook with readers.xlsx, once it is out of any archive";
 static const char EXPORT[] = "export its data as CSV or JSON Lines, and read that";
 static const char EXTRACT[] = "extract the file that you want from it, and read that";
 static const char UNPACK[] = "unpack it, and read the result";
@@ -20,14 +22,14 @@ static const struct foreign {
   rb_mark marks[2];
 } formats[] = {
     {"an ods spreadsheet",
-     SAVE,
+     rb_convert_to_xlsx,
      {ZIP, ZIP_ENTRY("mimetypeapplication/vnd.oasis.opendocument.spreadsheet")}},
-    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("[Content_Types].xml")}},
-    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("_rels/")}},
-    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("docProps/")}},
-    {OFFICE, SAVE, {ZIP, ZIP_ENTRY("xl/")}},
+    {OFFICE, AS_XLSX, {ZIP, ZIP_ENTRY("[Content_Types].xml")}},
+    {OFFICE, AS_XLSX, {ZIP, ZIP_ENTRY("_rels/")}},
+    {OFFICE, AS_XLSX, {ZIP, ZIP_ENTRY("docProps/")}},
+    {OFFICE, AS_XLSX, {ZIP, ZIP_ENTRY("xl/")}},
     {"an xls workbook, or another old or encrypted file of Office",
-     SAVE,
+     rb_convert_to_xlsx,
      {AT(0, "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1")}},
     {"a tar archive", EXTRACT, {AT(257, "ustar\0")}},
     {"a tar archive", EXTRACT, {AT(257, "ustar  \0")}},
@@ -64,8 +66,9 @@ const char *rb_foreign_name(const char *head, size_t length) {
   return format ? format->name : NULL;
 }
 
-bool rb_refuse_foreign(const char *path, const char *head, size_t length, rb_error *error) {
+bool rb_refuse_foreign(const char *path, const char *head, size_t length, const char *expected,
+                       rb_error *error) {
   const struct foreign *format = find(head, length);
-  return !format || rb_fail_fatal(error, "parse", "%s is not text, but %s; %s", path, format->name,
-                                  format->advice);
+  return !format || rb_fail_fatal(error, "parse", "%s is not %s, but %s; %s", path, expected,
+                                  format->name, format->advice);
 }

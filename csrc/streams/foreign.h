@@ -18,7 +18,11 @@ typedef struct rb_mark {
 bool rb_has_marks(const char *head, size_t length, const rb_mark marks[2]);
 /* What a file that starts so is, if neither a codec nor a reader of text can take it; or NULL. */
 const char *rb_foreign_name(const char *head, size_t length);
-/* Fails fatally, with kind "parse" and the format's name, if a file that starts so is no text. */
-bool rb_refuse_foreign(const char *path, const char *head, size_t length, rb_error *error);
+/* Fails fatally, with kind "parse", if it has such a name. `expected` is such as "text". */
+bool rb_refuse_foreign(const char *path, const char *head, size_t length, const char *expected,
+                       rb_error *error);
+
+/* Advice for a spreadsheet of another format. */
+extern const char rb_convert_to_xlsx[];
 
 #endif

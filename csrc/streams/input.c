@@ -119,14 +119,32 @@ static bool check_head(const rb_input *input, rb_error *error) {
         error, "parse",
         "%s is not text, but a %s file within a packed file; unpack it, and read the result",
         input->path, codec_of(stream));
-  return rb_refuse_foreign(input->path, head, length, error) &&
+  return rb_refuse_foreign(input->path, head, length, "text", error) &&
          rb_check_encoding(input->path, head, length, input->encoding, error);
 }
 
-bool rb_input_open(rb_input *input, const char *path, const char *encoding, rb_error *error) {
+static bool find_encoding(rb_input *input, const char **encoding, rb_error *error) {
+  rb_stream *stream = unconverted(input);
+  if (*encoding || !input->find_encoding) return true;
+  if (!peek_head(input, stream, HEAD_SIZE, error) ||
+      !input->find_encoding(rb_stream_bytes(stream), rb_stream_held(stream), input->found_encoding,
+                            error))
+    return false;
+  if (input->found_encoding[0]) *encoding = input->found_encoding;
+  return true;
+}
+
+bool rb_input_open_stored(rb_input *input, const char *path, rb_error *error) {
   input->transport = rb_file_open(path, error);
-  return input->transport && start(input, input->transport, error) && choose_codec(input, error) &&
-         unpack(input, error) && convert(input, encoding, error) && check_head(input, error);
+  return input->transport && start(input, input->transport, error);
+}
+
+bool rb_input_open(rb_input *input, const char *path, const char *encoding, rb_error *error) {
+  if (!rb_input_open_stored(input, path, error)) return false;
+  if (input->codec) return unpack(input, error); /* which judges the file for itself */
+  return choose_codec(input, error) && unpack(input, error) &&
+         find_encoding(input, &encoding, error) && convert(input, encoding, error) &&
+         check_head(input, error);
 }
 
 bool rb_input_open_again(rb_input *input, const rb_input *other, rb_error *error) {

@@ -5,10 +5,17 @@
 
 #include "streams/codec.h"
 
+enum { RB_ENCODING_NAME_SIZE = 48 };
+
+/* Writes the encoding that a file which starts so declares. It leaves `name` empty for UTF-8. */
+typedef bool (*rb_encoding_finder)(const char *head, size_t length,
+                                   char name[RB_ENCODING_NAME_SIZE], rb_error *error);
+
 typedef struct rb_input {
-  /* The owner may set these two before it opens the input. */
+  /* The owner may set these before it opens the input, and `codec` if the file must have that. */
   rb_unpacking unpacking;
-  rb_loader loader; /* used only while it is opened */
+  rb_loader loader;                 /* used only while it is opened */
+  rb_encoding_finder find_encoding; /* asked if no encoding is given */
 
   const char *path;      /* borrowed; NULL unless the input is open */
   const char *encoding;  /* borrowed; NULL for UTF-8 */
@@ -20,11 +27,14 @@ typedef struct rb_input {
   rb_stream *stored;     /* one pass over the transport */
   rb_stream *unpacked;   /* NULL without a codec */
   rb_stream *converted;  /* NULL without an encoding */
+  char found_encoding[RB_ENCODING_NAME_SIZE];
 } rb_input;
 
 /* Starts a zeroed input, and refuses a foreign format or a wrong encoding. Close it even if this
  * fails. */
 bool rb_input_open(rb_input *input, const char *path, const char *encoding, rb_error *error);
+/* The same, for the bytes as they are stored. */
+bool rb_input_open_stored(rb_input *input, const char *path, rb_error *error);
 /* Starts on the file that `other` has open, even if its path has come to name another. `other` is
  * no pipe, and must be closed last. */
 bool rb_input_open_again(rb_input *input, const rb_input *other, rb_error *error);

@@ -60,6 +60,7 @@ rebatch.readers = {
   list = require "rebatch.readers.list",
   pages = require "rebatch.readers.pages",
   sql = with_inference("sql", require "rebatch.readers.sql"),
+  xml = with_inference("xml", require "rebatch.readers.xml"),
 }
 
 rebatch.processors = {
@@ -80,6 +81,7 @@ rebatch.writers = {
   route = require "rebatch.writers.route",
   sql = require "rebatch.writers.sql",
   table = require "rebatch.writers.table",
+  xml = require "rebatch.writers.xml",
 }
 
 rebatch.tasklets = {

@@ -37,9 +37,7 @@ for name, format in pairs(FORMATS) do
       writer = writer }, kept
   end
 
-  describe("readers." .. name, function()
-    files.in_scratch_folder()
-
+  files.describe_with(format.module, "readers." .. name, function()
     for saved, case in pairs {
       ["plain"] = function() return TEXT end,
       ["with CRLF and a byte order mark"] = function() return "\u{FEFF}" .. TEXT:gsub("\n", "\r\n") end,

@@ -68,6 +68,10 @@ local READERS = {
     local columns = { id = { 1, 3, "integer" }, name = { 4, 9 } }
     return readers.fixed { path = file_of("in", "", "%3dné%d\n"), columns = columns }
   end,
+  xml = function()
+    return readers.xml { path = file_of("in", "", '<r id="%d"><name>né%d</name></r>\n'), element = "r",
+      columns = COLUMNS }
+  end,
   lines = function() return readers.lines { path = file_of("in", "", "%d né%d\n") } end,
   files = function()
     for id = 1, COUNT do
@@ -105,6 +109,7 @@ local WRITERS = {
   end,
   json = function() return writers.json { path = "out/{part}.json", max_items = 6 } end,
   jsonl = function() return writers.jsonl { path = "out/{part}.jsonl", max_items = 4 } end,
+  xml = function() return writers.xml { path = "out/a.xml" } end,
   lines = function() return writers.lines { path = "out/a.txt", header = "top" } end,
   all = function() return writers.all { writers.csv { path = "out/a.csv" }, writers.table { name = "t" } } end,
   route = function()
@@ -138,10 +143,14 @@ local WRITTEN = {
   json = { rows = {}, files = { ["2.json"] = "[\n" .. lines_of(JSON, 7) .. "]\n",
     ["1.json"] = "[\n" .. lines_of(JSON, 1, 2, 3, 4, 5):gsub("\n", ",\n") .. lines_of(JSON, 6) .. "]\n" } },
   jsonl = { rows = {}, files = { ["1.jsonl"] = lines_of(JSON, 1, 2, 3, 4), ["2.jsonl"] = lines_of(JSON, 5, 6, 7) } },
+  xml = { rows = {}, files = { ["a.xml"] = '<?xml version="1.0" encoding="UTF-8"?>\n<rows>\n'
+    .. lines_of("  <row><id>%d</id><name>né%d</name></row>\n", 1, 2, 3, 4, 5, 6, 7) .. "</rows>\n" } },
   lines = { rows = {}, files = { ["a.txt"] = "top\nné1\nné2\nné3\nné4\nné5\nné6\nné7\n" } },
   all = { rows = ITEMS, files = { ["a.csv"] = ALL_AS_CSV } },
   route = { rows = { ITEMS[1], ITEMS[3], ITEMS[5], ITEMS[7] }, files = { even = lines_of(JSON, 2, 4, 6) } },
 }
+
+local MODULES = { xml = "xml" }
 
 describe("the component contract", function()
   files.in_scratch_folder()
@@ -155,7 +164,7 @@ describe("the component contract", function()
   end)
 
   for name, make in pairs(READERS) do
-    it("holds for readers." .. name, function()
+    files.it_with(MODULES[name])("holds for readers." .. name, function()
       local reader = make()
       for chunk = 1, 3 do
         for failing = 0, COUNT do

@@ -6,9 +6,14 @@ local FORMATS = require "spec.files.formats"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
+local TEXT_FORMATS = {}
+for name, format in pairs(FORMATS) do
+  TEXT_FORMATS[name] = not format.is_binary and files.has_module(format.module) and format or nil
+end
+
 local function refused_by_all(bytes, encoding, kind, ...)
   support.write("in", bytes)
-  for name, format in pairs(FORMATS) do
+  for name, format in pairs(TEXT_FORMATS) do
     local writer, kept = files.collector()
     files.fails({ chunk = 1, writer = writer, skip = { on = function() return true end, limit = 1000 },
       reader = rebatch.readers[name](component.merge({ path = "in", encoding = encoding }, format.options)) },
@@ -33,7 +38,7 @@ describe("a file of another format", function()
   end
 
   for _, case in ipairs {
-    { "xlsx", "as CSV", zip "[Content_Types].xml" },
+    { "xlsx", "readers.xlsx", zip "[Content_Types].xml" },
     { "ods", "as CSV", zip "mimetypeapplication/vnd.oasis.opendocument.spreadsheet" },
     { "xls workbook", "as CSV", unhex "d0cf11e0a1b11ae10000000000000000" },
     { "Parquet", "export", "PAR1" .. unhex "1504151015144c15" },

@@ -4,6 +4,7 @@
 --   file     makes a file of some records, each of which is { id = integer, name = text }
 --   item     what the reader gives for a record, if that is not the record
 --   bad_id   an id with which `file` makes a bad record, if the format has those
+--   module   the optional one that it needs
 
 local function lines_of(head, format)
   return function(records)
@@ -27,4 +28,9 @@ return {
   jsonl = { options = {}, file = lines_of("", '{"id":%s,"name":"%s"}\n'), bad_id = "xx" },
   lines = { options = {}, file = lines_of("", "%s %s\n"),
     item = function(record) return record.id .. " " .. record.name end },
+  xml = { options = { element = "r", columns = { id = "integer", name = "string" } }, bad_id = "xx", module = "xml",
+    file = function(records)
+      return '<?xml version="1.0"?>\n<!DOCTYPE all>\n<all>\n<title>x</title><some>\n'
+        .. lines_of("", '<r id="%s">\n <name>%s</name>\n</r>\n')(records) .. "</some></all>\n"
+    end },
 }

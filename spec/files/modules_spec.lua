@@ -13,7 +13,7 @@ describe("the core alone", function()
       local readers, writers, one = rebatch.readers, rebatch.writers, rebatch.readers.list { { a = 1 } }
       local job = rebatch.job { name = "j", steps = { { name = "s", %s } } }
       local repo <close> = rebatch.open ":memory:"
-      print(select(2, repo:run(job)))]]):format(step) }
+      print((select(2, repo:run(job))))]]):format(step) }
     return result.out .. result.err
   end
 
@@ -23,6 +23,12 @@ describe("the core alone", function()
     for _, library in ipairs { "libarchive", "libzstd", "liblzma", "libbz2", "libexpat", "libxlsxwriter" } do
       assert.not_matches(library, needed)
     end
+  end)
+
+  it("names the rock of a format, and needs none to write XML", function()
+    assert.equal("nil\n", failure_of [[reader = one, writer = writers.xml { path = "a.xml" }]])
+    assert.matches("a.xml is of the format xml, which needs the rock rebatch%-xml.*libexpat1%-dev",
+      failure_of [[reader = readers.file { path = "a.xml" }, writer = print]])
   end)
 
   it("names the rock of a codec", function()

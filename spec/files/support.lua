@@ -16,10 +16,19 @@ function files.in_scratch_folder()
   busted.after_each(function() files.repo:close() end)
 end
 
+function files.has_module(module)
+  return not module or require("rebatch.modules").find(module) ~= nil
+end
+
+-- `it`, or `pending` without an optional module.
+function files.it_with(module)
+  return files.has_module(module) and busted.it or busted.pending
+end
+
 -- A `describe` in a scratch folder, which is pending without its optional module.
 function files.describe_with(module, title, body)
   busted.describe(title, function()
-    if module and not require("rebatch.modules").find(module) then
+    if not files.has_module(module) then
       return busted.pending(("the module rebatch.%s, which is not built"):format(module))
     end
     files.in_scratch_folder()

@@ -1,5 +1,6 @@
 -- A job's rows, rejects, errors and warnings do not depend on options that should change nothing.
 
+local files = require "spec.files.support"
 local rebatch = require "rebatch"
 local steps = require "spec.support.steps"
 local support = require "spec.support"
@@ -19,7 +20,7 @@ local function changes(rows)
 end
 
 -- Each case has:
---   make()      its reader and writer
+--   make()      its reader and writer, which may need an optional `module`
 --   earlier()   the reader of an instance that comes first
 --   table       the columns of `t`, or false where the job creates it; `before` is SQL that follows
 --   skip        the kinds that it skips
@@ -179,6 +180,18 @@ local function cases(world)
           writers.csv { path = "out", totals = { "id" }, footer = function(part) return { part.totals.id } end }
       end,
       files = { out = "id,n\n1,2\n3,4\n4\n" }, rejects = { 'write encoding 2 {"id":2,"n":[]}' },
+    },
+    ["XML with a bad record into XML"] = {
+      module = "xml", skip = { "parse" },
+      make = function()
+        local text = '<a>\n<r id="1"/>\n<r id="x"/>\n<r id="3"><n>0.10</n><b>&lt;</b></r></a>'
+        return readers.xml { path = support.write("in.xml", text),
+          columns = { { name = "n", type = "decimal" }, { name = "id", type = "integer" }, "b" } },
+          writers.xml { path = "out" }
+      end,
+      files = { out = '<?xml version="1.0" encoding="UTF-8"?>\n<rows>\n  <row><id>1</id></row>\n'
+        .. "  <row><n>0.10</n><id>3</id><b>&lt;</b></row>\n</rows>\n" },
+      rejects = { 'read parse 3 <r id="x"/>' },
     },
     ["lines into lines"] = {
       has_no_fields = true,
@@ -340,7 +353,7 @@ steps.each("whatever its options, with and without #overlap, a job gives the sam
   end
 
   for title, case in pairs(cases(world)) do
-    it(title, function()
+    files.it_with(case.module)(title, function()
       local plain = outcome(case, VARIANTS[1][2], 1000, false)
       check_stated(case, plain)
       for number, variant in ipairs(VARIANTS) do

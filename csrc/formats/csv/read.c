@@ -85,4 +85,4 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
   return true;
 }
 
-const rb_format rb_csv_format = {"csv", cut, convert};
+const rb_format rb_csv_format = {.name = "csv", .cut = cut, .convert = convert};

@@ -84,4 +84,4 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
   return true;
 }
 
-const rb_format rb_fixed_format = {"fixed", cut, convert};
+const rb_format rb_fixed_format = {.name = "fixed", .cut = cut, .convert = convert};

@@ -104,5 +104,5 @@ static bool convert_element(rb_file_reader *reader, rb_batch *batch, rb_record *
                                   rb_buffer_text(&error->message));
 }
 
-const rb_format rb_json_format = {"json", cut_element, convert_element};
-const rb_format rb_jsonl_format = {"jsonl", cut_line, convert_line};
+const rb_format rb_json_format = {.name = "json", .cut = cut_element, .convert = convert_element};
+const rb_format rb_jsonl_format = {.name = "jsonl", .cut = cut_line, .convert = convert_line};

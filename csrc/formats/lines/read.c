@@ -11,4 +11,4 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
   return true;
 }
 
-const rb_format rb_lines_format = {"lines", cut, convert};
+const rb_format rb_lines_format = {.name = "lines", .cut = cut, .convert = convert};

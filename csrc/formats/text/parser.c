@@ -144,7 +144,7 @@ bool rb_parser_peek_fields(rb_parser *parser, rb_error *error) {
 
 void rb_parser_pass(rb_parser *parser) {
   if (parser->raw.type == RB_ABSENT) return;
-  if (parser->split.spans_lines)
+  if (parser->split.spans_lines && !parser->counts_rows)
     parser->window.passed.line += rb_count_line_ends(parser->raw.bytes, parser->raw.length);
   rb_window_pass_line(&parser->window, parser->raw.length);
 }
@@ -219,6 +219,7 @@ bool rb_parser_next_fields(rb_parser *parser, rb_error *error) {
 void rb_parser_close(rb_parser *parser) {
   rb_window_close(&parser->window);
   rb_buffer_free(&parser->unescaped);
+  rb_buffer_free(&parser->context);
   rb_ruler_free(&parser->ruler);
   free(parser->split.fields);
   *parser = (rb_parser){0};

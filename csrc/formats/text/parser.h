@@ -20,6 +20,9 @@ typedef struct rb_parser {
   int64_t line;         /* on which it starts */
   int64_t count;        /* of records passed, bad ones included */
   bool is_past_records; /* what closes them has been read; it is saved with the position */
+  rb_buffer context;    /* what else a format needs to go on from the position; saved with it too */
+  void *state;          /* the format's own */
+  bool counts_rows;     /* a record is one line, whatever line ends it holds */
 } rb_parser;
 
 /* Judges from the text ahead whether records of `record_length` have line ends. If not, a line is

@@ -186,7 +186,8 @@ function columns.describe(layout, parser)
   for index, column in ipairs(layout.columns) do
     if not column.is_spare or parser:is_filled(index) then
       local zoned = column.zone ~= nil or (column.format or ""):find "%%z" ~= nil
-      list[#list + 1] = { name = column.name, type = column.type, zoned = zoned and column.type == "timestamp" or nil }
+      list[#list + 1] = { name = column.name, type = column.type ~= "any" and column.type or nil,
+        zoned = zoned and column.type == "timestamp" or nil }
     end
   end
   return list

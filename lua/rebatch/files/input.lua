@@ -51,7 +51,7 @@ function Reader:_start()
   self._parser = core.open_parser(self._path, component.merge({
     format = self._format, encoding = self._encoding, exact = options.exact, source = options.source,
     verify = options.verify ~= false and not self._is_preview,
-    member = options.member, max_expansion = options.max_expansion,
+    member = options.member, max_expansion = options.max_expansion, has_encoding = options.encoding ~= nil,
     folder_length = #self._path - #self._attempt:name_of(self._path),
     comment = options.comment, doubt_encoding = options.doubt_encoding ~= false,
     max_record_bytes = options.max_record_bytes or DEFAULT_MAX_RECORD_BYTES,
@@ -289,6 +289,19 @@ local function check_source(where, source)
   local path, file, line = source.path or 1, source.file or 2, source.line or 3
   if path == file or path == line or file == line then
     check.fail(where, '"source" gives one name to two fields')
+  end
+end
+
+---Refuses those of rebatch.InputOptions that a format has no use for.
+---@param where string
+---@param options table
+---@param title string The format's.
+---@param keys string[]
+function input.refuse_options(where, options, title, keys)
+  for _, key in ipairs(keys) do
+    if options[key] ~= nil then
+      check.fail(where, '"%s" means nothing for %s; leave it out', key, title)
+    end
   end
 end
 

@@ -138,7 +138,12 @@ function Writer:_margin(key, ctx)
   elseif option == true then
     return self:_default_header()
   end
-  local text = option and tostring(option) or ""
+  return self:_encode_margin_text(option and tostring(option) or "")
+end
+
+---@param text string
+---@return string
+function Writer:_encode_margin_text(text)
   return (text == "" or text:sub(-1) == "\n") and text or text .. self._line_end
 end
 

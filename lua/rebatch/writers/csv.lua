@@ -2,6 +2,7 @@
 
 local check = require "rebatch.define.check"
 local check_delimiter = require "rebatch.files.check_delimiter"
+local choose_columns = require "rebatch.files.choose_columns"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local output = require "rebatch.files.output"
@@ -20,29 +21,6 @@ local SHAPES = {
 }
 
 local Csv = output.class "writers.csv"
-
----The fields that the rows have: the reader's in its order, then the others by name. A field of the
----reader's that none of them has was either empty so far, or dropped by the processor.
----@param rows? rebatch.Rows
----@param attempt rebatch.Attempt
----@return (string|integer)[]
-local function choose_columns(rows, attempt)
-  local survey, present, names = rows and rows:survey() or {}, {}, {}
-  for name, seen in pairs(survey) do
-    present[name] = seen.present
-  end
-  for _, column in ipairs(not present[1] and attempt:schema(rows) or {}) do
-    local seen = survey[column.name] or {}
-    if seen.present or seen.blank and not seen.absent or not rows or not attempt.has_processor then
-      names[#names + 1], present[column.name] = column.name, nil
-    end
-  end
-  while present[#names + 1] do
-    names[#names + 1], present[#names + 1] = #names + 1, nil
-  end
-  local others = check.sorted_keys(present)
-  return table.move(others, 1, #others, #names + 1, names)
-end
 
 ---@param rows? rebatch.Rows
 ---@param ctx rebatch.Context

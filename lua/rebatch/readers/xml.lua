@@ -1,0 +1,78 @@
+-- Reads the elements of one name from an XML file.
+
+local check = require "rebatch.define.check"
+local columns = require "rebatch.files.columns"
+local headings = require "rebatch.files.headings"
+local input = require "rebatch.files.input"
+local modules = require "rebatch.modules"
+
+---@class rebatch.XmlColumn: rebatch.ColumnOptions
+---@field path? string Where the record has it, such as "price/@currency"; "." for the record's own text.
+
+---@class rebatch.XmlReaderOptions: rebatch.CellOptions
+---@field element? string The records' name, or "parent/name". By default they are the root's children.
+---@field columns? table<string, rebatch.ColumnType|rebatch.XmlColumn>|(string|rebatch.XmlColumn)[]|"infer"
+---@field allow_empty? boolean Whether a file with other elements may have no record.
+
+local SHAPES = { element = "name?", columns = "table?", allow_empty = "boolean?" }
+
+local Xml = input.class "xml"
+local advance = Xml.advance
+
+---@param parser any
+function Xml:_prepare(parser)
+  local options = self._options
+  modules.need("xml", self._where).choose_records(parser, options.element, options.allow_empty)
+  local layout = columns.layout(self._where, options)
+  layout.columns = self._declared or {}
+  if self._declared then
+    self:_lay_out(layout)
+  else
+    parser:lay_out(layout)
+  end
+end
+
+---A column that no record has is likely to be misspelt. Only an attempt that saw all records can tell.
+function Xml:advance()
+  local unseen = {}
+  for index, column in ipairs(self._declared or {}) do
+    if column.required == nil and not self._parser:is_filled(index) then
+      unseen[#unseen + 1] = column.path or column.name
+    end
+  end
+  advance(self)
+  if unseen[1] and self._end.records > 0 then
+    self:_doubt("xml_path", self._end.line, ("no record has %s; mend the column's `path`, or give it required = false")
+      :format(headings.list(unseen)))
+  end
+end
+
+---@param path string
+---@return boolean
+local function is_path(path)
+  return (path .. "/"):gsub("[%a_\x80-\xFF][%w_.:\x80-\xFF-]*/", "") == ""
+end
+
+---Reads each record's elements and attributes: all as strings, or the typed `columns`.
+---@param options rebatch.XmlReaderOptions
+---@return rebatch.Reader
+return function(options)
+  local where = Xml._where
+  local reader = input.new(Xml, options, columns.SHAPES, SHAPES)
+  columns.layout(where, options)
+  input.refuse_options(where, options, "XML", { "skip_lines", "comment" })
+  if options.element and not is_path(options.element) then
+    check.fail(where, '"element" must be a name such as "trade", or "parent/trade"; not "%s"', options.element)
+  end
+  if options.columns then
+    reader._declared = columns.declare(where, options.columns --[[@as table]], { path = "name?" }, { "type" }, options)
+  end
+  for _, column in ipairs(reader._declared or {}) do
+    if column.path and column.path ~= "." and not is_path((("/" .. column.path):gsub("/@([^/]*)$", "/%1"):sub(2))) then
+      check.fail(where, 'the "path" of "%s" must lead down from the record, as "price/@currency" does; not "%s"',
+        column.name, column.path)
+    end
+  end
+  reader._cutting, reader._claims = { module = "xml" }, { element = options.element }
+  return reader
+end

@@ -1,0 +1,38 @@
+rockspec_format = "3.0"
+package = "rebatch-xml"
+version = "1.0.0-1"
+
+-- `make rock` makes this archive and packs it.
+source = { url = "rebatch-1.0.0.tar.gz" }
+
+description = {
+  summary = "XML for rebatch",
+  detailed = [[
+    Lets readers.xml read the elements of an XML file.
+  ]],
+  license = "MIT",
+}
+
+supported_platforms = { "linux" }
+
+-- The two share C structures, so they must come from one release.
+dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.0.0" }
+
+external_dependencies = {
+  EXPAT = { header = "expat.h", library = "expat" },
+}
+
+build = {
+  type = "make",
+  variables = { BUILD = "build/rock", PACKAGES = "no" },
+  build_target = "xml-module",
+  build_variables = {
+    CFLAGS = "$(CFLAGS)",
+    LIBFLAG = "$(LIBFLAG)",
+    LUA_INCDIR = "$(LUA_INCDIR)",
+    CPPFLAGS = "-I$(EXPAT_INCDIR)",
+    LDFLAGS = "-L$(EXPAT_LIBDIR)",
+  },
+  install_target = "install-xml-files",
+  install_variables = { LIBDIR = "$(LIBDIR)" },
+}
