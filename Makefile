@@ -12,7 +12,7 @@ VERSION := 1.0.0
 ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
 POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
 # Each of these has a rock, and a group in .ci/packages, of its name.
-FORMAT_MODULES := archive xml
+FORMAT_MODULES := archive xlsx xml
 
 # A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
 # sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS and _SHARES (sources of the core).
@@ -109,6 +109,9 @@ test: all | $(call need,test) $(FORMAT_MODULES:%=$(call need,%))
 test-postgres: | $(call need,postgres)
 	spec/postgres/server with $(MAKE) --no-print-directory test
 
+test-libreoffice: | $(call need,libreoffice)
+	REBATCH_LIBREOFFICE=1 $(MAKE) --no-print-directory test SPECS=spec/files/xlsx_writer_spec.lua
+
 test-sanitized:
 	$(MAKE) sanitized-specs BUILD=$(BUILD)/asan SANITIZE=address,undefined RUNTIME=asan
 
@@ -200,7 +203,7 @@ install-files:
 	cp -R lua/rebatch "$(LUADIR)/"
 	cp lua/bin/rebatch "$(BINDIR)/"
 
-.PHONY: test-postgres install-postgres install-curl
+.PHONY: test-postgres test-libreoffice install-postgres install-curl
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
 .PHONY: lint lint-c lint-lua lint-types install rock install-files
 .DELETE_ON_ERROR:

@@ -9,6 +9,7 @@ void rb_lua_add_parser(lua_State *L);     /* open_parser */
 void rb_lua_add_json(lua_State *L);       /* encode_json, decode_json and their kin */
 void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
 void rb_lua_add_xml_rows(lua_State *L);   /* encode_xml_rows */
+void rb_lua_add_xlsx_rows(lua_State *L);  /* encode_xlsx_rows */
 void rb_lua_add_folder(lua_State *L);     /* look_at_file, hash_file, make_folders, move_file */
 void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
 void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */
@@ -24,6 +25,7 @@ static inline void rb_lua_add_files(lua_State *L) {
   rb_lua_add_json(L);
   rb_lua_add_csv(L);
   rb_lua_add_xml_rows(L);
+  rb_lua_add_xlsx_rows(L);
   rb_lua_add_folder(L);
   rb_lua_add_staging(L);
   rb_lua_add_file_names(L);

@@ -60,6 +60,7 @@ rebatch.readers = {
   list = require "rebatch.readers.list",
   pages = require "rebatch.readers.pages",
   sql = with_inference("sql", require "rebatch.readers.sql"),
+  xlsx = with_inference("xlsx", require "rebatch.readers.xlsx"),
   xml = with_inference("xml", require "rebatch.readers.xml"),
 }
 
@@ -81,6 +82,7 @@ rebatch.writers = {
   route = require "rebatch.writers.route",
   sql = require "rebatch.writers.sql",
   table = require "rebatch.writers.table",
+  xlsx = require "rebatch.writers.xlsx",
   xml = require "rebatch.writers.xml",
 }
 

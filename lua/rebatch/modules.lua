@@ -7,6 +7,7 @@ local modules = {}
 -- The Debian packages that each is built with.
 local LIBRARIES = {
   archive = "libarchive-dev, libbz2-dev, liblzma-dev and libzstd-dev",
+  xlsx = "libarchive-dev, libexpat1-dev and libxlsxwriter-dev",
   xml = "libexpat1-dev",
 }
 

@@ -1,6 +1,7 @@
 -- Faults at every write and sync; sweep.lua does the work. `make test` takes every call of the
 -- three-step job and a sample of the rest, and `make test-crash` takes all.
 
+local files = require "spec.files.support"
 local scenario = require "spec.crash.scenario"
 local support = require "spec.support"
 
@@ -45,7 +46,8 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       local function it_survives(title, stride, settings, ...)
         local calls = { ... }
         settings.fault, settings.database = fault, database
-        it(("%s, with %s"):format(title, LAYOUTS[database]), function()
+        local define = files.it_with(settings.module)
+        define(("%s, with %s"):format(title, LAYOUTS[database]), function()
           survives(stride, settings, "sync /" .. database .. "%-wal", table.unpack(calls))
         end)
       end
@@ -56,6 +58,8 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
         "write /%.out", "sync /%.out", "truncate /%.out", "rename /%.out")
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
       it_survives("in bank files, with #overlap", SAMPLED, { job = "bank_files" }, "write /%.out.*whole")
+      it_survives("in XML, zstd and a workbook", SAMPLED == 1 and 1 or 97, { job = "office_files", module = "xlsx" },
+        "write /%.out.xml.zst", "write /%.out.xlsx.*whole")
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
       it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
       it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })

@@ -26,7 +26,7 @@ for name, format in pairs(FORMATS) do
     return items
   end
 
-  local TEXT, ITEMS = format.file(RECORDS), items_of(RECORDS)
+  local ITEMS = items_of(RECORDS)
 
   -- A step on a file that holds `text`, and what it has committed.
   local function step_on(text, more, failing)
@@ -38,6 +38,13 @@ for name, format in pairs(FORMATS) do
   end
 
   files.describe_with(format.module, "readers." .. name, function()
+    local TEXT
+    before_each(function() TEXT = TEXT or format.file(RECORDS) end)
+
+    local function it_as_text(title, body)
+      return not format.is_binary and it(title, body)
+    end
+
     for saved, case in pairs {
       ["plain"] = function() return TEXT end,
       ["with CRLF and a byte order mark"] = function() return "\u{FEFF}" .. TEXT:gsub("\n", "\r\n") end,
@@ -45,7 +52,8 @@ for name, format in pairs(FORMATS) do
       ["gzipped"] = function() return files.gzip(TEXT) end,
       ["in cp1252"] = function() return in_cp1252(TEXT), { encoding = "cp1252" } end,
     } do
-      it(("reads a file that is %s without a warning, and resumes at each record"):format(saved), function()
+      local define = saved == "plain" and it or it_as_text
+      define(("reads a file that is %s without a warning, and resumes at each record"):format(saved), function()
         local text, more = case()
         for failing = 0, #RECORDS do
           local step, kept = step_on(text, more, failing)
@@ -59,7 +67,7 @@ for name, format in pairs(FORMATS) do
     it("refuses a change to what is committed, and takes one after it", function()
       local step, kept = step_on(TEXT, {}, 5)
       files.fails(step, "planted")
-      support.write("in", (TEXT:gsub("né1", "né9")))
+      support.write("in", format.file { { id = 1, name = "né9" }, table.unpack(RECORDS, 2) })
       files.fails(step, "input_changed")
       support.write("in", format.file(files.numbered(9)))
       assert(files.run(step))
@@ -79,7 +87,7 @@ for name, format in pairs(FORMATS) do
       assert.same(ITEMS, kept)
     end)
 
-    it("commits nothing of a damaged gzip file, unless verify = false", function()
+    it_as_text("commits nothing of a damaged gzip file, unless verify = false", function()
       local records = files.numbered(20000)
       local packed = files.gzip(format.file(records))
       local damaged = packed:sub(1, -9) .. string.char(packed:byte(-8) ~ 1) .. packed:sub(-7)
@@ -91,11 +99,11 @@ for name, format in pairs(FORMATS) do
       end
     end)
 
-    it("fails on cp1252 that is read as UTF-8", function()
+    it_as_text("fails on cp1252 that is read as UTF-8", function()
       files.fails(step_on(in_cp1252(TEXT)), "encoding", "in, line", "`encoding`")
     end)
 
-    it("doubts UTF-8 that is read as cp1252, wherever that begins, and resumes once it is settled", function()
+    it_as_text("doubts UTF-8 that is read as cp1252, wherever that begins, and resumes once it is settled", function()
       local records = files.numbered(20000)
       for index = 1, #records - 1 do
         records[index].name = "plain"
@@ -112,6 +120,17 @@ for name, format in pairs(FORMATS) do
       assert.same({ ITEMS, {} }, { files.load(name, TEXT, options { encoding = "UTF-8//IGNORE" }) })
     end)
 
+    it("reads a file that is larger than the memory it has", function()
+      local records, long = {}, ("x"):rep(10000)
+      for id = 1, 3000 do
+        records[id] = { id = id, name = long }
+      end
+      support.write("in", format.file(records))
+      support.write("options.json", rebatch.json.encode(options()))
+      local reader = name .. '(require("rebatch").json.decode(io.open("options.json"):read "a"))'
+      assert.equal("3000\n", files.read_capped(reader, 24))
+    end)
+
     if format.bad_id then
       it("skips a bad record, which loads from `rejects --raw` once it is mended", function()
         local records = files.numbered(3)
@@ -123,7 +142,8 @@ for name, format in pairs(FORMATS) do
         assert(files.run(step))
         assert.same(items_of { records[1], records[3] }, kept)
         local mended = cli.expect(0, "rejects", "1", "--raw").out:gsub(format.bad_id, "22")
-        assert.same(items_of { { id = 22, name = "né2" } }, (files.load(name, mended, options())))
+        assert.same(items_of { { id = 22, name = "né2" } }, (files.load(format.is_binary and "csv" or name, mended,
+          options())))
       end)
     end
   end)
@@ -131,8 +151,8 @@ end
 
 describe("the formats that are tried", function()
   it("are all that have a reader", function()
-    for name, make in pairs(rebatch.readers) do
-      local source = support.read(debug.getinfo(make, "S").source:sub(2))
+    for name in pairs(rebatch.readers) do
+      local source = support.read(("%s/lua/rebatch/readers/%s.lua"):format(support.root, name))
       assert.equal(source:find "input%.class" ~= nil, FORMATS[name] ~= nil, name)
     end
   end)

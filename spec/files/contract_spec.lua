@@ -5,6 +5,7 @@ local files = require "spec.files.support"
 local lfs = require "lfs"
 local rebatch = require "rebatch"
 local support = require "spec.support"
+local workbook = require "spec.files.workbook"
 
 local readers, writers = rebatch.readers, rebatch.writers
 
@@ -68,11 +69,21 @@ local READERS = {
     local columns = { id = { 1, 3, "integer" }, name = { 4, 9 } }
     return readers.fixed { path = file_of("in", "", "%3dné%d\n"), columns = columns }
   end,
+  xlsx = function()
+    local rows = { { "id", "name" } }
+    for id = 1, COUNT do
+      rows[2 * id], rows[2 * id + 1] = {}, { id, "né" .. id }
+    end
+    return readers.xlsx { path = support.write("in", workbook.file { rows }) }
+  end,
   xml = function()
     return readers.xml { path = file_of("in", "", '<r id="%d"><name>né%d</name></r>\n'), element = "r",
       columns = COLUMNS }
   end,
   lines = function() return readers.lines { path = file_of("in", "", "%d né%d\n") } end,
+  chain = function()
+    return readers.chain { csv_of(file_of("in", "id,name\n", "%d,né%d\n", 1, 6)), readers.list { ITEMS[7] } }
+  end,
   files = function()
     for id = 1, COUNT do
       support.write(("%d né%d"):format(id, id), "")
@@ -109,9 +120,11 @@ local WRITERS = {
   end,
   json = function() return writers.json { path = "out/{part}.json", max_items = 6 } end,
   jsonl = function() return writers.jsonl { path = "out/{part}.jsonl", max_items = 4 } end,
+  xlsx = function() return writers.xlsx { path = "out/{part}.xlsx", max_items = 6 } end,
   xml = function() return writers.xml { path = "out/a.xml" } end,
   lines = function() return writers.lines { path = "out/a.txt", header = "top" } end,
   all = function() return writers.all { writers.csv { path = "out/a.csv" }, writers.table { name = "t" } } end,
+  each = function() return writers.each(function(item) return { item } end, writers.csv { path = "out/a.csv" }) end,
   route = function()
     return writers.route { by = by_parity,
       to = { even = writers.jsonl { path = "out/even" }, odd = writers.table { name = "t" } } }
@@ -129,7 +142,7 @@ end
 local CSV, JSON = "%d,né%d\n", '{"id":%d,"name":"né%d"}\n'
 local ALL_AS_CSV = "id,name\n" .. lines_of(CSV, 1, 2, 3, 4, 5, 6, 7)
 
--- What each writer leaves, with packed files unpacked.
+-- What each writer leaves, with packed files unpacked and workbooks read.
 local WRITTEN = {
   table = { rows = ITEMS, files = {} },
   sql = { rows = ITEMS, files = {} },
@@ -143,14 +156,16 @@ local WRITTEN = {
   json = { rows = {}, files = { ["2.json"] = "[\n" .. lines_of(JSON, 7) .. "]\n",
     ["1.json"] = "[\n" .. lines_of(JSON, 1, 2, 3, 4, 5):gsub("\n", ",\n") .. lines_of(JSON, 6) .. "]\n" } },
   jsonl = { rows = {}, files = { ["1.jsonl"] = lines_of(JSON, 1, 2, 3, 4), ["2.jsonl"] = lines_of(JSON, 5, 6, 7) } },
+  xlsx = { rows = {}, files = { ["1.xlsx"] = files.numbered(6), ["2.xlsx"] = { ITEMS[7] } } },
   xml = { rows = {}, files = { ["a.xml"] = '<?xml version="1.0" encoding="UTF-8"?>\n<rows>\n'
     .. lines_of("  <row><id>%d</id><name>né%d</name></row>\n", 1, 2, 3, 4, 5, 6, 7) .. "</rows>\n" } },
   lines = { rows = {}, files = { ["a.txt"] = "top\nné1\nné2\nné3\nné4\nné5\nné6\nné7\n" } },
   all = { rows = ITEMS, files = { ["a.csv"] = ALL_AS_CSV } },
+  each = { rows = {}, files = { ["a.csv"] = ALL_AS_CSV } },
   route = { rows = { ITEMS[1], ITEMS[3], ITEMS[5], ITEMS[7] }, files = { even = lines_of(JSON, 2, 4, 6) } },
 }
 
-local MODULES = { xml = "xml" }
+local MODULES = { xlsx = "xlsx", xml = "xml" }
 
 describe("the component contract", function()
   files.in_scratch_folder()
@@ -206,14 +221,15 @@ describe("the component contract", function()
     assert(files.repo:run(job))
     local result = { files = files.contents "out", rows = files.repo:query "SELECT * FROM t" }
     for name, text in pairs(result.files) do
-      result.files[name] = name:find "%.gz$" and files.gunzip("out/" .. name) or text
+      result.files[name] = name:find "%.gz$" and files.gunzip("out/" .. name)
+        or name:find "%.xlsx$" and files.items(readers.xlsx { path = "out/" .. name }) or text
       os.remove("out/" .. name)
     end
     return result
   end
 
   for name, make in pairs(WRITERS) do
-    it("holds for writers." .. name, function()
+    files.it_with(name == "xlsx" and name)("holds for writers." .. name, function()
       local writer = make()
       for failing = 0, COUNT do
         assert.same(WRITTEN[name], outcome(writer, failing, false))

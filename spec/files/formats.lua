@@ -1,10 +1,13 @@
 -- The formats that conformance_spec.lua and first_bytes_spec.lua try, by the name of their reader.
 --
---   options  what the reader needs beside `path`
---   file     makes a file of some records, each of which is { id = integer, name = text }
---   item     what the reader gives for a record, if that is not the record
---   bad_id   an id with which `file` makes a bad record, if the format has those
---   module   the optional one that it needs
+--   options    what the reader needs beside `path`
+--   file       makes a file of some records, each of which is { id = integer, name = text }
+--   item       what the reader gives for a record, if that is not the record
+--   bad_id     an id with which `file` makes a bad record, if the format has those
+--   module     the optional one that it needs
+--   is_binary  whether it is no text, and so has no line ends, encoding or packing
+
+local workbook = require "spec.files.workbook"
 
 local function lines_of(head, format)
   return function(records)
@@ -28,6 +31,14 @@ return {
   jsonl = { options = {}, file = lines_of("", '{"id":%s,"name":"%s"}\n'), bad_id = "xx" },
   lines = { options = {}, file = lines_of("", "%s %s\n"),
     item = function(record) return record.id .. " " .. record.name end },
+  xlsx = { options = { columns = { id = "integer", name = "string" } }, bad_id = "xx", module = "xlsx",
+    is_binary = true, file = function(records)
+      local rows = { { "id", "name" } }
+      for index, record in ipairs(records) do
+        rows[index + 1] = { record.id, record.name }
+      end
+      return workbook.file { rows }
+    end },
   xml = { options = { element = "r", columns = { id = "integer", name = "string" } }, bad_id = "xx", module = "xml",
     file = function(records)
       return '<?xml version="1.0"?>\n<!DOCTYPE all>\n<all>\n<title>x</title><some>\n'

@@ -29,6 +29,8 @@ describe("the core alone", function()
     assert.equal("nil\n", failure_of [[reader = one, writer = writers.xml { path = "a.xml" }]])
     assert.matches("a.xml is of the format xml, which needs the rock rebatch%-xml.*libexpat1%-dev",
       failure_of [[reader = readers.file { path = "a.xml" }, writer = print]])
+    assert.matches("needs the rock rebatch%-xlsx.*libxlsxwriter%-dev",
+      failure_of [[reader = one, writer = writers.xlsx { path = "a.xlsx" }]])
   end)
 
   it("names the rock of a codec", function()

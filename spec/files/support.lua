@@ -88,6 +88,19 @@ function files.load(format, text, options)
   return kept, assert(files.run { reader = reader, writer = writer }).warnings
 end
 
+-- What a process with so many MiB for its data prints: the count of the items of `readers.<reader>`, or its error.
+-- The sanitizers reserve more than any cap allows.
+function files.read_capped(reader, mebibytes)
+  local script = ([[local reader, count = require("rebatch").readers.%s, 0
+    print(select(2, pcall(function()
+      reader:open({}, {})
+      while reader:read() do count = count + 1 end
+      return count
+    end)))]]):format(reader)
+  local cap = os.getenv "REBATCH_SANITIZED" and "" or ("ulimit -d %d; "):format(mebibytes << 10)
+  return support.run(cap .. support.command { support.lua, "-e", script }).out
+end
+
 -- A writer that keeps what is committed, and the list that it keeps it in.
 function files.collector()
   local kept = {}

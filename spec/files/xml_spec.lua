@@ -159,12 +159,8 @@ files.describe_with("xml", "readers.xml", function()
       ["take more memory"] = "<a>" .. table.concat(names),
     } do
       support.write("in", text)
-      local script = [[local reader = require("rebatch").readers.xml { path = "in", element = "t",
-        max_record_bytes = 1000000 }
-        reader:open({}, {})
-        print(select(2, pcall(function() repeat until not reader:read() end)))]]
-      local cap = os.getenv "REBATCH_SANITIZED" and "" or "ulimit -d 65536; "
-      assert.matches(words, support.run(cap .. support.command { support.lua, "-e", script }).out, 1, true)
+      assert.matches(words, files.read_capped('xml { path = "in", element = "t", max_record_bytes = 1000000 }', 64), 1,
+        true)
     end
   end)
 

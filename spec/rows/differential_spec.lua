@@ -4,6 +4,7 @@ local files = require "spec.files.support"
 local rebatch = require "rebatch"
 local steps = require "spec.support.steps"
 local support = require "spec.support"
+local workbook = require "spec.files.workbook"
 
 local readers, processors, writers = rebatch.readers, rebatch.processors, rebatch.writers
 local csv, jsonl, into = steps.csv, steps.jsonl, steps.table
@@ -193,6 +194,16 @@ local function cases(world)
         .. "  <row><n>0.10</n><id>3</id><b>&lt;</b></row>\n</rows>\n" },
       rejects = { 'read parse 3 <r id="x"/>' },
     },
+    ["a workbook with an error in a cell into a workbook"] = {
+      module = "xlsx", skip = { "parse" },
+      make = function()
+        local rows = { { "id", "name" }, { 1, "007" }, {}, { 2, '<c t="e"><v>#REF!</v></c>' }, { 3, 0.5 }, { 4 } }
+        return readers.xlsx { path = support.exists "in.xlsx" and "in.xlsx"
+          or support.write("in.xlsx", workbook.file { rows }) }, writers.xlsx { path = "out.xlsx" }
+      end,
+      files = { ["out.xlsx"] = { { id = 1, name = "007" }, { id = 3, name = 0.5 }, { id = 4 } } },
+      rejects = { "read parse 4 2,#REF!" },
+    },
     ["lines into lines"] = {
       has_no_fields = true,
       make = function()
@@ -336,7 +347,7 @@ steps.each("whatever its options, with and without #overlap, a job gives the sam
     table.sort(found.rejects)
     found.rows, found.files = case.rows and world.rows(case.show or { "id", "name" }), case.files and {}
     for name in pairs(case.files or {}) do
-      found.files[name] = support.read(name)
+      found.files[name] = name:find "%.xlsx$" and files.items(readers.xlsx { path = name }) or support.read(name)
       os.remove(name)
     end
     found.counts = execution.totals.s

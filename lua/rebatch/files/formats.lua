@@ -13,6 +13,7 @@ local paths = require "rebatch.files.paths"
 ---@field bytes? string[] The same for the bytes as they are stored.
 ---@field resembles? string A format whose patterns its files may fit too.
 ---@field component? string Its name in rebatch.readers and rebatch.writers, where that is not `name`.
+---@field advice? string What to do with one that rebatch cannot read.
 ---@field writing? table Options that its writer gets by default.
 
 local formats = {}
@@ -22,6 +23,8 @@ local JSON = { '^%s*%[%s*{%s*["}]', '^%s*{%s*"[^"\r\n]*"%s*:', "^%s*%[%s*%]%s*$"
 local HTML = { "^%s*<![Dd][Oo][Cc][Tt][Yy][Pp][Ee] [Hh][Tt][Mm][Ll]", "^%s*<[Hh][Tt][Mm][Ll][%s>]" }
 local XML = { "^%s*<%?xml%s", "^%s*<[%a_][^<>]*>%s*<[%a_!].-</", "^%s*<[%a_][^<>]*>%s*<[%a_!].-/>" }
 local XLSX = { "^PK\3\4.-xl/workbook%.xml", "^PK\3\4.-xl/worksheets/", "^PK\3\4.-xl/_rels/" }
+
+local CONVERT = "save it as xlsx or as CSV, as `soffice --convert-to xlsx FILE` does"
 
 ---The first that fits is taken. One that has no reader or no writer is refused by its title.
 ---@type rebatch.Format[]
@@ -35,8 +38,8 @@ local FORMATS = {
   { name = "xlsx", title = "an Excel workbook", endings = "xlsx xlsm", bytes = XLSX },
   { name = "fixed", title = "text of fixed width", endings = "" },
   { name = "lines", title = "plain text", endings = "" },
-  { name = "xls", title = "an old Excel workbook (xls)", endings = "xls" },
-  { name = "ods", title = "an ods spreadsheet", endings = "ods" },
+  { name = "xls", title = "an old Excel workbook (xls)", endings = "xls", advice = CONVERT },
+  { name = "ods", title = "an ods spreadsheet", endings = "ods", advice = CONVERT },
   { name = "parquet", title = "a Parquet file", endings = "parquet" },
   { name = "yaml", title = "YAML", endings = "yaml yml" },
 }
@@ -129,8 +132,8 @@ function formats.of_input(path, options)
   local named, shown = formats.named(path, options), not options.format and look_into(path, options) or nil
   local format = shown and not (named and named.resembles == shown.name) and shown or named or by_name.csv
   if not formats.maker(format, "readers") then
-    paths.fail("parse", path, " is %s, which rebatch cannot read; save its data as CSV, or set `format` if it is"
-      .. " one of %s", format.title, table.concat(formats.names "readers", ", "))
+    paths.fail("parse", path, " is %s, which rebatch cannot read; %s, or set `format` if it is one of %s",
+      format.title, format.advice or "save its data as CSV", table.concat(formats.names "readers", ", "))
   end
   return format
 end
