@@ -9,7 +9,7 @@ test-crash:
 	REBATCH_SWEEP_ALL=1 $(MAKE) --no-print-directory test SPECS="spec/crash/sweep_spec.lua $(SPECS)"
 
 # make soak [KILLS=10000] [SEED=n]
-soak: all | $(call need,test)
+soak: all $(BUILD)/lib/fork.so | $(call need,test)
 	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua spec/crash/soak.lua $(or $(KILLS),10000) $(SEED)
 
 .PHONY: test-crash soak

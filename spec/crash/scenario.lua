@@ -42,16 +42,6 @@ function scenario.from_words(words)
   return settings
 end
 
--- The words that run a script of this folder on a scenario.
-function scenario.command(script, settings, ...)
-  local words = { "env", ("LUA_PATH_5_4=%s/?.lua;%s/?/init.lua;;"):format(support.root, support.root), ... }
-  table.move({ support.lua, ("%s/spec/crash/%s.lua"):format(support.root, script) }, 1, 2, #words + 1, words)
-  for name, value in pairs(settings) do
-    words[#words + 1] = ("%s=%s"):format(name, value)
-  end
-  return words
-end
-
 function scenario.write_input(rows)
   local clean, dirty = { "id,name,amount\n" }, { "id,name,amount\n" }
   for id = 1, rows do
@@ -161,6 +151,20 @@ function scenario.empty_folder(folder)
   for _, name in ipairs(scenario.list(folder)) do
     os.remove(folder .. "/" .. name)
   end
+end
+
+-- Goes to the folder "live" of `home`, and leaves in it only what the job starts with. Returns those files.
+function scenario.start_afresh(home, settings)
+  scenario.empty_folder(home .. "/live")
+  assert(lfs.chdir(home .. "/live"))
+  lfs.rmdir "done"
+  lfs.rmdir "bad"
+  lfs.mkdir "in"
+  local files = settings.job == "inbox" and scenario.ARRIVALS or { ["out.txt"] = scenario.OLD_TARGET }
+  for path, text in pairs(files) do
+    support.write(path, text)
+  end
+  return files
 end
 
 return scenario

@@ -31,16 +31,18 @@ describe("a repository", function()
   end)
 
   it("is refused to a forked child, whose exit leaves the parent's transaction alone", function()
-    support.write("job.lua", ([[
-      local rebatch, fork = require "rebatch", assert(package.loadlib(%q, "fork_and_wait"))
+    support.write("job.lua", [[
+      local rebatch, fork = require "rebatch", require "fork"
       return rebatch.job { name = "forks", steps = { { name = "fork", tasklet = function(ctx)
         ctx.db:exec "CREATE TABLE t AS SELECT 'before' AS v"
-        if fork() == true then
+        local child = fork.start()
+        if child == 0 then
           io.stderr:write(tostring(select(2, pcall(ctx.db.exec, ctx.db, "INSERT INTO t VALUES ('child')"))))
           os.exit(0, true)
         end
+        fork.wait(child)
         ctx.db:exec "INSERT INTO t VALUES ('after')"
-      end } } }]]):format(support.build .. "/lib/fork.so"))
+      end } } }]])
     cli.has(cli.expect(0, "run", "job.lua").err, "a forked process cannot use")
     assert.equal("before\nafter", cli.sql("rebatch.db", "SELECT v FROM t"))
   end)

@@ -1,5 +1,6 @@
 -- Spoils system call `first` of a scenario, restarts it and compares it with a clean run; then call
 -- `first + stride`, and so on until the run has no such call. It prints the calls that it spoiled.
+-- faults.so must be preloaded.
 --
 -- `fault` is kill, power, ENOSPC or EIO. With `orphan_after` the run that is spoiled is the recovery
 -- from an earlier kill, at the sync of the commit after that many items. `lost_sync` is FAULT_LOST_SYNC of faults.c.
@@ -8,6 +9,7 @@
 local lfs = require "lfs"
 local scenario = require "spec.crash.scenario"
 local support = require "spec.support"
+local victims = require "spec.crash.victim"
 
 local ROWS = 7
 local SECTOR_SIZE, SMALL_SECTOR_SIZE = 512, 16
@@ -16,25 +18,18 @@ local home = lfs.currentdir()
 support.root = assert(settings.root)
 
 local function start_afresh()
-  for _, folder in ipairs { "live", "disk", "disk/names", "disk/inodes" } do
+  for _, folder in ipairs { "disk", "disk/names", "disk/inodes" } do
     scenario.empty_folder(home .. "/" .. folder)
   end
-  assert(lfs.chdir(home .. "/live"))
-  lfs.rmdir "done"
-  lfs.rmdir "bad"
-  lfs.mkdir "in"
-  for path, text in pairs(settings.job == "inbox" and scenario.ARRIVALS or { ["out.txt"] = scenario.OLD_TARGET }) do
-    support.write(path, text)
+  for path, text in pairs(scenario.start_afresh(home, settings)) do
     local kept = support.write("../disk/inodes/" .. lfs.attributes(path, "ino"), text)
     assert(lfs.link(kept, "../disk/names/" .. path:gsub("/", ":")))
   end
 end
 
 local function run_victim(fault, call)
-  return support.run(scenario.command("victim", settings, "LD_PRELOAD=" .. support.build .. "/lib/faults.so",
-    "FAULT=" .. fault, "FAULT_AT=" .. call, "FAULT_FOLDER=" .. home .. "/live",
-    "FAULT_DISK=" .. (settings.fault == "power" and home .. "/disk" or ""),
-    "FAULT_LOST_SYNC=" .. (settings.lost_sync or "")))
+  return victims.start(settings, { FAULT = fault, FAULT_AT = call, FAULT_FOLDER = home .. "/live",
+    FAULT_DISK = settings.fault == "power" and home .. "/disk" or "", FAULT_LOST_SYNC = settings.lost_sync }).wait()
 end
 
 local function read_folder(folder, read)
@@ -104,7 +99,7 @@ local function check_ending(victim, fired)
   local killed = fired and (settings.fault == "kill" or settings.fault == "power")
   local reported = fired and victim.status == 1 and victim.out:find "\n[%a_]+: "
   assert(victim.status == (killed and 137 or 0) or not killed and reported,
-    ("the run ended with status %d: %s%s"):format(victim.status, victim.out, victim.err))
+    ("the run ended with status %d: %s"):format(victim.status, victim.out))
 end
 
 -- What the victim was told is committed must not be read again. In a job that `loops`, each visit counts from

@@ -21,8 +21,13 @@ local function sweep(stride, settings)
   for lane = 1, LANES do
     settings.root, settings.first, settings.stride = support.root, 1 + (lane - 1) * stride, LANES * stride
     support.run { "mkdir", folder .. "/" .. lane }
-    local command = support.command(scenario.command("sweep", settings))
-    lanes[lane] = support.spawn { "env", "-C", folder .. "/" .. lane, "sh", "-c", command }
+    local words = { "env", "-C", folder .. "/" .. lane, ("LUA_PATH_5_4=%s/?.lua;%s/?/init.lua;;"):format(support.root,
+      support.root), "LD_PRELOAD=" .. support.build .. "/lib/faults.so", support.lua,
+      support.root .. "/spec/crash/sweep.lua" }
+    for name, value in pairs(settings) do
+      words[#words + 1] = ("%s=%s"):format(name, value)
+    end
+    lanes[lane] = support.spawn(words)
   end
   for _, lane in ipairs(lanes) do
     local result = lane.wait()
