@@ -27,12 +27,15 @@ typedef struct encoder {
   const void *ancestors[RB_MAX_JSON_DEPTH];
 } encoder;
 
-static int release(lua_State *L) {
-  encoder *self = luaL_checkudata(L, 1, ENCODER_TYPE);
+static void free_encoder(encoder *self) {
   rb_buffer_free(&self->out);
   rb_buffer_free(&self->members);
   rb_buffer_free(&self->printable);
   rb_error_free(&self->error);
+}
+
+static int release(lua_State *L) {
+  free_encoder(luaL_checkudata(L, 1, ENCODER_TYPE));
   return 0;
 }
 
@@ -238,12 +241,15 @@ static void encode(lua_State *L, encoder *self) {
 /* NOLINTEND(misc-no-recursion) */
 
 const char *rb_lua_append_json(lua_State *L, rb_buffer *out) {
-  encoder *self = push_encoder(L);
+  luaL_checkstack(L, 6, NULL);
+  /* Not marked to be closed, since it is popped: see rb_lua_push_scratch. */
+  encoder *self = rb_lua_new_handle(L, sizeof *self, ENCODER_TYPE, NULL, release);
   lua_pushvalue(L, -2);
   encode(L, self);
   rb_buffer_append(out, self->out.data, self->out.length);
   out->failed = out->failed || self->out.failed;
   const char *misfit = self->misfit;
+  free_encoder(self);
   lua_pop(L, 2);
   return misfit;
 }

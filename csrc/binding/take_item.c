@@ -121,11 +121,12 @@ static bool is_blob(const rb_row *given, const rb_value *was, const rb_value *te
 static bool means_the_same(lua_State *L, const rb_value *json, const rb_buffer *text) {
   const rb_value spelled = rb_text_of(text);
   if (rb_same_bytes(json, &spelled)) return true;
-  rb_buffer *again = &rb_lua_push_scratch(L)->buffer;
+  rb_buffer *again = &rb_lua_push_brief_scratch(L)->buffer;
   rb_lua_push_json(L, json);
   rb_lua_append_json(L, again);
   bool same = again->length == text->length && memcmp(again->data, text->data, text->length) == 0;
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  rb_lua_pop_brief_scratch(L);
   return same;
 }
 
@@ -139,7 +140,7 @@ static bool has_json(const rb_row *given) {
 static void take_as_json(lua_State *L, rb_batch *batch, const rb_row *given, const rb_value *was,
                          rb_value *cell) {
   bool is_table = lua_istable(L, -1);
-  rb_scratch *scratch = rb_lua_push_scratch(L);
+  rb_scratch *scratch = rb_lua_push_brief_scratch(L);
   lua_pushvalue(L, -2);
   const char *misfit = rb_lua_append_json(L, &scratch->buffer);
   if (!rb_check_buffer(&scratch->buffer, &scratch->error)) rb_lua_raise(L, &scratch->error);
@@ -151,7 +152,8 @@ static void take_as_json(lua_State *L, rb_batch *batch, const rb_row *given, con
     *cell = rb_bytes_of(has_json(given) ? RB_JSON : RB_NESTED, &scratch->buffer);
     own(L, batch, cell);
   }
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  rb_lua_pop_brief_scratch(L);
 }
 
 /* Takes the value on top. `was` is the record's cell of the same name, or NULL. False for a value

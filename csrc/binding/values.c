@@ -179,16 +179,28 @@ void *rb_lua_new_handle(lua_State *L, size_t size, const char *type, const luaL_
   return handle;
 }
 
-static int release_scratch(lua_State *L) {
-  rb_scratch *scratch = luaL_checkudata(L, 1, SCRATCH_TYPE);
+static void free_scratch(rb_scratch *scratch) {
   rb_buffer_free(&scratch->buffer);
   rb_rows_free(&scratch->rows);
   rb_error_free(&scratch->error);
+}
+
+static int release_scratch(lua_State *L) {
+  free_scratch(luaL_checkudata(L, 1, SCRATCH_TYPE));
   return 0;
 }
 
+rb_scratch *rb_lua_push_brief_scratch(lua_State *L) {
+  return rb_lua_new_handle(L, sizeof(rb_scratch), SCRATCH_TYPE, NULL, release_scratch);
+}
+
+void rb_lua_pop_brief_scratch(lua_State *L) {
+  free_scratch(lua_touserdata(L, -1));
+  lua_pop(L, 1);
+}
+
 rb_scratch *rb_lua_push_scratch(lua_State *L) {
-  rb_scratch *scratch = rb_lua_new_handle(L, sizeof *scratch, SCRATCH_TYPE, NULL, release_scratch);
+  rb_scratch *scratch = rb_lua_push_brief_scratch(L);
   lua_toclose(L, -1);
   return scratch;
 }

@@ -110,8 +110,13 @@ typedef struct rb_scratch {
   rb_error error;
 } rb_scratch;
 
-/* Pushes a scratch handle, marked to be closed when the calling function ends. */
+/* Pushes a scratch handle, marked to be closed when Lua's call of the C function returns. Never pop
+ * a marked slot: if closing it moves the stack, lua_settop of Lua 5.4.4 goes on in the freed one.
+ */
 rb_scratch *rb_lua_push_scratch(lua_State *L);
+/* One that is to be popped. After an error the collector frees it. */
+rb_scratch *rb_lua_push_brief_scratch(lua_State *L);
+void rb_lua_pop_brief_scratch(lua_State *L);
 
 /* Declares that userdata of the type of the one on top start with an interface, such as "source".
  */
