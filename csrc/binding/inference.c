@@ -167,6 +167,7 @@ static int new_typing(lua_State *L) {
     typing->cells.rules[index].column.zoned = rb_field_flag(L, -1, "zoned");
     typing->rules[index] = (rb_typing_rule){.field = rb_field_bytes(L, -1, "field"),
                                             .misfit = rb_field_text(L, -1, "misfit"),
+                                            .is_of_sheet = rb_field_flag(L, -1, "is_of_sheet"),
                                             .is_inferred = rb_field_flag(L, -1, "is_inferred")};
     lua_getfield(L, -1, "shapes");
     typing->rules[index].shapes = read_shapes(L, -1);

@@ -1,9 +1,13 @@
 #include "formats/typing.h"
 
+#include "base/number.h"
 #include "formats/json/encode.h"
+#include "formats/xlsx/number.h"
 #include "rows/census.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool match(rb_typing *typing, rb_batch *batch, const rb_schema *inner, rb_error *error) {
@@ -98,6 +102,12 @@ static bool convert_text(rb_typing *typing, size_t at, rb_cell_rule *rule, rb_va
   return rb_cells_convert(&typing->cells, rule, cell, batch, error);
 }
 
+static double as_shown(double number) {
+  char text[RB_FLOAT_TEXT_SIZE];
+  snprintf(text, sizeof text, "%.*e", RB_FLOAT_DIGITS - 1, number);
+  return fabs(number) < 1e15 ? strtod(text, NULL) : number;
+}
+
 static bool convert(rb_typing *typing, size_t at, bool is_text, rb_value *cell, rb_batch *batch,
                     rb_error *error) {
   rb_cell_rule *rule = &typing->cells.rules[at];
@@ -106,6 +116,14 @@ static bool convert(rb_typing *typing, size_t at, bool is_text, rb_value *cell, 
   if (cell->type == RB_TEXT && is_text && !cell->length && !rule->quoted_is_text) {
     cell->type = RB_BLANK;
     return true;
+  }
+  bool is_of_sheet = typing->rules[at].is_of_sheet;
+  if (is_of_sheet && cell->type == RB_FLOAT && type != RB_COLUMN_NUMBER)
+    cell->number = as_shown(cell->number);
+  if (is_of_sheet && cell->type == RB_TEXT && rule->time.format && rb_xlsx_starts_with_date(cell)) {
+    rb_cell_rule iso = *rule;
+    iso.time.format = NULL;
+    return convert_text(typing, at, &iso, cell, batch, error);
   }
   if (cell->type == RB_TEXT && (is_text || type != RB_COLUMN_JSON))
     return convert_text(typing, at, rule, cell, batch, error);

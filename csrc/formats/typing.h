@@ -10,6 +10,7 @@ typedef struct rb_typing_rule {
   unsigned shapes;    /* all that text may have; 0 for any text that can be converted */
   const char *misfit; /* words that follow other text in a message */
   bool is_inferred;   /* from this very input, which has changed if a value does not fit */
+  bool is_of_sheet;   /* its floats count as a spreadsheet shows them, and its dates may be ISO */
 } rb_typing_rule;
 
 /* Its owner zeroes it, lays it out, and fills the rules. One of RB_COLUMN_ANY only renames. */

@@ -65,6 +65,16 @@ files.describe_with("xlsx", "readers.xlsx", function()
       read(book, { columns = { n = "decimal" } }))
   end)
 
+  it("treats a type that guides inference as it does a declared one", function()
+    local book = { { { "n", "day" }, { "<c><v>0.30000000000000004</v></c>", styled(1, 46085) }, { 5, "25/03/2026" } },
+      formats = { 14 } }
+    local types = { n = "decimal", day = { "date", format = "%d/%m/%Y" } }
+    local items = { { n = rebatch.decimal "0.3", day = "2026-03-04" }, { n = rebatch.decimal "5", day = "2026-03-25" } }
+    assert.same(items, read(book, { columns = types }))
+    assert.same(items, read(book, { columns = "infer", infer = { types = types } }))
+    assert.equal(0.1 + 0.2, read(book, { columns = "infer" })[1].n)
+  end)
+
   it("gives shared, rich and escaped text as it is shown, and places sparse cells", function()
     assert.same({ { a = "x\r_x0041_", c = 'a, "b"\nc' }, { b = "12" } }, read {
       '<row r="2"><c r="A2" t="s"><v>0</v></c><c t="str"><v>b</v></c><c t="str"><v>c</v></c></row>'

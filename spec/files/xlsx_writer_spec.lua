@@ -114,6 +114,19 @@ files.describe_with("xlsx", "writers.xlsx", function()
     assert.error_matches(function() step_of({}, { encoding = "cp1252" }) end, '"encoding"')
   end)
 
+  it("publishes nothing if the library's own files are cut short, and then goes on", function()
+    support.write("in.csv", "a\n" .. ("x\n"):rep(30000))
+    support.write("job.lua", [[local rebatch = require "rebatch"
+      return rebatch.job { name = "j", steps = { { name = "s", chunk = 20000,
+        reader = rebatch.readers.csv { path = "in.csv" }, writer = rebatch.writers.xlsx { path = "out.xlsx" } } } }]])
+    local run = support.command { support.rebatch, "run", "job.lua", "--repo", "repo.db" }
+    local result = support.run("trap '' XFSZ; ulimit -f 1500; " .. run)
+    assert.matches("out.xlsx could not be assembled", result.out .. result.err)
+    assert.is_false(support.exists "out.xlsx")
+    assert.equal(0, support.run(run).status)
+    assert.equal(30000, #read {})
+  end)
+
   local it_with_libreoffice = os.getenv "REBATCH_LIBREOFFICE" and it or pending
 
   it_with_libreoffice("writes what #libreoffice shows as it was", function()

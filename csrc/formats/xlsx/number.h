@@ -3,6 +3,7 @@
 #define REBATCH_FORMATS_XLSX_NUMBER_H
 
 #include "base/buffer.h"
+#include "rows/value.h"
 
 #include <stdint.h>
 
@@ -25,5 +26,9 @@ uint8_t rb_xlsx_built_in_style(size_t id);
 uint8_t rb_xlsx_style_of(const char *code);
 /* Appends a number cell's field, as sheet.h describes it. */
 void rb_xlsx_append_number(rb_buffer *out, const char *stored, uint8_t style, rb_xlsx_epoch epoch);
+
+static inline bool rb_xlsx_starts_with_date(const rb_value *field) {
+  return field->length >= 10 && field->bytes[4] == '-' && field->bytes[7] == '-';
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include "formats/xlsx/read.h"
 
+#include "formats/xlsx/number.h"
 #include "formats/xlsx/sheet.h"
 
 static bool cut(rb_parser *parser, rb_error *error) {
@@ -28,8 +29,7 @@ static bool fail_on_error(const rb_value *cell, rb_error *error) {
 }
 
 static bool is_time(const rb_value *cell) {
-  return memchr(cell->bytes, ':', cell->length) ||
-         (cell->length >= 10 && cell->bytes[4] == '-' && cell->bytes[7] == '-');
+  return memchr(cell->bytes, ':', cell->length) || rb_xlsx_starts_with_date(cell);
 }
 
 /* A spreadsheet shows 15 digits, and so hides that its 0.1 + 0.2 is 0.30000000000000004. */

@@ -123,6 +123,7 @@ function Inferring:_rule_for(column)
   rule.decimal, rule.thousands = columns.marks(self._where, column, column.by == "user" and self._plain or {})
   rule.shapes, rule.is_inferred = column.by ~= "user" and types.shapes(column) or nil, column.by == "values"
   rule.quoted_is_text = self._plain.quoted_null == false and column.type == "string"
+  rule.is_of_sheet = self._kind.name == "xlsx" and column.by ~= "values"
   return rule
 end
 
