@@ -112,11 +112,14 @@ static bool convert(rb_typing *typing, size_t at, bool is_text, rb_value *cell, 
                     rb_error *error) {
   rb_cell_rule *rule = &typing->cells.rules[at];
   rb_column_type type = rule->column.type;
-  if (type == RB_COLUMN_ANY || rb_is_nothing(cell)) return true;
-  if (cell->type == RB_TEXT && is_text && !cell->length && !rule->quoted_is_text) {
+  if (type != RB_COLUMN_ANY && cell->type == RB_TEXT && is_text && !cell->length &&
+      !rule->quoted_is_text)
     cell->type = RB_BLANK;
-    return true;
+  if (rb_is_nothing(cell)) {
+    return !rule->required || rb_fail(error, "parse", "column \"%s\" has no value, and needs one",
+                                      rule->column.name.bytes);
   }
+  if (type == RB_COLUMN_ANY) return true;
   bool is_of_sheet = typing->rules[at].is_of_sheet;
   if (is_of_sheet && cell->type == RB_FLOAT && type != RB_COLUMN_NUMBER)
     cell->number = as_shown(cell->number);
@@ -151,6 +154,22 @@ static bool convert_row(rb_typing *typing, rb_batch *batch, rb_row *row, rb_erro
   return true;
 }
 
+/* A database's row has no line, so its first column stands for it. */
+static void name_place(const rb_record *record, rb_error *error) {
+  rb_buffer message = {0};
+  if (record->file) {
+    rb_buffer_format(&message, "%s, line %" PRId64, record->file->path.bytes, record->line);
+  } else {
+    rb_buffer_append_text(&message, "the row whose ");
+    rb_append_shown(&message, &record->row.schema->columns[0].name);
+    rb_buffer_append_text(&message, " is ");
+    rb_append_shown(&message, record->row.cells);
+  }
+  rb_buffer_format(&message, ": %s", rb_buffer_text(&error->message));
+  rb_buffer_free(&error->message);
+  error->message = message;
+}
+
 static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, bool *found,
                         rb_error *error) {
   rb_typing *typing = (rb_typing *)source;
@@ -159,13 +178,9 @@ static bool next_record(rb_source *source, rb_batch *batch, rb_record *record, b
   if (!typing->inner->next(typing->inner, batch, record, found, error)) return false;
   if (!*found || record->row.schema->is_whole || convert_row(typing, batch, &record->row, error))
     return true;
+  name_place(record, error);
   record->row = (rb_row){0};
-  if (!record->file) return false;
-  char kind[RB_KIND_SIZE];
-  memcpy(kind, error->kind, sizeof kind);
-  return (error->fatal ? rb_fail_fatal : rb_fail)(error, kind, "%s, line %" PRId64 ": %s",
-                                                  record->file->path.bytes, record->line,
-                                                  rb_buffer_text(&error->message));
+  return false;
 }
 
 bool rb_typing_lay_out(rb_typing *typing, size_t width, rb_error *error) {

@@ -111,6 +111,59 @@ databases.each("rebatch load", function(world)
     cli.has(load(0, table.unpack(follow)), "3 read")
   end)
 
+  it("copies a table once however it is spelled, and never into itself", function()
+    local other = world.another()
+    local function respelled(location)
+      return location:find "://" and location:gsub("^postgresql", "postgres") or location:gsub("[^/]*$", "./%0", 1)
+    end
+    world.exec("CREATE TABLE w (id BIGINT); INSERT INTO w VALUES (1)", other)
+    load(0, other, "--from", "w")
+    cli.has(load(0, respelled(other), "--from", "w"), "passed over")
+    cli.has(load(2, respelled(world.location), "--from", "w"), "into itself")
+    assert.same({ 1 }, world.column "SELECT id AS v FROM w")
+  end)
+
+  it("follows a cursor by the source's primary key, and from the start after a --replace", function()
+    local other = world.another()
+    world.exec([[CREATE TABLE o (id BIGINT PRIMARY KEY, u BIGINT); INSERT INTO o VALUES (1, 1000), (2, 9000);
+      CREATE TABLE log (u BIGINT)]], other)
+    load(0, other, "--from", "o")
+    load(0, other, "--from", "o", "--cursor", "u")
+    assert.same({ 1, 2 }, world.column "SELECT id AS v FROM o ORDER BY id")
+    load(0, write("o.csv", "id,u\n99,\n"), "--replace")
+    load(0, other, "--from", "o", "--cursor", "u")
+    assert.same({ 1, 2, 99 }, world.column "SELECT id AS v FROM o ORDER BY id")
+    cli.has(load(2, other, "--from", "log", "--cursor", "u"), "--key COLUMN")
+  end)
+
+  it("keeps keys apart, and tells of those that are repeated or missing", function()
+    write("t.csv", "id,n\n1.1,a\n1.10,b\n1.1,c\n,total\n")
+    cli.has(load(1, "t.csv", "--key", "id"), "line 5", "--skip N")
+    cli.has(load(0, "t.csv", "--key", "id", "--skip", "1"), "1 rejected", "1 record had the key of an earlier one")
+    assert.equal("id,n\n1.1,c\n1.10,b\n", exported "t")
+    cli.has(load(0, "t.csv", "--key", "id"), "but for 1 reject")
+    write("a.csv", "id,n\n1,a\n2,b\n")
+    write("b.csv", "id,n\n2,c\n")
+    cli.lacks(load(0, "[ab].csv", "--table", "t", "--key", "id"), "earlier one")
+    cli.has(load(0, "[ab].csv", "--table", "t", "--key", "id", "--replace"), "1 record had the key")
+  end)
+
+  it("tells how a file's columns differ from the table's", function()
+    cli.has(load(0, write("t.csv", "name,xmin,later\nX,1,\n")), 'no value shows the type of "later"')
+    local function later(status, name, text) return load(status, write(name, text), "--table", "t") end
+    cli.has(later(1, "a.csv", "Ann,Berlin\nBob,Paris\n"), "none of the columns", "--option header=")
+    cli.has(later(0, "a.csv", "name,x min,xmin\nY,1,2\n"), 'new to t: "x_min"; and it lacks "later"')
+    cli.has(later(0, "b.jsonl", '{"later":{"a":1}}\n'), "json values are kept as text")
+    assert.matches("^name,xmin_?,later,x_min\nX,1,,\nY,2,,1\n", exported "t")
+  end)
+
+  it("mixes no local times with zoned ones", function()
+    load(0, write("utc.csv", "at\n2026-01-01T10:00:00Z\n"))
+    load(0, write("here.csv", "at\n2026-01-01 10:00\n"))
+    cli.has(load(1, "here.csv", "--table", "utc"), "--option at.zone=")
+    cli.lacks(load(1, "utc.csv", "--table", "here"), "To convert")
+  end)
+
   it("gives back every value of a random table", function()
     local POOLS = {
       function() return tostring(math.random(0) >> math.random(0, 63)) end,
@@ -170,6 +223,70 @@ describe("rebatch load", function()
     assert.equal("in.csv s.db s.db-lock", cli.files())
   end)
 
+  it("loads a state that returns, with --key", function()
+    shell(0, [[for v in 1 2 1; do printf "id,v\n1,$v\n" | $rebatch load - --into s.db --table t --key id; done]])
+    for day, value in ipairs { 1, 2, 1 } do
+      write(day .. ".csv", ("id,v\n1,%d\n"):format(value))
+    end
+    shell(0, "$rebatch load '?.csv' --into s.db --table u --key id")
+    assert.equal("1\n1", cli.sql("s.db", "SELECT v FROM t; SELECT v FROM u"))
+  end)
+
+  it("keeps the files in order when the table is dropped after a failure", function()
+    local line = "$rebatch load '?.csv' --into s.db --table t --key id"
+    write("1.csv", "id,v\n1,old\n")
+    write("2.csv", "id,v\n1,new,c\n")
+    shell(1, line)
+    cli.sql("s.db", "DROP TABLE t")
+    write("2.csv", "id,v\n1,new\n")
+    shell(0, line)
+    assert.equal("new", cli.sql("s.db", "SELECT v FROM t"))
+  end)
+
+  it("remembers each part of a file, under any spelling of the table and with any --repo", function()
+    write("j.json", '{"a":[{"n":1}],"b":[{"n":2}]}')
+    local line = "$rebatch load j.json --into s.db --table "
+    shell(0, line .. "t --option at=a --repo r.db")
+    cli.has(shell(0, line .. "main.t --option at=a"), "passed over")
+    cli.has(shell(0, line .. "t --option at=b"), "1 written")
+    assert.equal("1\n2", cli.sql("s.db", "SELECT n FROM t"))
+  end)
+
+  it("keeps the text of a SQLite source when asked, and names a row that it refuses", function()
+    cli.sql("s.db", [[CREATE TABLE m (id INTEGER PRIMARY KEY, at DATETIME, b DATE);
+      INSERT INTO m VALUES (1, '2026-01-01 10:00:00+02:00', NULL), (7, '2026-01-01', 'soon')]])
+    cli.has(shell(1, "$rebatch load s.db --from m --into x.db"), 'the row whose "id" is 7')
+    shell(0, "$rebatch load s.db --from m --into x.db --type at=string --type b=string")
+    assert.equal(cli.sql("s.db", "SELECT * FROM m"), cli.sql("x.db", "SELECT * FROM m"))
+    shell(0, "$rebatch export s.db --table m --to m.csv --option exact=false")
+    assert.equal("id,at,b\n1,2026-01-01 10:00:00+02:00,\n7,2026-01-01,soon\n", support.read "m.csv")
+  end)
+
+  it("says when some rows are from a run that failed", function()
+    cli.sql("s.db", [[CREATE TABLE o (id INTEGER PRIMARY KEY, pad TEXT, day DATE);
+      INSERT INTO o SELECT value, hex(zeroblob(500)),
+        iif(value = 12000, 'soon', NULL) FROM generate_series(1, 12000)]])
+    shell(1, "$rebatch load s.db --from o --into x.db")
+    cli.sql("s.db", "UPDATE o SET day = NULL")
+    cli.has(shell(0, "$rebatch load s.db --from o --into x.db"), "as the source was then")
+  end)
+
+  it("widens nothing if a --type names no column", function()
+    shell(0, "printf 'id\\n1\\n' >t.csv; $rebatch load t.csv --into s.db")
+    cli.has(shell(1, "$rebatch load t.csv --into s.db --type di=string --type id=string --widen"), 'no column "di"')
+    assert.equal("integer", cli.sql("s.db", "SELECT typeof(id) FROM t"))
+  end)
+
+  it("exports rows with NULL keys, and only columns that exist", function()
+    cli.sql("s.db", "CREATE TABLE k (c TEXT PRIMARY KEY, v); INSERT INTO k VALUES (NULL, NULL), ('a', 2)")
+    cli.has(shell(0, "$rebatch export s.db --table k --to o.csv"), "2 rows", "--option null=NULL")
+    cli.has(shell(2, "$rebatch export s.db --table k --to o.csv --option columns=c,price"), '"price"')
+  end)
+
+  it("makes no database that is named like a file of records", function()
+    cli.has(cli.expect(2, "load", write("t.csv", "a\n1\n"), "--into", "out.csv").err, "rebatch export")
+  end)
+
   it("writes nothing in a dry run", function()
     write("a [1].csv", "Id,Price\n1,19.90\n")
     assert.equal("column  type     row 1\nid      integer  1\nprice   decimal  19.90\n",
@@ -218,6 +335,12 @@ describe("rebatch load", function()
     { "a\n", "--replace", 1, "--option allow_empty=true" },
     { "a\n1\n", "other.csv", 2, "in quotes" },
     { "a\n1\n", "--cursor a", 2, "--from" },
+    { "a\n1\n", "--option a.decimal=,", 2, "--type a=decimal" },
+    { "a\n1\n", "--option settle=5 --replace", 2, "does not go with --replace" },
+    { "a\n1\n", "--table a --table b", 2, "--table" },
+    { "a,b\n1,2\n", "--option header=a,b", 1, "--option skip_lines=1" },
+    { "a;b\n1;1.200\n", "--type b=integer --option b.decimal=,", 1, "--option b.decimal=, --option b.thousands=." },
+    { '{"a":1}\n', "--option format=json", 1, "--option format=jsonl" },
   } do
     it("refuses in its own terms, with " .. case[4], function()
       write("t.csv", case[1])

@@ -1,11 +1,13 @@
 local arguments = require "rebatch.cli.arguments"
 local attempt = require "rebatch.cli.transfer.attempt"
+local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local database = require "rebatch.db"
 local formats = require "rebatch.files.formats"
 local options = require "rebatch.cli.transfer.options"
 local output = require "rebatch.cli.output"
+local quote = require("rebatch.db.names").quote
 local rebatch = require "rebatch"
 local source = require "rebatch.cli.transfer.source"
 local tables = require "rebatch.cli.transfer.tables"
@@ -25,23 +27,62 @@ local function reader_for(args)
   elseif key and args.query then
     return { query = args.query, key = key[2] and key or key[1] }
   end
-  return tables.reading(args.database, args.table, "--table", key, true)
+  return tables.reading(args.database, args.table, "--table", { key = key, insists = true })
+end
+
+---@param reader table
+---@return string[]
+local function columns_of(reader)
+  local columns = select(2, attempt.define(rebatch.preview, rebatch.readers.sql(reader), 0))
+  return table.move(columns, 1, #columns, 1, {})
+end
+
+---@param listed any
+---@param reader table
+local function check_columns(listed, reader)
+  local known = {}
+  for _, name in ipairs(type(listed) == "table" and listed[1] and columns_of(reader) or {}) do
+    known[name] = true
+  end
+  for _, name in ipairs(next(known) and listed or {}) do
+    if not known[name] then
+      arguments.refuse('--option columns has "%s", which is no column; %s', name, check.suggest(name, known))
+    end
+  end
+end
+
+---A line with nothing but delimiters is no record to many readers, so the CSV writer puts "" in its first field.
+---@param reader table
+---@param listed? string[]
+---@return string? warning
+local function warn_of_null_rows(reader, listed)
+  local tests = {}
+  for index, name in ipairs((listed or reader.hide_key) and (listed or columns_of(reader)) or {}) do
+    tests[index] = quote(name) .. " IS NULL"
+  end
+  local db <close> = tests[1] and tables.connect(reader.database) or nil
+  return db and db:value(("SELECT 1 FROM (%s\n) AS q WHERE CASE WHEN NOT %s THEN 0 ELSE 1 END = 1 LIMIT 1")
+      :format(reader.query:gsub("[%s;]+$", ""), table.concat(tests, " THEN 0 WHEN NOT ")))
+    and 'a row that has only NULLs starts with "", like one with empty text, since it would else be a blank line;'
+      .. " --option null=NULL tells them apart" or nil
 end
 
 ---@param args table
 ---@param reader table
 ---@return table
+---@return string? warning
 local function writer_for(args, reader)
   local writer = component.merge(options.parse(args.option), { path = args.to })
+  check_columns(writer.columns, reader)
   local format = formats.named(args.to, writer)
   if not format then
     arguments.refuse("%s names no format; end its name in one, or give --option format=NAME. The formats are %s",
       args.to, table.concat(formats.names "writers", ", "))
   elseif (format.component or format.name) == "csv" then
     writer.null = writer.null or "" -- which tells empty text from NULL
+    return writer, writer.null == "" and warn_of_null_rows(reader, writer.columns) or nil
   elseif format.name:find "^json" then
-    local columns = select(2, attempt.define(rebatch.preview, rebatch.readers.sql(reader), 0))
-    writer.columns = writer.columns or table.move(columns, 1, #columns, 1, {}) -- which keeps their order
+    writer.columns = writer.columns or columns_of(reader) -- which keeps their order
     writer.nulls = writer.nulls ~= false
   end
   return writer
@@ -50,12 +91,14 @@ end
 ---@param args table
 ---@param environment table<string, string>
 ---@return string code
----@return string? warning
+---@return string[] warnings
 local function write_job(args, environment)
   local reader, warning = reader_for(args)
-  local writer = writer_for(args, component.merge({ database = args.database }, reader))
+  local writer, other = writer_for(args, component.merge({ database = args.database }, reader))
+  local warnings, exact = { warning }, options.take(writer, "exact").exact ~= false
+  warnings[#warnings + 1] = other
   attempt.define(rebatch.writers.file, writer)
-  reader.database, reader.exact = source.location(args.database, "REBATCH_FROM", environment), true
+  reader.database, reader.exact = source.location(args.database, "REBATCH_FROM", environment), exact
   writer.path = source.code 'rebatch.param "to"'
   local step = {
     name = "export", chunk = "auto", reader = source.call("rebatch.readers.sql", reader),
@@ -67,7 +110,7 @@ local function write_job(args, environment)
   }, {
     name = "export", strict = true, params = { to = { type = "string", default = args.to } },
     steps = { step },
-  }), warning
+  }), warnings
 end
 
 ---The source may be one that cannot be written, so the checkpoints lie beside the output until that is whole.
@@ -85,11 +128,14 @@ end
 ---@param args table
 ---@param job rebatch.Job
 ---@param code string
+---@param warnings string[]
 ---@return rebatch.Execution
-local function run(args, job, code)
+local function run(args, job, code, warnings)
   local own = not args.repo and own_repository(args.to)
   local repo <close> = arguments.repository({ repo = args.repo or own }, true)
-  local execution, err = attempt.run(repo, job, code, args.quiet)
+  local resuming = attempt.note_of_resuming(repo, job)
+  local execution, err, is_resumed = attempt.run(repo, job, code, args.quiet)
+  warnings[#warnings + 1] = is_resumed and resuming and resuming .. "; the same command exports them anew" or nil
   local is_worthless = err and err.code == "failed" and execution and (execution.totals.export or {}).written == 0
   if is_worthless then
     attempt.drop(repo, execution --[[@as rebatch.Execution]])
@@ -112,8 +158,8 @@ return {
   declare = function(command)
     command:argument("database", "A SQLite file, or the URL of a database."):argname "DATABASE"
     command:option("--to", "The file. The end of its name gives the format, as in orders.csv.gz.")
-      :argname "FILE":count(1)
-    command:option("--table", "The table to write."):argname "NAME"
+      :argname "FILE":count(1):overwrite(false)
+    command:option("--table", "The table to write."):argname "NAME":overwrite(false)
     command:option("--query", "A SELECT to write instead, with no ORDER BY. It needs --key."):argname "SQL"
     command:option("--key", "The unique column, or columns, to order the rows by."):argname "COLUMN":count "*"
     attempt.declare(command)
@@ -125,8 +171,8 @@ return {
     elseif not database.scheme(args.to) and core.absolute_path(args.to) == core.absolute_path(args.database) then
       arguments.refuse "--to names the database itself; give another file"
     end
-    local environment, warnings = {}, {}
-    local code, warning = write_job(args, environment)
+    local environment = {}
+    local code, warnings = write_job(args, environment)
     local job = attempt.job(code, environment)
     if args.print_job then
       return output.write(code)
@@ -134,8 +180,7 @@ return {
       local repo <close> = assert(rebatch.open ":memory:")
       return attempt.dry_run(repo, job, args.json)
     end
-    warnings[1] = warning
-    local execution = run(args, job, code)
+    local execution = run(args, job, code, warnings)
     attempt.collect_warnings(execution, warnings)
     for _, each in ipairs(warnings) do
       output.warn(each)

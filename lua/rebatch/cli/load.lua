@@ -46,8 +46,7 @@ local function check_flags(args)
     tables.reading(word, nil, "--from")
   elseif args.into == "" or args.into == ":memory:" or args.table == "" then
     arguments.refuse "--into and --table must name a database and a table that last"
-  elseif not database.scheme(args.into) and core.file_type(args.into) and not tables.is_database(args.into)
-    and formats.named(args.into, {}) then
+  elseif not database.scheme(args.into) and not tables.is_database(args.into) and formats.named(args.into, {}) then
     arguments.refuse("--into takes a database, and %s is none; `rebatch export` writes files", args.into)
   elseif args.widen and not args.type[1] then
     arguments.refuse "--widen needs --type, which names the column and its new type"
@@ -89,7 +88,7 @@ local function settle_key(request)
   for index, column in ipairs(target and target.columns or {}) do
     existing[index], known[column.name] = column.name, true
   end
-  local assigned = names.assign(request.key or {}, existing, true)
+  local assigned = names.assign(request.key or {}, existing, true, target and target.driver.reserved)
   for index, name in ipairs(request.key or {}) do
     request.key[index] = assigned[name]
   end
@@ -98,6 +97,20 @@ local function settle_key(request)
       arguments.refuse('--key "%s" is no column of %s; %s', name, request.table, check.suggest(name, known))
     end
   end
+end
+
+---@param request rebatch.cli.Load
+local function settle_source(request)
+  local name = request.source_table --[[@as string]]
+  local origin, server = tables.identify(request.from, name)
+  local target, target_server = tables.identify(request.into, request.table)
+  if origin and origin == target and server == target_server then
+    arguments.refuse("%s would be loaded into itself; give another --table", name)
+  elseif origin and request.args.cursor and not request.key then
+    request.key = tables.primary_key(request.from, name) or arguments.refuse("--cursor gives a row again when it"
+      .. " changes, and %s has no primary key to find the old one by; give --key COLUMN", name)
+  end
+  request.origin = origin
 end
 
 ---What an unfinished run must share with this one to be resumed. An inbox watches its own files.
@@ -110,6 +123,18 @@ local function basis_of(request, code)
     parts[#parts + 1] = path .. (request.label and "" or core.look_at_file(path) or "")
   end
   return table.concat(parts, "\0")
+end
+
+---@param request rebatch.cli.Load
+---@param job rebatch.Job
+---@param into? string
+---@return rebatch.Job # Which reads only the first file.
+local function for_dry_run(request, job, into)
+  job.database = into
+  job.steps[1].partition = request.files and function()
+    return { [workers.name_for_file(request.files[1]:match "[^/]*$")] = { path = request.files[1] } }
+  end
+  return job
 end
 
 ---Nobody will give the same input again, once other input has followed it.
@@ -127,15 +152,39 @@ local function drop_earlier_pipes(repo, job, request)
   end
 end
 
+---A copy that was begun under another spelling of its source would never be finished.
 ---@param repo rebatch.Repository
+---@param job rebatch.Job
+---@param request rebatch.cli.Load
+local function drop_other_spellings(repo, job, request)
+  local own = repo:last(job) or {}
+  for _, execution in ipairs(assert(repo:unfinished(job))) do
+    if execution.params.origin == request.origin and execution.id ~= own.id and not execution.alive
+      and execution.params.into == (request.args.repo and source.without_password(request.into)) then
+      attempt.drop(repo, execution)
+    end
+  end
+end
+
+---A column stays widened, so a --type that names no column is refused before that.
 ---@param db rebatch.Database
 ---@param request rebatch.cli.Load
----@param job rebatch.Job
----@return boolean # Whether another copy of a table would only repeat its rows.
-local function is_copied(repo, db, request, job)
-  local args, last = request.args, repo:last(job)
-  return request.source_table ~= nil and not (args.key[1] or args.replace or args.cursor)
-    and last ~= nil and last.status == "COMPLETED" and memory.has_rows_of(repo, db, request, last)
+local function check_names_of_types(db, request)
+  local is_known, unknown, environment = {}, {}, {}
+  for _, column in ipairs(tables.find(db, request.table).columns) do
+    is_known[names.simple(column.name)] = true
+  end
+  for name in pairs(options.types(request.args.type)) do
+    unknown[#unknown + 1] = not is_known[names.simple(name)] and name or nil
+  end
+  if unknown[1] then
+    local job = attempt.job(load_job.write(request, environment), environment)
+    local repo <close> = assert(rebatch.open ":memory:")
+    local _, err = repo:run(for_dry_run(request, job, request.into), {}, { dry_run = true, limit = 1, next = true })
+    if err and err.message:find "has no column .* for `types`" then
+      attempt.fail(err)
+    end
+  end
 end
 
 ---@param request rebatch.cli.Load
@@ -146,20 +195,34 @@ local function run(request, job, code, notes)
   local args, executions, lines = request.args, {}, {}
   local repo <close> = arguments.repository({ repo = args.repo or request.into }, true)
   local db <close> = database.connect(request.into, true)
-  if is_copied(repo, db, request, job) then
+  if request.origin and not (request.key or args.replace) and memory.has_copy(repo, db, request) then
     return receipt.show(request, { { source = request.source_table, outcome = "passed over",
       why = "the table has it already; give --key or --replace to bring that up to date" } }, {})
   elseif request.label then
     drop_earlier_pipes(repo, job, request)
+  elseif request.origin then
+    drop_other_spellings(repo, job, request)
   end
   memory.update(repo, db, request)
+  if request.label and request.key then -- later input may have changed its rows
+    memory.forget(db, request, request.files[1])
+  end
+  if args.widen then
+    check_names_of_types(db, request)
+  end
   alter.widen(db, request, options.types(args.widen and args.type or {}), notes)
   alter.index_key(db, request, notes)
+  local resuming = request.source_table and attempt.note_of_resuming(repo, job)
   local err, is_resumed
   repeat -- a resumed run keeps to its plan, and further files may have come since
     executions[#executions + 1], err, is_resumed = attempt.run(repo, job, basis_of(request, code), args.quiet)
     attempt.collect_warnings(executions[#executions], notes, "was loaded with other content")
   until err or not is_resumed or args.replace or not request.files
+  notes[#notes + 1] = is_resumed and not err and resuming
+    and resuming .. (args.cursor and "" or "; --key or --replace brings them up to date") or nil
+  for index, note in ipairs(notes) do
+    notes[index] = note:gsub("ledger JOB", { ["ledger JOB"] = "ledger " .. job.name })
+  end
   if args.replace and not err then
     memory.update(repo, db, request)
   end
@@ -193,11 +256,8 @@ end
 local function dry_run(request, job)
   local exists = database.scheme(request.into) or core.file_type(request.into)
   local repo <close> = assert(rebatch.open ":memory:")
-  job.database = exists and not request.args.widen and request.into or nil
-  job.steps[1].partition = request.files and function()
-    return { [workers.name_for_file(request.files[1]:match "[^/]*$")] = { path = request.files[1] } }
-  end
-  attempt.dry_run(repo, job, request.args.json)
+  local into = exists and not request.args.widen and request.into or nil
+  attempt.dry_run(repo, for_dry_run(request, job, into), request.args.json)
 end
 
 ---@type rebatch.cli.Command
@@ -209,14 +269,15 @@ return {
   declare = function(command)
     command:argument("source", "A file, a pattern in quotes, - for standard input, or a database."):argname "SOURCE"
       :args "+"
-    command:option("--into", "A SQLite file, or the URL of a database."):argname "DATABASE":count(1)
+    command:option("--into", "A SQLite file, or the URL of a database."):argname "DATABASE":count(1):overwrite(false)
     command:option("--table", "The table to fill. By default it is named for the file."):argname "NAME"
-    command:option("--from", "The table to read, if SOURCE is a database."):argname "NAME"
+      :overwrite(false)
+    command:option("--from", "The table to read, if SOURCE is a database."):argname "NAME":overwrite(false)
     command:option("--key", "Update the rows that have the same value in this column. May be repeated.")
       :argname "COLUMN":count "*"
     command:flag("--replace", "Delete the rows that this load does not write.")
     command:option("--cursor", "With --from, read only the rows that have changed, going by this column.")
-      :argname "COLUMN"
+      :argname "COLUMN":overwrite(false)
     command:option("--type", "A column's type, as in zip=string or day=date:%d/%m/%Y. May be repeated.")
       :argname "COLUMN=TYPE":count "*"
     command:flag("--widen", "Let --type change a column that the table has to decimal or string.")
@@ -231,12 +292,12 @@ return {
     ---@type rebatch.cli.Load
     local request = {
       args = args, from = word, source_table = args.from, into = args.into, table = table_for(args),
-      key = options.list(args.key),
+      key = options.list(args.key), portion = load_job.portion(args.option),
     }
     if request.table:lower():find "^_?rebatch_" then
       arguments.refuse("tables whose names start with rebatch_ are rebatch's own; give another --table")
-    elseif word == args.into and args.from and args.from:lower() == request.table:lower() then
-      arguments.refuse("%s would be loaded into itself; give another --table", args.from)
+    elseif args.from then
+      settle_source(request)
     end
     settle_key(request)
     local target = ("%s\0%s"):format(database.scheme(args.into) and source.without_password(args.into)

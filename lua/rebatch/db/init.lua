@@ -49,6 +49,9 @@ local errors = require "rebatch.errors"
 ---@field unique_keys fun(db: rebatch.Database, name: rebatch.TableName): rebatch.UniqueKey[] The primary one is first.
 ---@field row_id fun(db: rebatch.Database, name: rebatch.TableName): string?, boolean? SQL that tells the rows of a
 ---table with no key apart, and whether an update may change its value.
+---@field identify? fun(db: rebatch.Database, name: rebatch.TableName): string, string? What tells a table from others
+---however it is reached, and what tells its server from a copy of that.
+---@field reserved? string[] Names that no column may have.
 ---@field add_column string What follows ALTER TABLE and the name. Another session may have added the column.
 
 ---One column of the last key that was given. In a condition, `mark` stands for the value as an argument.

@@ -76,6 +76,18 @@ function postgresql.unique_keys(db, name)
     ORDER BY indisprimary DESC, indexrelid, place]], name.quoted))
 end
 
+postgresql.reserved = { "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid" }
+
+function postgresql.identify(db, name)
+  local may_ask = db:value "SELECT pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE')"
+  local row = db:query(([[SELECT pg_catalog.format('%%s.%%s in %%s on %%s', relnamespace::regnamespace, relname,
+      pg_catalog.current_database(), %s) AS name,
+      CAST(EXTRACT(EPOCH FROM pg_catalog.pg_postmaster_start_time()) AS TEXT) AS server
+    FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass(?)]]):format(may_ask
+    and "(pg_catalog.pg_control_system()).system_identifier" or "pg_catalog.inet_server_addr()"), name.quoted)[1]
+  return row.name, row.server
+end
+
 function postgresql.row_id(db, name)
   return db:value([[SELECT 'ctid' FROM pg_catalog.pg_class
     WHERE oid = pg_catalog.to_regclass(?) AND relkind IN ('r', 'm') AND NOT relhassubclass]], name.quoted), true

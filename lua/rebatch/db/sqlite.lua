@@ -1,5 +1,6 @@
 -- The Lua half of the SQLite driver.
 
+local core = require "rebatch.core"
 local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
@@ -91,6 +92,10 @@ function sqlite.unique_keys(db, name)
     UNION ALL SELECT i.name, c.name, 0, c.seqno FROM pragma_index_list(:name, :schema) i,
       pragma_index_info(i.name, :schema) c WHERE i."unique" AND NOT i.partial
     ORDER BY key, place]], { name = name.name, schema = name.schema or "main" }))
+end
+
+function sqlite.identify(db, name)
+  return ("%s in %s"):format(name.name:lower(), core.absolute_path((core.about_database(db))))
 end
 
 function sqlite.row_id(db, name)

@@ -11,6 +11,7 @@ local names = require "rebatch.infer.names"
 local paths = require "rebatch.files.paths"
 local plan = require "rebatch.infer.plan"
 local protocol = require "rebatch.component.protocol"
+local quote = require("rebatch.db.names").quote
 local Survey = require "rebatch.infer.survey"
 local Target = require "rebatch.writers.table.target"
 local types = require "rebatch.infer.types"
@@ -20,8 +21,11 @@ local types = require "rebatch.infer.types"
 ---@field table? string|fun(ctx: rebatch.Context): string If it exists, its columns set the names and types.
 ---@field glob? string|fun(ctx: rebatch.Context): string Files whose values must fit a new column too.
 ---@field simple_names? boolean Whether "Unit Price" becomes unit_price.
+---@field key? string[] The columns that tell the records apart. They need a value, and stay text if they have a point.
 
-local SHAPES = { types = "table?", table = "name|function?", glob = "name|function?", simple_names = "boolean?" }
+local SHAPES = {
+  types = "table?", table = "name|function?", glob = "name|function?", simple_names = "boolean?", key = "list?",
+}
 
 local Inferring = {}
 
@@ -70,12 +74,25 @@ function Inferring:_needs_of_others(existing, ctx)
   return known.needs
 end
 
+---Where a timestamp is only text to the database, the values that are there say whether it has a zone.
 ---@param ctx rebatch.Context
----@return rebatch.TableColumn[]
+---@return rebatch.TableColumn[] # With the names that are `reserved`.
 ---@return string? name
 function Inferring:_look_at_table(ctx)
   local attempt, name = protocol.attempt(ctx), component.resolve(self._infer.table, ctx)
-  return name and attempt.db and Target.find(attempt, name).columns or {}, name
+  local target = name and attempt.db and Target.find(attempt, name)
+  if not target then
+    return {}, name
+  end
+  for _, column in ipairs(target.columns) do
+    local sample = column.takes == "timestamp" and column.keeps_misfits and target.db:value(
+      ("SELECT %s FROM %s WHERE %s IS NOT NULL LIMIT 1"):format(quote(column.name), target.name.quoted,
+        quote(column.name)))
+    if type(sample) == "string" then
+      column.is_zoned = sample:find ":[%d.]+ ?[Zz+-]" ~= nil
+    end
+  end
+  return component.merge({ reserved = target.driver.reserved }, target.columns), name
 end
 
 ---The rows so far were read for the table as it was.

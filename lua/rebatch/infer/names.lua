@@ -63,8 +63,9 @@ end
 ---@param fields string[]
 ---@param existing string[] The columns of the table, if there is one.
 ---@param are_simple boolean
+---@param reserved? string[] A simple name that is one of these gains a "_".
 ---@return table<string, string>
-function names.assign(fields, existing, are_simple)
+function names.assign(fields, existing, are_simple, reserved)
   local assigned, sharing, is_used, left = match(fields, existing), {}, {}, {}
   for _, field in ipairs(fields) do
     sharing[names.simple(field)] = (sharing[names.simple(field)] or 0) + 1
@@ -80,6 +81,9 @@ function names.assign(fields, existing, are_simple)
         assigned[field] = field
       elseif (simple == field) == is_simple_already then
         local stem = field == "" and "column" or sharing[simple] == 1 and simple or shorten(field:lower())
+        for _, word in ipairs(reserved or {}) do
+          stem = stem == word and stem .. "_" or stem
+        end
         local name, number = stem, 1
         while is_used[name] do
           number = number + 1

@@ -12,7 +12,8 @@ local types = require "rebatch.infer.types"
 ---@field field string Its name in the input.
 ---@field by "values"|"table"|"user"|"source" What settled its type.
 ---@field wider? "decimal" A type short of text that would hold the values that its table cannot.
----@field takes_any_time? boolean
+---@field keeps_fine? boolean Its table keeps times that are finer than a microsecond.
+---@field is_of_other_type? boolean Its misfits are good values of another type, so no conversion would mend them.
 ---@field is_numeric? boolean Its table makes a number of text that spells one.
 
 ---@class rebatch.Plan
@@ -20,12 +21,14 @@ local types = require "rebatch.infer.types"
 ---@field options rebatch.InferOptions
 ---@field existing table<string, rebatch.TableColumn>
 ---@field others fun(): table<string, rebatch.Choice> What the other files need of each new column.
+---@field empty string[] The new columns that no value speaks for, in quotes.
 ---@field notes string[]
 local Plan = {}
 Plan.__index = Plan
 
 local plan = {}
 
+local MOST_NAMED = 6
 local NUMERIC = { integer = true, decimal = true, number = true }
 -- The other types whose values a column holds as they are.
 local ALSO_HOLDS = {
@@ -96,7 +99,7 @@ function Plan:by_user(field, given, existing)
   if existing and not is_held then
     self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; %s', existing.name,
       self.input.table, holds, given.type, types.can_widen(holds, given.type) and widen(existing.name, given.type)
-      or "name another `table`")
+      or types.can_widen(holds, "string") and widen(existing.name, "string") or "name another `table`")
   end
   local is_said = given.format or given.decimal or given.thousands
   local reading = not is_said and self:reading(given.type, field, given.name) or {}
@@ -114,22 +117,36 @@ function Plan:by_table(field, existing)
     self:refuse('the values for the %s column "%s" are spelled in more than one way; mend them, or say which is right,'
       .. " as in %s", type, existing.name, plan.advise(existing.name, example))
   end
-  local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling).type
+  local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling)
+  local like = own.hint and own.hint.type or own
+  local is_respelled = own.type ~= "string" and (own.format or own.thousands or own.decimal == ",")
+  local is_typed = own.is_from_json and (NUMERIC[own.type] or own.type == "boolean" or own.type == "json")
+  self.notes[#self.notes + 1] = existing.holds == "string" and type == "string" and (is_respelled or is_typed)
+    and ('the column "%s" of %s is text, so its %s values are kept as text, as they are written')
+      :format(existing.name, self.input.table, own.type) or nil
+  local zoned = existing.is_zoned == nil and type == "timestamp" and like.zoned or existing.is_zoned or nil
+  local wider = type == "integer" and NUMERIC[own.type] and "decimal" or nil
   return component.merge({
-    type = type, by = "table", wider = type == "integer" and NUMERIC[own] and "decimal" or nil,
-    zoned = existing.is_zoned or nil, is_numeric = existing.is_numeric or nil,
-    takes_any_time = type == "timestamp" and existing.keeps_misfits or nil,
+    type = type, by = "table", wider = wider, zoned = zoned, is_numeric = existing.is_numeric or nil,
+    keeps_fine = type == "timestamp" and existing.keeps_misfits or nil,
+    is_of_other_type = wider ~= nil or like.type == "timestamp" and (type == "date" or like.zoned and not zoned) or nil,
   }, reading)
 end
 
 ---@param field string
 ---@param name string
+---@param is_key? boolean
 ---@return table
-function Plan:by_values(field, name)
+function Plan:by_values(field, name, is_key)
   local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling)
   local other = self.others()[name]
   local joined = other and types.join(own, other) or own
+  if is_key and not joined.is_from_json and not self.input.spelling.is_stored and NUMERIC[joined.type]
+    and joined.type ~= "integer" then
+    joined = { type = "string", hint = { why = "as numbers, keys such as 1.1 and 1.10 would be one", type = joined } }
+  end
   self.notes[#self.notes + 1] = joined.hint and describe_hint(name, joined.hint)
+  self.empty[#self.empty + 1] = joined.is_empty and text.lua_string(name) or nil
   local spelled = joined.type ~= "string" and joined.type ~= "json" and own or {}
   return {
     type = joined.type, zoned = joined.zoned, format = spelled.format, decimal = spelled.decimal,
@@ -150,6 +167,36 @@ function Plan:check_types_are_used(assigned)
   end
 end
 
+---@param list string[]
+---@return string
+local function some_of(list)
+  return table.concat(list, ", ", 1, math.min(#list, MOST_NAMED))
+    .. (#list > MOST_NAMED and (" and %d more"):format(#list - MOST_NAMED) or "")
+end
+
+---A wrong table, a missing header and a renamed heading all look like new columns.
+---@param columns rebatch.InferredColumn[]
+---@param existing rebatch.TableColumn[]
+function Plan:compare_with_table(columns, existing)
+  local new, lacking, is_given, name = {}, {}, {}, self.input.table
+  for _, column in ipairs(columns) do
+    is_given[column.name], new[#new + 1] = true, not self.existing[column.name] and text.lua_string(column.name) or nil
+  end
+  for _, column in ipairs(existing) do
+    lacking[#lacking + 1] = not is_given[column.name] and text.lua_string(column.name) or nil
+  end
+  if new[1] and existing[1] and #lacking == #existing then
+    self:refuse("it has %s, and none of the columns of %s, which are %s; name another `table`%s", some_of(new), name,
+      some_of(lacking), self.input.kind.name == "csv" and ". If its first line is a record, name its columns with"
+      .. " `header`" or "")
+  elseif new[1] and existing[1] then
+    self.notes[#self.notes + 1] = ("%s has columns that are new to %s: %s%s"):format(self.input.label, name,
+      some_of(new), lacking[1] and ("; and it lacks %s"):format(some_of(lacking)) or "")
+  end
+  self.notes[#self.notes + 1] = name and self.empty[1] and ("no value shows the type of %s, so %s has text there, for"
+    .. " later files too; `types` can give another"):format(some_of(self.empty), name) or nil
+end
+
 ---@param input rebatch.Survey
 ---@param existing rebatch.TableColumn[]
 ---@param options rebatch.InferOptions
@@ -162,7 +209,7 @@ function plan.names(input, existing, options)
   for index, column in ipairs(existing) do
     taken[index] = column.name
   end
-  return names.assign(fields, taken, options.simple_names == true)
+  return names.assign(fields, taken, options.simple_names == true, existing.reserved)
 end
 
 ---@param input rebatch.Survey
@@ -172,7 +219,12 @@ end
 ---@return rebatch.InferredColumn[]
 ---@return string[] notes
 function plan.make(input, existing, options, others)
-  local self = setmetatable({ input = input, options = options, others = others, existing = {}, notes = {} }, Plan)
+  local self = setmetatable({ input = input, options = options, others = others, existing = {}, empty = {},
+    notes = {} }, Plan)
+  local is_key = {}
+  for _, name in ipairs(options.key or {}) do
+    is_key[name] = true
+  end
   for _, column in ipairs(existing) do
     self.existing[column.name] = column
   end
@@ -184,9 +236,10 @@ function plan.make(input, existing, options, others)
     local chosen = own and self:by_user(field, own, column)
       or column and (column.takes or column.holds) and self:by_table(field, column)
       or input:is_settled(declared) and { by = "source", type = declared.type == "date" and "date" or "any" }
-      or self:by_values(field, name)
-    columns[index] = component.merge(chosen, { name = name, field = field })
+      or self:by_values(field, name, is_key[name])
+    columns[index] = component.merge(chosen, { name = name, field = field, required = is_key[name] })
   end
+  self:compare_with_table(columns, existing)
   return columns, self.notes
 end
 
@@ -204,10 +257,11 @@ function plan.misfit(column)
   local conversion = { type = column.is_numeric and "decimal" or column.type, zone = is_zoned and "UTC" or nil }
   local keep = types.can_widen(column.type, column.wider or "string")
     and ("To keep it as it is, %s. "):format(widen(column.name, column.wider or "string")) or ""
-  return ("does not fit the table's %s column. %sTo convert what can be, set %s. If it stands for no value, set"
-    .. " `null`; or put such records aside with `skip`")
-    :format(is_zoned and "zoned timestamp" or column.is_numeric and "numeric" or column.type, keep,
-      plan.advise(column.name, conversion))
+  local convert = column.is_of_other_type and ""
+    or ("To convert what can be, set %s. "):format(plan.advise(column.name, conversion))
+  return ("does not fit the table's %s column. %s%sIf it stands for no value, set `null`; or put such records aside"
+    .. " with `skip`"):format(is_zoned and "zoned timestamp" or column.is_numeric and "numeric" or column.type, keep,
+    convert)
 end
 
 return plan

@@ -2,6 +2,7 @@
 
 local core = require "rebatch.core"
 local header_doubts = require "rebatch.files.header_doubts"
+local paths = require "rebatch.files.paths"
 
 local MOST_ROWS = 200
 
@@ -121,7 +122,13 @@ return function(path, options)
   if not best then
     return nil
   end
+  local first = best.rows[1]
+  if type(options.header) == "table"
+    and table.concat(options.header, "\0"):lower() == table.concat(first.fields, "\0"):lower() then
+    paths.fail("parse", path, ", line %d: it has the names that `header` gives, and would be taken for a record; set"
+      .. " skip_lines = %d", first.line, first.line)
+  end
   local line = (options.header == nil or options.header == true) and find_header(best.rows)
-  local is_clear = best.delimiter ~= "," and most == #best.rows and has_only_decimal_commas(best.rows[1])
+  local is_clear = best.delimiter ~= "," and most == #best.rows and has_only_decimal_commas(first)
   return (line or is_clear) and { skip_lines = line and line - 1 or nil, delimiter = best.delimiter } or nil
 end

@@ -225,11 +225,11 @@ local SHAPES = {
 }
 
 ---The shapes of the text that a column takes without changing it.
----@param column { type: string, format: string?, zoned: boolean?, takes_any_time: boolean?, is_numeric: boolean? }
+---@param column { type: string, format: string?, zoned: boolean?, keeps_fine: boolean?, is_numeric: boolean? }
 ---@return table<string, true>?
 function types.shapes(column)
   if column.type == "timestamp" then
-    return set_of(column.takes_any_time and "day local utc offset fine" or column.zoned and "utc offset" or "day local")
+    return set_of((column.zoned and "utc offset" or "day local") .. (column.keeps_fine and " fine" or ""))
   end
   return column.type == "date" and column.format and set_of "local"
     or column.is_numeric and WHOLE or SHAPES[column.type]

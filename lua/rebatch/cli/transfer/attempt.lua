@@ -91,6 +91,17 @@ function attempt.run(repo, job, basis, is_quiet)
   return execution or err and (err.code == "failed" or err.code == "stopped") and err.execution or nil, err, is_resumed
 end
 
+---A file that has changed is read from the top, but nothing shows that a database's rows have.
+---@param repo rebatch.Repository
+---@param job rebatch.Job
+---@return string? # What to say if the next run of the job turns out to resume.
+function attempt.note_of_resuming(repo, job)
+  local last = repo:last(job)
+  local counts = last and last.totals[job.steps[1].name]
+  return last and counts and counts.written > 0 and ("this went on from the run of %s, which read %s as the source was"
+    .. " then"):format(last.started_at, text.plural(counts.written, "row")) or nil
+end
+
 ---Ends the command with an error, in its own terms.
 ---@param err rebatch.Error
 ---@param can_skip? boolean

@@ -3,6 +3,7 @@
 local arguments = require "rebatch.cli.arguments"
 local component = require "rebatch.component"
 local database = require "rebatch.db"
+local names = require "rebatch.infer.names"
 local options = require "rebatch.cli.transfer.options"
 local source = require "rebatch.cli.transfer.source"
 local tables = require "rebatch.cli.transfer.tables"
@@ -12,6 +13,8 @@ local text = require "rebatch.text"
 ---@class rebatch.cli.Load
 ---@field from string A glob, or the location of a database.
 ---@field source_table? string
+---@field origin? string Tells that table from others, however it is spelled.
+---@field portion? string The options that choose a part of each file, such as a member.
 ---@field into string
 ---@field table string
 ---@field key? string[]
@@ -20,14 +23,29 @@ local text = require "rebatch.text"
 local load_job = {}
 
 local FROM = source.code 'rebatch.param "from"'
+local PORTIONS = { member = true, at = true, sheet = true, element = true, range = true }
+local OF_INBOX = "resent duplicates done bad settle"
 
 ---Jobs that fill one table share a name, and so a ledger.
 ---@param request rebatch.cli.Load
 ---@param verb "load"|"replace"
 ---@return string
 function load_job.name(request, verb)
-  local name = database.scheme(request.into) and request.table:gsub("^public%.", "") or request.table:lower()
+  local name = database.scheme(request.into) and request.table:gsub("^public%.", "")
+    or request.table:lower():gsub("^main%.", "")
   return ("%s-%s"):format(verb, name)
+end
+
+---Each member, sheet or array of a file is remembered by itself.
+---@param words string[] Of --option.
+---@return string?
+function load_job.portion(words)
+  local chosen = {}
+  for _, word in ipairs(words) do
+    chosen[#chosen + 1] = PORTIONS[word:match "^[%l.]-(%l+)="] and word or nil
+  end
+  table.sort(chosen)
+  return chosen[1] and table.concat(chosen, " ")
 end
 
 ---@param request rebatch.cli.Load
@@ -39,8 +57,11 @@ function load_job.options(request)
   local types = options.types(args.type)
   local reader = options.parse(args.option, types)
   local writer = options.take(reader, "new_columns defaults allow_empty allow_rejects")
-  local others = options.take(reader, args.cursor and "lag"
-    or (args.replace or request.source_table) and "" or "resent duplicates done bad settle")
+  local others = options.take(reader, args.cursor and "lag" or OF_INBOX)
+  if next(others) and not args.cursor and (args.replace or request.source_table) then
+    arguments.refuse("--option %s is for files that are added one by one, so it does not go with %s", next(others),
+      args.replace and "--replace" or "--from")
+  end
   for name, column in pairs(types) do
     types[name] = next(column, next(column)) and column or column[1]
   end
@@ -48,10 +69,14 @@ function load_job.options(request)
     arguments.refuse "load chooses the `path` and `columns` itself; give a column its type with --type"
   end
   reader.columns = "infer"
-  reader.infer = { table = request.table, simple_names = true, types = next(types) and types or nil }
+  reader.infer = {
+    table = request.table, simple_names = true, types = next(types) and types or nil,
+    key = not writer.defaults and request.key or nil,
+  }
   return reader, component.merge({
     name = request.table, create = true, new_columns = "add", defaults = false, replace = args.replace,
     key = request.key and (request.key[2] and request.key or request.key[1]),
+    warn_of_repeats = request.key and true,
   }, writer), others
 end
 
@@ -65,7 +90,10 @@ local function read_files(request, reader, inbox)
     reader = source.call("rebatch.readers.file", reader),
     partition = request.args.replace and source.call("rebatch.partitions.files", { glob = FROM })
       or source.call("rebatch.partitions.inbox",
-        component.merge({ glob = FROM, scope = {}, resent = request.key and "load" }, inbox)),
+        component.merge({
+          glob = FROM, scope = { request.portion and "portion" }, resent = request.key and "load",
+          duplicates = request.key and "load",
+        }, inbox)),
   }
 end
 
@@ -76,7 +104,12 @@ end
 ---@return table step
 ---@return string? warning
 local function read_table(request, reader, cursor, environment)
-  local reading, warning = tables.reading(request.from, request.source_table, "--from", request.key)
+  local is_text = {}
+  for name, type in pairs(reader.infer.types or {}) do
+    is_text[names.simple(name)] = type == "string" and name ~= request.args.cursor or nil
+  end
+  local reading, warning = tables.reading(request.from, request.source_table, "--from",
+    { key = request.key, is_text = is_text })
   reader.database = source.location(request.from, "REBATCH_FROM", environment, FROM)
   reader.cursor = request.args.cursor
     and component.merge({ column = request.args.cursor, scope = { "from", "source" } }, cursor)
@@ -101,7 +134,11 @@ function load_job.write(request, environment)
       :format(text.shell_word(source.without_password(args.repo or request.into))),
   }, {
     name = load_job.name(request, args.replace and "replace" or "load"), strict = true, steps = { step },
-    params = { from = param(from), source = param(request.source_table), into = param(args.repo and into) },
+    params = {
+      from = param(from), source = param(request.source_table), into = param(args.repo and into),
+      portion = param(request.portion),
+      origin = request.origin and { type = "string", default = request.origin, identifying = false },
+    },
     database = args.repo
       and source.location(request.into, "REBATCH_INTO", environment, source.code 'rebatch.param "into"'),
   }), warning

@@ -1,5 +1,6 @@
 -- Keeps the ledger of a table's loads true, when the table has been emptied or replaced.
 
+local attempt = require "rebatch.cli.transfer.attempt"
 local core = require "rebatch.core"
 local load_job = require "rebatch.cli.transfer.load_job"
 local paths = require "rebatch.files.paths"
@@ -11,8 +12,14 @@ local workers = require "rebatch.run.workers"
 
 local memory = {}
 
-local FILES, CONTENTS = "inbox:load", ".inbox:load"
 local REPLACED, WHEN = ".replaced", core.encode_state "at"
+
+---The ledger of files. That of their contents has a dot before this.
+---@param portion? string
+---@return string
+local function ledger_of(portion)
+  return "inbox:load" .. (portion and core.encode_state { portion = portion } or "")
+end
 
 ---A file's name in the ledger, and its part's.
 ---@param glob string
@@ -35,8 +42,22 @@ end
 ---@return rebatch.FileEntry?
 function memory.entry(db, request, path)
   local store = store_in(db, request)
-  local value = store and store:get(FILES, core.encode_state(memory.name_of(request.from, path))) or ""
+  local value = store and store:get(ledger_of(request.portion), core.encode_state(memory.name_of(request.from, path)))
+    or ""
   return value ~= "" and core.decode_state(value) or nil
+end
+
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@param path string
+function memory.forget(db, request, path)
+  local store, name = store_in(db, request), ledger_of(request.portion)
+  local key = core.encode_state(memory.name_of(request.from, path))
+  if store then
+    core.transact(db, function()
+      store:change { name = name, key = key, value = "", replaces = store:get(name, key) }
+    end)
+  end
 end
 
 ---The last run with --replace that has published.
@@ -58,7 +79,7 @@ end
 ---@param execution rebatch.Execution
 ---@return { name: string, key: string, value: string }[]
 local function entries_for(execution)
-  local glob, entries = execution.params.from, {}
+  local glob, files, entries = execution.params.from, ledger_of(execution.params.portion), {}
   local function add(name, key, value)
     entries[#entries + 1] = { name = name, key = core.encode_state(key), value = core.encode_state(value) }
   end
@@ -68,8 +89,8 @@ local function entries_for(execution)
     local is_older = age and os.time() - age <= text.epoch_seconds(execution.started_at) + 1
     if is_older and execution.totals["load:" .. workers.name_for_file(file)] then
       local sha256 = core.hash_file(path)
-      add(FILES, file, { outcome = "loaded", sha256 = sha256, since = since })
-      add(CONTENTS, sha256, { file = file, since = since })
+      add(files, file, { outcome = "loaded", sha256 = sha256, since = since })
+      add("." .. files, sha256, { file = file, since = since })
     end
   end
   return entries
@@ -83,18 +104,57 @@ local function is_empty(db, name)
   return #target.columns == 0 or not db:value(("SELECT 1 FROM %s LIMIT 1"):format(target.name.quoted))
 end
 
----Whether the rows that a completed execution wrote may still be in the table.
+---Whether the table may still have the rows of an earlier copy of the source.
 ---@param repo rebatch.Repository
 ---@param db rebatch.Database
 ---@param request rebatch.cli.Load
----@param execution rebatch.Execution
 ---@return boolean
-function memory.has_rows_of(repo, db, request, execution)
-  return not is_empty(db, request.table) and (last_replacement(repo, request) or execution).id <= execution.id
+function memory.has_copy(repo, db, request)
+  local into, from = request.args.repo and source.without_password(request.into), source.without_password(request.from)
+  local function is_copy(params)
+    return params.into == into
+      and (params.origin == request.origin or params.from == from and params.source == request.source_table)
+  end
+  if is_empty(db, request.table) then
+    return false
+  end
+  local replacement = last_replacement(repo, request)
+  for _, execution in ipairs(assert(repo:executions { job = load_job.name(request, "load"), status = "COMPLETED" })) do
+    if is_copy(execution.params) and execution.id > (replacement and replacement.id or 0) then
+      return true
+    end
+  end
+  return replacement ~= nil and is_copy(replacement.params)
 end
 
----A table with no rows has no file, and one that was replaced has only the replacement's. This runs before each load
----as well as after a replacement, so a kill in between loses nothing.
+---Their plans leave out the files that are about to be forgotten, which would then come out of turn.
+---@param repo rebatch.Repository
+---@param request rebatch.cli.Load
+local function drop_unfinished(repo, request)
+  local into = request.args.repo and source.without_password(request.into)
+  for _, execution in ipairs(assert(repo:unfinished(load_job.name(request, "load")))) do
+    if not execution.alive and execution.params.into == into then
+      attempt.drop(repo, execution)
+    end
+  end
+end
+
+---@param store rebatch.LedgerStore
+---@return boolean
+local function has_loaded_any(store)
+  for name in store:names() do
+    for row in name:find "^inbox:" and store:rows(name) or function() end do
+      local entry = core.decode_state(row.value)
+      if (entry.written or 1) > 0 and entry.outcome == "loaded" then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---A table with no rows has no file and no cursor's mark, and one that was replaced has only the replacement's files.
+---This runs before each load as well as after a replacement, so a kill in between loses nothing.
 ---@param repo rebatch.Repository
 ---@param db rebatch.Database The table's.
 ---@param request rebatch.cli.Load
@@ -106,6 +166,9 @@ function memory.update(repo, db, request)
   local mark = replacement and core.encode_state(replacement.started_at .. " " .. replacement.id)
   local is_replaced = replacement and store:get(REPLACED, WHEN) ~= mark
   local entries = is_replaced and entries_for(replacement --[[@as rebatch.Execution]]) or {}
+  if is_replaced or is_empty(db, request.table) and has_loaded_any(store) then
+    drop_unfinished(repo, request)
+  end
   core.transact(db, function()
     -- Entries are read before the table is looked at, so those of a load that publishes meanwhile are kept.
     local stale = {}
@@ -116,8 +179,7 @@ function memory.update(repo, db, request)
     end
     local has_no_rows = is_empty(db, request.table)
     for _, change in ipairs(stale) do
-      local is_of_files = change.name == FILES or change.name == CONTENTS
-      if change.name ~= REPLACED and (has_no_rows or is_replaced and is_of_files) then
+      if change.name ~= REPLACED and (has_no_rows or is_replaced) then
         store:change(change)
       end
     end

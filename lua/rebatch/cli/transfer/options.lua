@@ -1,6 +1,7 @@
 -- The values of --option, --type and --key.
 
 local arguments = require "rebatch.cli.arguments"
+local formats = require "rebatch.files.formats"
 
 local options = {}
 
@@ -15,6 +16,10 @@ end
 -- Any other value that spells a number, true or false is one.
 local TEXTS = set_of "null comment delimiter decimal thousands encoding escape format member at element root done bad"
 local LISTS = set_of "header totals columns"
+local OF_COLUMNS = {
+  decimal = "decimal", thousands = "decimal", scale = "decimal", round = "decimal", zone = "timestamp",
+  ambiguous = "timestamp", format = "date", required = "TYPE", null = "TYPE",
+}
 local ESCAPES = { ["\\t"] = "\t", ["\\r"] = "\r", ["\\n"] = "\n" }
 local SYNONYMS = { text = "string", int = "integer", float = "number", real = "number", bool = "boolean" }
 
@@ -76,6 +81,9 @@ function options.parse(words, types)
     name = name or path
     if type(into) ~= "table" or into[name] ~= nil and name ~= "null" then
       arguments.refuse("--option %s is given twice", path)
+    elseif owner and types and not types[owner] and OF_COLUMNS[name] and not formats.named(nil, { format = owner }) then
+      arguments.refuse("--option %s is for a column that has a type; give --type %s=%s too", path, owner,
+        OF_COLUMNS[name])
     elseif owner and not (types or {})[owner] then
       parsed[owner] = into
     end

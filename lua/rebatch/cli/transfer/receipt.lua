@@ -50,7 +50,7 @@ function receipt.of_file(db, request, path, executions)
   local entry, is_planned = memory.entry(db, request, path) or {}, false
   for _, execution in ipairs(executions) do
     is_planned = is_planned or execution.totals[step] ~= nil
-    if entry.outcome == "loaded" and entry.execution == execution.id then
+    if entry.outcome == "loaded" and entry.execution == execution.id and execution.totals[step] then
       return {
         source = label, outcome = "loaded", read = entry.read, written = entry.written, filtered = entry.filtered,
         rejected = entry.rejected, execution = execution.id,
@@ -67,6 +67,10 @@ function receipt.of_file(db, request, path, executions)
   elseif entry.outcome == "loaded" or entry.outcome == "duplicate" then
     outcome = "passed over"
     why = entry.same_as and ("%s had the same content"):format(entry.same_as) or "the table has it already"
+    why = (entry.rejected or 0) > 0 and ("%s, but for %s; --replace would load it anew")
+      :format(why, text.plural(entry.rejected, "reject")) or why
+  elseif not entry.outcome then
+    why = "it has changed too lately, or is gone"
   end
   return { source = label, outcome = outcome, why = why }
 end
@@ -93,6 +97,12 @@ function receipt.show(request, lines, notes)
       rejected_in[line.execution] = true
       notes[#notes + 1] = ("`rebatch rejects %d` lists the rejected records"):format(line.execution)
     end
+  end
+  if request.args.cursor and next(rejected_in) then
+    notes[#notes + 1] = "the cursor gives a rejected row again only once it changes; --key alone reads all rows"
+  end
+  if table.concat(notes):find "stays text, since" and not args.replace then
+    notes[#notes + 1] = "to convert a column of rows that are loaded, drop the table and load them again with its flags"
   end
   if args.json then
     local listed = table.move(notes, 1, #notes, 1, setmetatable({}, core.array_metatable))

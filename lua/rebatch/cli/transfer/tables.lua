@@ -4,6 +4,8 @@ local arguments = require "rebatch.cli.arguments"
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local database = require "rebatch.db"
+local Keyset = require "rebatch.db.keyset"
+local names = require "rebatch.infer.names"
 local quote = require("rebatch.db.names").quote
 local source = require "rebatch.cli.transfer.source"
 local Target = require "rebatch.writers.table.target"
@@ -11,6 +13,7 @@ local Target = require "rebatch.writers.table.target"
 local tables = {}
 
 local ROW_ID = "rebatch_row"
+local RESPELLED = { timestamp = true, date = true, boolean = true }
 
 ---@param location string
 ---@return boolean
@@ -54,15 +57,75 @@ function tables.is_unique(target, key)
   return false
 end
 
+---What tells a table from others, however its database is spelled.
+---@param location string
+---@param name string
+---@return string? # None if there is no such table.
+---@return string? server Tells its server from a copy of that.
+function tables.identify(location, name)
+  local db <close> = tables.connect(location)
+  local target = db and tables.find(db, name)
+  if not target or #target.columns == 0 then
+    return nil
+  elseif target.driver.identify then
+    return target.driver.identify(target.db, target.name)
+  end
+  return ("%s in %s"):format(target.name.quoted, source.without_password(location):match "^[^?]*")
+end
+
+---SQLite lets a primary key be NULL, and then it does not tell the rows apart.
+---@param target rebatch.Target
+---@return string[]?
+local function primary_key(target)
+  local first = target.driver.unique_keys(target.db, target.name)[1]
+  for _, name in ipairs(first and first.is_primary and target.columns[1].keeps_misfits and first or {}) do
+    if target.db:value(("SELECT 1 FROM %s WHERE %s IS NULL LIMIT 1"):format(target.name.quoted, quote(name))) then
+      return nil
+    end
+  end
+  return first and first.is_primary and table.move(first, 1, #first, 1, {}) or nil
+end
+
+---@param location string
+---@param name string
+---@return string[]?
+function tables.primary_key(location, name)
+  local db <close> = tables.connect(location)
+  local target = db and tables.find(db, name)
+  return target and target.columns[1] and primary_key(target) or nil
+end
+
+---SQLite's times and truths are given a standard spelling, unless the query hides what they are declared as.
+---@param target rebatch.Target
+---@param is_text table<string, true> By simple names.
+---@param key? string[]
+---@return string
+local function select_list(target, is_text, key)
+  local list, is_key, has_casts = {}, {}, false
+  for _, name in ipairs(key or {}) do
+    is_key[name] = true
+  end
+  local all = ("SELECT *, 1 AS %s FROM %s"):format(ROW_ID, target.name.quoted) -- generated columns too
+  for index, column in ipairs(next(is_text) and target.columns[1].keeps_misfits
+    and Keyset.open(target.db, all, { n = 0 }, { ROW_ID }).columns or {}) do
+    local name = quote(column.name)
+    local is_cast = is_text[names.simple(column.name)] and not is_key[column.name] and RESPELLED[column.type]
+    list[index] = is_cast and ("CAST(%s AS TEXT) AS %s"):format(name, name) or name
+    has_casts = has_casts or is_cast
+  end
+  return has_casts and table.concat(list, ", ", 1, #list - 1) or "*"
+end
+
 ---The options of a readers.sql that reads a whole table.
 ---@param location string
 ---@param name? string
 ---@param flag string That names the table.
----@param key? string[] To read it by, if it has no primary key.
----@param insists? boolean Even if it has one.
+---@param how? { key: string[]?, insists: boolean?, is_text: table<string, true>? } The key serves if the table has no
+---primary one, or if it `insists`. The columns that are to be text come as they are stored.
 ---@return table options
 ---@return string? warning
-function tables.reading(location, name, flag, key, insists)
+function tables.reading(location, name, flag, how)
+  how = how or {}
   local shown = source.without_password(location)
   local db <close> = tables.connect(location) or arguments.refuse("there is no database %s; check the path", shown)
   local target = name and tables.find(db, name)
@@ -75,17 +138,17 @@ function tables.reading(location, name, flag, key, insists)
       or "is a database. Name a table", flag, next(known) and check.suggest(name or "", known) or "it has none")
   end
   ---@cast target rebatch.Target
-  local first = target.driver.unique_keys(db, target.name)[1]
-  key = not (insists and key) and first and first.is_primary and table.move(first, 1, #first, 1, {}) or key
+  local key = how.insists and how.key or primary_key(target) or how.key
+  local list = select_list(target, how.is_text or {}, key)
   if key then
-    return { query = "SELECT * FROM " .. target.name.quoted, key = key[2] and key or key[1] }
+    return { query = ("SELECT %s FROM %s"):format(list, target.name.quoted), key = key[2] and key or key[1] }
   end
   local row_id, may_move = target.driver.row_id(db, target.name)
   if not row_id then
     arguments.refuse("%s has no primary key; give --key a column that is unique and never NULL", name)
   end
   return {
-    query = ("SELECT *, %s AS %s FROM %s"):format(row_id, quote(ROW_ID), target.name.quoted), key = ROW_ID,
+    query = ("SELECT %s, %s AS %s FROM %s"):format(list, row_id, quote(ROW_ID), target.name.quoted), key = ROW_ID,
     hide_key = true,
   }, may_move and ("%s has no primary key, so a row that is changed while it is read may be missed or repeated;"
     .. " if that can happen, give --key a unique column"):format(name) or nil

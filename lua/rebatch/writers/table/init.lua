@@ -271,13 +271,14 @@ function Table:committed()
   self._has_altered = false
 end
 
----@param counts { rejected: integer }
+---@param counts { written: integer, rejected: integer }
 ---@param ctx rebatch.Context
 function Table:publish(counts, ctx)
   local state = self._work.state
   if self._options.create and not state.has_rows then
     self:_ensure_table(nil, ctx)
   end
+  state.written = self._options.warn_of_repeats and self._options.key and counts.written or nil
   if not state.is_shared then
     publish.table(protocol.attempt(ctx), state, self._match, counts.rejected)
     self._state.work = nil
@@ -305,6 +306,7 @@ end
 ---@field replace? boolean|table<string, any> Also delete the other rows: all, or those with these values.
 ---@field allow_empty? boolean Whether a load with no rows may replace.
 ---@field allow_rejects? boolean Whether one with rejects may.
+---@field warn_of_repeats? boolean Whether to warn if items of one staged load share a key.
 
 ---@param options rebatch.TableWriterOptions
 local function check_replace(options)
@@ -328,7 +330,7 @@ return function(options)
   check.options(WHERE, options, {
     name = "name|function", columns = "list?", key = "string|list?", create = "boolean?", new_columns = "string?",
     defaults = "boolean?", staged = "boolean?", replace = "boolean|table?", allow_empty = "boolean?",
-    allow_rejects = "boolean?",
+    allow_rejects = "boolean?", warn_of_repeats = "boolean?",
   })
   check_replace(options)
   check.choice(WHERE, "new_columns", options.new_columns, { "add", "ignore", "fail" })

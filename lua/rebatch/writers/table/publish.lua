@@ -5,6 +5,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local plan = require "rebatch.writers.table.plan"
+local quote = require("rebatch.db.names").quote
 local Target = require "rebatch.writers.table.target"
 local text = require "rebatch.text"
 local Work = require "rebatch.writers.table.work"
@@ -207,6 +208,22 @@ local function delete_rows(target, values, copy)
   end
 end
 
+---@param attempt rebatch.Attempt
+---@param work rebatch.Target
+---@param state rebatch.WorkState
+local function warn_of_repeats(attempt, work, state)
+  local key = {}
+  for index, name in ipairs(state.key) do
+    key[index] = quote((plan.finder(work.columns)(name) or { name = name }).name)
+  end
+  local repeats = state.written - work.db:value(("SELECT count(*) FROM (SELECT DISTINCT %s FROM %s) AS different")
+    :format(table.concat(key, ", "), work.name.quoted))
+  if repeats > 0 then
+    attempt:warn(("%s: %s had the key of an earlier one in this load, and took its place; if they differ, add a column"
+      .. " to the `key`"):format(attempt.file and attempt.file.path or state.target, text.plural(repeats, "record")))
+  end
+end
+
 ---@param attempt rebatch.Attempt Its `db` is the step's.
 ---@param state rebatch.WorkState
 ---@param values? table<string, any> Those of the rows to replace.
@@ -222,6 +239,9 @@ function publish.table(attempt, state, values, rejected)
   if values then
     publish.check_replaceable(target, state.key)
     check_replacement(work, state, values, rejected)
+  end
+  if state.written and #work.columns > 0 then
+    warn_of_repeats(attempt, work, state)
   end
   if #work.columns == 0 then
     return delete_rows(target, values)
@@ -254,6 +274,7 @@ function publish.shared(attempt, states, rejected)
     local all = by_name[state.name] or state
     by_name[state.name], tables[#tables + 1] = all, all == state and all or nil
     all.has_rows = all.has_rows or state.has_rows
+    all.written = all ~= state and state.written and (all.written or 0) + state.written or all.written
     component.merge(all.witnesses, state.witnesses)
     component.merge(all.added, state.added)
     for name, how_often in pairs(state.provided) do

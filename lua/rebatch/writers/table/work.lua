@@ -19,6 +19,7 @@ local Target = require "rebatch.writers.table.target"
 ---@field key? string[]
 ---@field allow_empty? boolean
 ---@field allow_rejects? boolean
+---@field written? integer How many items it was given, if repeats of a key are to be told.
 
 ---@class rebatch.Work
 ---@field attempt rebatch.Attempt
