@@ -21,6 +21,7 @@ dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.0.0" }
 -- Debian keeps the header in a folder for each architecture, where only the compiler looks.
 external_dependencies = {
   CURL = { library = "curl" },
+  ZLIB = { header = "zlib.h", library = "z" },
 }
 
 build = {
@@ -31,8 +32,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(CURL_INCDIR)",
-    LDFLAGS = "-L$(CURL_LIBDIR)",
+    CPPFLAGS = "-I$(CURL_INCDIR) -I$(ZLIB_INCDIR)",
+    LDFLAGS = "-L$(CURL_LIBDIR) -L$(ZLIB_LIBDIR)",
   },
   install_target = "install-curl-files",
   install_variables = { LIBDIR = "$(LIBDIR)" },

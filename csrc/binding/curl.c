@@ -65,10 +65,11 @@ static void push_failure(lua_State *L, const rb_error *error) {
   lua_setfield(L, -2, "retry_after");
 }
 
-/* exchange:conclude() -> { site, status, head, body, redirect, stays }, and the failure if any */
+/* exchange:conclude(unpacks) -> { site, status, head, body, redirect, stays }, and any failure */
 static int conclude(lua_State *L) {
   rb_exchange *exchange = luaL_checkudata(L, 1, EXCHANGE_TYPE);
   bool ok = rb_exchange_conclude(exchange);
+  if (lua_toboolean(L, 2)) ok = rb_exchange_unpack(exchange);
   lua_newtable(L);
   if (exchange->status) {
     lua_pushinteger(L, exchange->status);
@@ -80,6 +81,8 @@ static int conclude(lua_State *L) {
     set_text(L, "redirect", &exchange->redirect);
     lua_pushboolean(L, exchange->stays);
     lua_setfield(L, -2, "stays");
+  }
+  if (exchange->status >= 300) {
     rb_buffer_clear(&exchange->head);
     rb_curl_append_site(&exchange->head, rb_buffer_text(&exchange->url));
     set_text(L, "site", &exchange->head);

@@ -1,5 +1,7 @@
 #include "http/exchange.h"
 
+#include "http/packing.h"
+
 #include <limits.h>
 #include <math.h>
 
@@ -7,14 +9,16 @@ static int to_milliseconds(double seconds) {
   return (int)fmin(ceil(fmax(seconds, 0) * 1000), INT_MAX);
 }
 
+static bool check_size(const rb_exchange *exchange, size_t bytes, rb_error *error) {
+  return bytes <= exchange->most_bytes ||
+         rb_curl_fail(error, "http", rb_buffer_text(&exchange->url),
+                      "sent a reply of over %zu bytes; ask for less, or raise `max_size`",
+                      exchange->most_bytes);
+}
+
 static size_t receive(rb_exchange *exchange, rb_buffer *into, const char *bytes, size_t length) {
   exchange->received_bytes += length;
-  if (exchange->received_bytes > exchange->most_bytes) {
-    rb_curl_fail(&exchange->error, "http", rb_buffer_text(&exchange->url),
-                 "sent a reply of over %zu bytes; ask for less, or raise `max_size`",
-                 exchange->most_bytes);
-    return 0;
-  }
+  if (!check_size(exchange, exchange->received_bytes, &exchange->error)) return 0;
   rb_buffer_append(into, bytes, length);
   return rb_check_buffer(into, &exchange->error) ? length : 0;
 }
@@ -38,6 +42,24 @@ bool rb_exchange_add_header(rb_exchange *exchange, const char *line) {
   return true;
 }
 
+/* libcurl sends a request again by itself if a kept connection closes with no answer. */
+static int refuse_repeat(void *data, char *address, char *own_address, int port, int own_port) {
+  (void)address, (void)own_address, (void)port, (void)own_port;
+  rb_exchange *exchange = data;
+  if (exchange->sendings++ == 0) return CURL_PREREQFUNC_OK;
+  rb_curl_fail(&exchange->error, "unavailable", rb_buffer_text(&exchange->url),
+               "closed the connection with no answer, and may have acted on the request");
+  return CURL_PREREQFUNC_ABORT;
+}
+
+static bool is_idempotent(const char *method) {
+  static const char *const methods[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE"};
+  for (size_t index = 0; index < RB_COUNT(methods); index++) {
+    if (strcmp(method, methods[index]) == 0) return true;
+  }
+  return false;
+}
+
 static bool set_method(CURL *handle, const rb_request *request) {
   const rb_value *body = &request->body;
   if (strcmp(request->method, "HEAD") == 0) return !curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
@@ -59,7 +81,11 @@ bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *r
   bool ok = set_method(handle, request) && !curl_easy_setopt(handle, CURLOPT_PRIVATE, exchange) &&
             !curl_easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers) &&
             !curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout) &&
-            !curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "") &&
+            !curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip") &&
+            !curl_easy_setopt(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L) &&
+            !curl_easy_setopt(handle, CURLOPT_PREREQDATA, exchange) &&
+            (is_idempotent(request->method) ||
+             !curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, refuse_repeat)) &&
             !curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body) &&
             !curl_easy_setopt(handle, CURLOPT_WRITEDATA, exchange) &&
             !curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header) &&
@@ -84,6 +110,18 @@ bool rb_exchange_conclude(rb_exchange *exchange) {
   return rb_curl_check(exchange->handle, url, result, &exchange->error) &&
          rb_curl_find_redirect(exchange->handle, url, &exchange->redirect, &exchange->stays,
                                &exchange->error);
+}
+
+bool rb_exchange_unpack(rb_exchange *exchange) {
+  rb_error error = {0};
+  bool ok = !exchange->status ||
+            (rb_curl_unpack(exchange->handle, rb_buffer_text(&exchange->url), &exchange->body,
+                            exchange->most_bytes, &error) &&
+             check_size(exchange, exchange->head.length + exchange->body.length, &error));
+  if (!ok) rb_buffer_clear(&exchange->body);
+  if (!exchange->error.kind[0]) rb_error_move(&exchange->error, &error);
+  rb_error_free(&error);
+  return !exchange->error.kind[0];
 }
 
 void rb_exchange_free(rb_exchange *exchange) {

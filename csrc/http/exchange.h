@@ -23,6 +23,7 @@ typedef struct rb_exchange {
   rb_buffer url;
   size_t most_bytes;
   size_t received_bytes;
+  int sendings;
   bool has_ended;
   CURLcode result;
 
@@ -40,6 +41,8 @@ bool rb_exchange_add_header(rb_exchange *exchange, const char *line);
 bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *request);
 /* For one that has ended. */
 bool rb_exchange_conclude(rb_exchange *exchange);
+/* For one that is concluded. False if it has failed, then or now. */
+bool rb_exchange_unpack(rb_exchange *exchange);
 /* It cancels one that has not. */
 void rb_exchange_free(rb_exchange *exchange);
 

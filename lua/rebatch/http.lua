@@ -4,6 +4,7 @@ local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local json = require "rebatch.json"
+local text = require "rebatch.text"
 local waiting = require "rebatch.run.waiting"
 
 ---@class rebatch.Request
@@ -29,6 +30,7 @@ local OPTIONS = {
   max_size = "positive?", ca_file = "string?",
 }
 local DEFAULT_TIMEOUT, DEFAULT_MAX_SIZE, MOST_REDIRECTS = 30, 16 << 20, 10
+local NOT_MODIFIED = 304
 local TOKEN = "^[%w!#$%%&'*+.^_`|~-]+$"
 local SENDS_BODY = { POST = true, PUT = true, PATCH = true }
 
@@ -57,7 +59,7 @@ local function header_lines(given)
     if tostring(value):find "[\0\r\n]" then
       errors.raise("http", ("the header %s holds a line end or a NUL; take that out"):format(name))
     end
-    lines[name:lower()] = value == "" and name .. ";" or name .. ": " .. value
+    lines[name:lower()] = value == "" and name .. ";" or name .. ": " .. text.exact(value)
   end
   return lines
 end
@@ -68,6 +70,14 @@ end
 ---@field method string
 ---@field lines table<string, string>
 ---@field body? string
+
+---libcurl or the server takes such a part for a step within the path, however it is spelled.
+---@param url string
+---@return boolean
+local function has_escaped_dots(url)
+  local path = url:match "^[^?#]*" .. "/"
+  return (path:find("/%2E/", 1, true) or path:find("/%2E%2E/", 1, true)) ~= nil
+end
 
 ---@param options rebatch.Request
 ---@return rebatch.Hop
@@ -85,6 +95,8 @@ local function first_hop(options)
     check.fail(WHERE, '"timeout" must be over 0; for none, give math.huge')
   elseif options.url:find "\0" then
     errors.raise("http", "the URL holds a NUL; pass the values in it through rebatch.http.escape")
+  elseif has_escaped_dots(options.url) then
+    errors.raise("http", 'a value in the URL\'s path is "." or "..", which would name another resource; filter it out')
   end
   return { url = options.url, method = method, lines = lines, body = body or SENDS_BODY[method] and "" or nil }
 end
@@ -116,7 +128,7 @@ local function ask(hop, options, seconds)
   local exchange <close> = curl.start(hop.url, hop.method, lines, hop.body, math.max(seconds, 0.001),
     options.max_size or DEFAULT_MAX_SIZE, options.ca_file)
   waiting.await(exchange)
-  local reply, failure = exchange:conclude()
+  local reply, failure = exchange:conclude(true)
   reply.headers = reply.head and parse_headers(reply.head)
   if failure then
     failure.status, failure.headers, failure.body = reply.status, reply.headers, reply.body
@@ -159,7 +171,12 @@ function http.request(options)
     follow(hop, reply)
     reply, redirects = ask(hop, options, deadline - core.monotonic()), redirects + 1
   end
-  return { status = reply.status, headers = reply.headers, body = reply.body }
+  local result = { status = reply.status, headers = reply.headers, body = reply.body }
+  if reply.status >= 300 and reply.status ~= NOT_MODIFIED then
+    errors.raise("http", ("%s answered with status %d, and named no address to go to; check the URL")
+      :format(reply.site, reply.status), result)
+  end
+  return result
 end
 
 ---Spells a value so that it stays one part of a URL's path or query.
@@ -169,7 +186,7 @@ function http.escape(value)
   if not core.is_decimal(value) then
     check.value("rebatch.http.escape", "value", value, "string|number")
   end
-  return (tostring(value):gsub("[^A-Za-z0-9._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end))
+  return (value == "." or value == "..") and ("%2E"):rep(#value) or text.percent_encoded(text.exact(value))
 end
 
 return http

@@ -5,6 +5,20 @@ local core = require "rebatch.core"
 
 local text = {}
 
+---As `tostring`, but a float keeps all its digits.
+---@param value any
+---@return string
+function text.exact(value)
+  local words = tostring(value)
+  return math.type(value) == "float" and (tonumber(words) or value) ~= value and core.encode_item(value) or words
+end
+
+---@param bytes string
+---@return string # As a part of a URL.
+function text.percent_encoded(bytes)
+  return (bytes:gsub("[^A-Za-z0-9._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end))
+end
+
 local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
 
 ---@param bytes string

@@ -94,6 +94,20 @@ describe("a command", function()
     assert.matches("timeout of 0.01 s: sleep 60", jobs.failure(command { "sleep", 60, timeout = 0.01 }).message)
   end)
 
+  it("gets all the digits of a float", function()
+    assert(command { "test", 1234567.123456789, "=", "1234567.123456789" })
+  end)
+
+  it("has a secret masked in its URL spelling too", function()
+    support.write("job.lua", [[local rebatch = require "rebatch"
+      return rebatch.job { name = "j", params = { key = { type = "string", env = "KEY", secret = true } }, steps = {
+        { name = "s", tasklet = rebatch.tasklets.command { "false",
+          function(ctx) return "?key=" .. rebatch.http.escape(ctx.params.key) end } } } }]])
+    local result = support.run { "env", "KEY=made+up/key=", support.lua, "-e", [[local rebatch = require "rebatch"
+      io.write(select(2, rebatch.open ":memory:":run(rebatch.load "job.lua")).message)]] }
+    assert.matches("false ?key=***", result.out, 1, true)
+  end)
+
   it("succeeds with the statuses in exit_codes, and takes their names", function()
     local function exit_code(status, codes)
       local execution, err = command { "sh", "-c", "exit " .. status, exit_codes = codes }

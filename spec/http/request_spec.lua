@@ -49,6 +49,30 @@ http.describe("rebatch.http.request", function(service)
     end
   end)
 
+  it("notices a packed reply with no end", function()
+    assert.equal(100000, #request { url = service.url .. "/packed/50000?members=2" }.body)
+    for _, cut in ipairs { 1, 40 } do
+      refused("unavailable", { url = service.url .. "/packed/50000?cut=" .. cut }, "cut its reply short")
+    end
+  end)
+
+  it("never sends a POST again by itself", function()
+    service.get "/echo"
+    refused("unavailable", { url = service.url .. "/play/post?acts=drop", json = 1 }, "may have acted")
+    service.get "/echo"
+    assert.equal("get", service.get "/play/get?acts=drop")
+    assert.equal(1, #service.asked().post)
+  end)
+
+  it("keeps a float's digits, and a value within its part of the path", function()
+    assert.same({ "0.30000000000000004", "1.5", "7" }, { escape(0.1 + 0.2), escape(1.5), escape(7) })
+    steps.has(request { url = service.url .. "/echo?q=" .. escape "..", headers = { N = 0.1 + 0.2 } }.body,
+      "?q=%2E%2E ", "N: 0.30000000000000004")
+    for _, dots in ipairs { ".", ".." } do
+      refused("http", { url = service.url .. "/echo/x/" .. escape(dots) }, "another resource")
+    end
+  end)
+
   it("takes a date in Retry-After", function()
     local date = escape(os.date("!%a, %d %b %Y %H:%M:%S GMT", os.time() + 1000))
     local err = refused("unavailable", { url = service.url .. "/play/a?acts=503&after=" .. date })
@@ -85,6 +109,7 @@ http.describe("rebatch.http.request", function(service)
     assert.matches("^POST .*\nsent$", request { url = go("/echo", 308), body = "sent" }.body)
     assert.matches("^GET .*\n$", request { url = go("/echo", 303), body = "sent" }.body)
     refused("http", { url = go("/echo", 301), body = "sent" }, "redirects a POST with status 301")
+    refused("http", { url = service.url .. "/play/a?acts=302" }, service.url .. " answered with status 302")
     refused("http", { url = service.url .. "/circle" }, "more than 10 times")
   end)
 

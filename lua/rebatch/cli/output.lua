@@ -36,6 +36,7 @@ end
 ---Keeps a value out of all text for people from now on.
 ---@param secret string
 function output.hide(secret)
+  output.rename(text.percent_encoded(secret), "***")
   output.rename(secret, "***")
 end
 

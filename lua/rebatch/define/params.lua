@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local protocol = require "rebatch.component.protocol"
+local text = require "rebatch.text"
 
 ---@alias rebatch.ParamType "string"|"integer"|"number"|"boolean"|"date"|"decimal"|"timestamp"
 
@@ -151,8 +152,8 @@ end
 ---@param value any
 ---@return any
 local function identity_of(value)
-  local text = core.is_decimal(value) and tostring(value)
-  return text and text:find "%." and core.decimal((text:gsub("%.?0*$", "", 1))) or value
+  local digits = core.is_decimal(value) and tostring(value)
+  return digits and digits:find "%." and core.decimal((digits:gsub("%.?0*$", "", 1))) or value
 end
 
 ---@class rebatch.ParamValues
@@ -181,7 +182,10 @@ function params.resolve(declared, given, only_identifying)
     end
     values.all[name] = value
     if param.secret then
-      values.secrets[#values.secrets + 1] = param.type == "string" and value ~= "" and value or nil
+      local secret = param.type == "string" and value ~= "" and value or nil
+      local in_url = secret and text.percent_encoded(secret)
+      values.secrets[#values.secrets + 1] = in_url ~= secret and in_url or nil
+      values.secrets[#values.secrets + 1] = secret
     else
       values.stored[name] = value
     end

@@ -2,6 +2,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local text = require "rebatch.text"
 
 local SIGINT, SIGTERM = 2, 15
 local LONGEST_PAUSE_SECONDS = 0.05
@@ -31,7 +32,7 @@ function Command:execute(ctx)
     local value = component.resolve(word, ctx)
     value = core.is_decimal(value) and tostring(value) or value
     check.value("tasklets.command", ("word %d"):format(index), value, "string|number")
-    words[index] = tostring(value)
+    words[index] = text.exact(value)
   end
   local timeout = component.resolve(self._timeout, ctx)
   check.value("tasklets.command", "timeout", timeout, "seconds?")
