@@ -32,6 +32,18 @@ describe("rebatch rejects", function()
     assert.equal("4|10", cli.sql("rebatch.db", "SELECT count(*), sum(count) FROM stock"))
   end)
 
+  it("prints a record once, however many of its items were skipped", function()
+    support.write("job.lua", (support.read "job.lua":gsub('skip = { on = { "parse" }', [[
+      processor = { rebatch.processors.expand(function(row, emit) emit(row.name); emit(row.count) end),
+        function() error "bad" end },
+      skip = { on = { "lua" }]])))
+    support.write("a.csv", "name,count\nbolt,1\nbolt,1\n")
+    cli.expect(0, "run", "job.lua", "glob=a.csv")
+    local result = cli.expect(0, "rejects", "1", "--raw")
+    assert.equal(support.read "a.csv", result.out)
+    cli.has(result.err, "may be written already")
+  end)
+
   it("prints them in their file's encoding", function()
     support.write("job.lua", (support.read "job.lua":gsub("path = path,", '%0 encoding = "cp1252",')))
     support.write("a.csv", "name,count\nCr\xE8me,many\n")

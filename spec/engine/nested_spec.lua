@@ -70,7 +70,7 @@ databases.each("a nested job", function(world)
     end
     assert.equal("lua", jobs.failure(world.repo:run(job "1")).kind)
     assert.equal("lua", jobs.failure(world.repo:run(job "5")).kind)
-    assert.matches("other identifying parameters", jobs.failure(world.repo:run(job "99")).message)
+    assert.matches("other identifying parameters .it ran with tag=5", jobs.failure(world.repo:run(job "99")).message)
     assert.matches("now nests other", jobs.failure(world.repo:run(job("5", "other"))).message)
     assert.same({ 1, 2, 3 }, jobs.seen(world))
   end)
@@ -198,6 +198,38 @@ describe("a nested job", function()
       assert(repo:run(job, {}, { next = true }))
     end
     assert.same({ "a.csv", "b.csv" }, loaded)
+  end)
+
+  it("may not share an output file with that of another part or branch", function()
+    local repo <close> = assert(rebatch.open ":memory:")
+    local function writing(path)
+      return jobs.copy({ writer = rebatch.writers.lines { path = path } }, { params = WITH_TAG.params })
+    end
+    local function in_parts(child)
+      return parent_of(child, { partition = function() return { "a", "b" } end,
+        params = function(ctx) return { tag = ctx.partition } end })
+    end
+    assert.matches("would both write same", jobs.failure(repo:run(in_parts(writing "same"))).message)
+    local function branch(name)
+      return { { name = name, job = writing(rebatch.param "tag"), params = { tag = "x" } } }
+    end
+    assert.matches("another branch writes x", jobs.failure(repo:run(rebatch.job { name = "split",
+      steps = { { name = "both", split = { branch "one", branch "two" } } } })).message)
+    assert.equal("", cli.files())
+    assert(repo:run(in_parts(writing(rebatch.param "tag"))))
+    assert.is_true(support.exists "a" and support.exists "b")
+  end)
+
+  it("shares a rate among its parts, and has its rejects pointed to", function()
+    support.write("job.lua", [[local rebatch = require "rebatch"
+      return rebatch.job { name = "child", steps = { { name = "s", skip = { on = { "lua" } }, writer = print,
+        reader = rebatch.readers.list { 1 },
+        processor = function(_, ctx) error(rebatch.attempt(ctx).workers .. " workers") end } } }]])
+    support.write("parent.lua", [[return require("rebatch").job { name = "parent", steps = {
+      { name = "nest", job = "job.lua", workers = 2, partition = function() return { 1, 2 } end } } }]])
+    cli.expect(0, "run", "parent.lua")
+    cli.has(cli.expect(0, "rejects", "1").err, "child has 1 reject", "`rebatch rejects 2`", "`rebatch rejects 3`")
+    cli.has(cli.expect(0, "rejects", "2").out, "2 workers")
   end)
 
   it("takes no transition when a part cannot launch it", function()

@@ -50,6 +50,45 @@ local function headings_of(reject)
   return ((reject.header or ""):gsub("^\n*", ""):gsub("^sep=.\n", ""))
 end
 
+---Several items that a processor made of one record may each be a reject.
+---@param rejects rebatch.Reject[]
+---@param execution rebatch.Execution
+---@return rebatch.Reject[]
+local function one_for_each_record(rejects, execution)
+  local kept, seen, has_added = {}, {}, false
+  for _, reject in ipairs(rejects) do
+    local totals = execution.totals[reject.step] or execution.totals[reject.step:match "^[^:]*"] or {}
+    local is_one_of_several = reject.raw and reject.phase ~= "read" and (totals.added or 0) > 0
+    local record = is_one_of_several and core.encode_item { reject.step, reject.file, reject.line, reject.raw }
+    kept[#kept + 1] = not seen[record] and reject or nil
+    if record then
+      seen[record], has_added = true, true
+    end
+  end
+  if has_added then
+    output.warn("the step makes several items of a record, so each record is printed once, and its other items may"
+      .. " be written already; --json has the items that are not")
+  end
+  return kept
+end
+
+---@param execution rebatch.Execution
+local function point_to_nested(execution)
+  for _, step in ipairs(execution.steps) do
+    local nested, skips = step.nested, 0
+    for _, totals in pairs(nested and nested.totals or {}) do
+      skips = skips + totals.read_skips + totals.process_skips + totals.write_skips
+    end
+    if nested and skips > 0 then
+      output.warn(("the nested job %s has %s of its own; see `rebatch rejects %d`")
+        :format(text.printable(nested.job), text.plural(skips, "reject"), nested.id))
+    end
+    if nested then
+      point_to_nested(nested)
+    end
+  end
+end
+
 ---@param rejects rebatch.Reject[]
 local function print_raw(rejects)
   local records, first, header = {}, nil, ""
@@ -96,6 +135,7 @@ return {
         rejects[#rejects + 1] = reject
       end
     end
+    local execution = assert(repo:execution(args.id))
     if args.json then
       output.json(rejects)
     elseif args.csv then
@@ -104,9 +144,10 @@ return {
       output.say(#all == 0 and "no rejects" or ("none of the %s matches; leave out --step and --file to see"
         .. " their steps and files"):format(text.plural(#all, "reject")))
     elseif args.raw then
-      print_raw(rejects)
+      print_raw(one_for_each_record(rejects, execution))
     else
       print_table(rejects)
     end
+    point_to_nested(execution)
   end,
 }

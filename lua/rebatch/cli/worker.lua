@@ -27,6 +27,7 @@ return {
     end
     local job = arguments.job(args.job_file)
     local repo <close> = arguments.repository(args)
+    output.advise_on(args.repo or os.getenv "REBATCH_REPO") -- the manager's --repo comes that way
     assert(repo:work(job, args.execution, args.step, args.part or args.index, {
       accept_changed_input = args.accept_changed_input, strict = args.strict, peers = args.peers,
       log = args.log == "json" and output.log or nil,

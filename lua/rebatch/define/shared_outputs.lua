@@ -4,6 +4,7 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
 
 local shared_outputs = {}
@@ -16,13 +17,53 @@ local shared_outputs = {}
 ---@field real string
 ---@field writes boolean
 
+---@param steps rebatch.StepDefinition[]
+---@param visit fun(step: rebatch.StepDefinition)
+local function each_step(steps, visit)
+  for _, step in ipairs(steps) do
+    visit(step)
+    for _, branch in ipairs(step.branches) do
+      each_step(branch, visit)
+    end
+  end
+end
+
+-- Of a job that has not started, only the parameters are known.
+local UNSTARTED = {
+  __index = function(_, name) return type(name) == "string" and error(name .. " is unknown") or nil end,
+}
+
+---@param step rebatch.StepDefinition One that nests a job.
+---@param ctx rebatch.Context
+---@param known table<any, rebatch.Definition> By job or path, so that each is loaded once.
+---@return rebatch.Definition
+---@return rebatch.Context
+local function foresee_nested(step, ctx, known)
+  local job_module, job, given = require "rebatch.define.job", component.resolve(step.source.job, ctx), {}
+  known[job] = known[job] or job_module.definition(type(job) == "string" and job_module.load(job) or job)
+  for name, source in pairs(component.resolve(step.source.params, ctx) or {}) do
+    given[name] = component.resolve(source, ctx)
+  end
+  return known[job], setmetatable({ params = assert(params.resolve(known[job].declared, given)).all }, UNSTARTED)
+end
+
 ---A path that cannot be worked out before its step has started is given the benefit of the doubt.
 ---@param uses rebatch.FileUse[]
 ---@param owner string|integer
 ---@param step rebatch.StepDefinition
 ---@param ctx rebatch.Context? Without it, only the constant outputs are known.
 ---@param writes boolean
-local function add_uses(uses, owner, step, ctx, writes)
+---@param nesting { known: table, within: table<string, boolean?> } The jobs that were met, and those round the step.
+local function add_uses(uses, owner, step, ctx, writes, nesting)
+  if step.nests_job and ctx then
+    local is_known, nested, nested_ctx = pcall(foresee_nested, step, ctx, nesting.known)
+    if is_known and not nesting.within[nested.name] then
+      nesting.within[nested.name] = true
+      each_step(nested.steps, function(inner) add_uses(uses, owner, inner, nested_ctx, writes, nesting) end)
+      nesting.within[nested.name] = nil
+    end
+    return
+  end
   local ok, options = pcall(protocol.call, step.source[writes and "writer" or "reader"],
     writes and "outputs" or "inputs", ctx)
   for _, option in ipairs(ok and options or {}) do
@@ -130,11 +171,11 @@ end
 ---@param parts table What the step's `partition` returned.
 ---@param ctx rebatch.Context The manager's.
 function shared_outputs.check_parts(step, parts, ctx)
-  local uses, names = {}, check.sorted_keys(parts)
+  local uses, names, nesting = {}, check.sorted_keys(parts), { known = {}, within = {} }
   check_replaced_rows(step, parts, names, ctx)
   for _, writes in ipairs { true, false } do
     for _, name in ipairs((writes or uses[1]) and names or {}) do
-      add_uses(uses, name, step, context_with(ctx, { partition = parts[name] }), writes)
+      add_uses(uses, name, step, context_with(ctx, { partition = parts[name] }), writes, nesting)
     end
   end
   local writer, other = find_clash(uses)
@@ -148,25 +189,14 @@ function shared_outputs.check_parts(step, parts, ctx)
   end
 end
 
----@param steps rebatch.StepDefinition[]
----@param visit fun(step: rebatch.StepDefinition)
-local function each_step(steps, visit)
-  for _, step in ipairs(steps) do
-    visit(step)
-    for _, branch in ipairs(step.branches) do
-      each_step(branch, visit)
-    end
-  end
-end
-
 ---@param split rebatch.StepDefinition
 ---@param ctx rebatch.Context?
 local function compare_branches(split, ctx)
-  local uses = {}
+  local uses, nesting = {}, { known = {}, within = {} }
   for _, writes in ipairs { true, false } do
     for index, branch in ipairs((writes or ctx and uses[1]) and split.branches or {}) do
       each_step(branch, function(step)
-        add_uses(uses, index, step, ctx and context_with(ctx, { step = step.name }), writes)
+        add_uses(uses, index, step, ctx and context_with(ctx, { step = step.name }), writes, nesting)
       end)
     end
   end

@@ -123,7 +123,7 @@ function events.conclude(scope, event)
       component.merge(step, history.totals(scope.session.store.db, scope.ctx.instance_id)[scope.name])
     end
     local code = protocol.raise_failure(choose(step, scope.ctx))
-    check.value(scope.step.where, "the result of exit_code", code, "name?")
+    check.value(scope.step.where, "the result of exit_code", code or nil, "name?")
     scope.ctx.exit_code = code or scope.ctx.exit_code
   end
 end

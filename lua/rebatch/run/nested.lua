@@ -10,8 +10,9 @@ local job_module = require "rebatch.define.job"
 local nested_job = require "rebatch.define.nested_job"
 local run = require "rebatch.run"
 local Session = require "rebatch.run.session"
+local text = require "rebatch.text"
 
-local INHERITED = { "accept_changed_input", "dry_run", "limit", "workers", "launcher", "sbatch", "log" }
+local INHERITED = { "accept_changed_input", "dry_run", "limit", "workers", "launcher", "sbatch", "log", "peers" }
 
 ---A worker has no session for the jobs further out, but the repository knows them.
 ---@param scope rebatch.Scope
@@ -99,9 +100,10 @@ end
 ---@param last rebatch.Execution
 local function check_same_work(session, last)
   local db, definition = session.store.db, session.definition
-  local _, changed = identity.restart_params(db, last, definition.declared, session.params.stored)
+  local ran_with, changed = identity.restart_params(db, last, definition.declared, session.params.stored)
   local cause = definition.name ~= last.job and "nests " .. definition.name
-    or changed and may_have_worked(db, last) and "gives it other identifying parameters"
+    or changed and may_have_worked(db, last) and ("gives it other identifying parameters (it ran with %s)")
+      :format(next(ran_with) and text.params(ran_with) or "none")
   if cause then
     check.fail(session.parent.step.where, "execution %d of %s is unfinished, but the step now %s; put the step back as"
       .. " it was, or `rebatch abandon %d`", last.id, last.job, cause, session.parent.execution_id)

@@ -81,7 +81,8 @@ local function worker_command(scope, peers)
   words[#words + 1] = session.options.accept_changed_input and "--accept-changed-input" or nil
   words[#words + 1] = session.options.strict and "--strict" or nil
   words[#words + 1] = session.options.log and "--log=json" or nil
-  words[#words + 1] = scope.step.kind == "partition" and "--peers=" .. peers or nil
+  -- A nested job may itself be one of several parts.
+  words[#words + 1] = "--peers=" .. (scope.step.kind == "partition" and peers or 1) * (session.options.peers or 1)
   return table.move(words, 1, #words, #command + 1, command)
 end
 
