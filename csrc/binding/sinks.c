@@ -89,6 +89,7 @@ static void read_column(lua_State *L, rb_insert_column *column, rb_target *targe
       .digits = (int)rb_field_integer(L, -1, "digits"),
       .is_nullable = rb_field_flag(L, -1, "is_nullable"),
       .is_declared = rb_field_flag(L, -1, "is_declared"),
+      .is_reshaped = rb_field_flag(L, -1, "is_reshaped"),
       .witness_of = (size_t)rb_field_integer(L, -1, "witness_of"),
       .takes_null = rb_field_flag(L, -1, "takes_null")};
 }

@@ -300,6 +300,7 @@ void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   if (rb_field_flag(L, -1, "processor_flushes")) scope->stage.flush = flush;
   scope->processing = (unsigned)rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
   scope->finishes = rb_field_flag(L, -1, "processor_finishes");
+  scope->stage.merges = scope->finishes;
   scope->has_rules = rb_field_flag(L, -1, "has_rules");
   scope->has_fields = lua_getfield(L, -1, "fields") == LUA_TTABLE;
   lua_rawseti(L, RB_SLOTS, RB_FIELDS);

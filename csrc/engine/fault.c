@@ -124,17 +124,25 @@ bool rb_skip_item(rb_attempt *attempt, rb_chunk *chunk, size_t index, rb_error *
   return skip(attempt, chunk, RB_WRITING, &chunk->batch.items[index], failure);
 }
 
+static bool check_share(const rb_step *step, int64_t skipped, int64_t all, const char *what,
+                        rb_error *error) {
+  return !skipped || !step->skips || (double)skipped / (double)all <= step->skip_ratio ||
+         rb_fail_fatal(error, "skip_limit",
+                       "%" PRId64 " of %" PRId64 " %s were skipped, which is more than the "
+                       "skip ratio of %g allows; see the rejects, and then raise the ratio or "
+                       "abandon this instance",
+                       skipped, all, what, step->skip_ratio);
+}
+
 /* A share of anything less than the whole input would depend on where the chunks end. */
 bool rb_check_skip_ratio(const rb_attempt *attempt, rb_error *error) {
   const rb_counts *counts = &attempt->checkpoint.counts;
   int64_t skipped = rb_count_skips(counts);
   int64_t items = counts->written + counts->filtered + skipped;
   int64_t all = items > rb_records_taken(counts) ? items : rb_records_taken(counts);
-  return !skipped || !attempt->step->skips ||
-         (double)skipped / (double)all <= attempt->step->skip_ratio ||
-         rb_fail_fatal(error, "skip_limit",
-                       "%" PRId64 " of %" PRId64 " records were skipped, which is more than the "
-                       "skip ratio of %g allows; see the rejects, and then raise the ratio or "
-                       "abandon this instance",
-                       skipped, all, attempt->step->skip_ratio);
+  int64_t skipped_items = skipped - counts->read_skips;
+  return check_share(attempt->step, skipped, all, "records", error) &&
+         (!attempt->traits.stage->merges ||
+          check_share(attempt->step, skipped_items, counts->written + skipped_items,
+                      "grouped items", error));
 }

@@ -34,6 +34,7 @@ typedef struct rb_stage {
   void (*flush)(struct rb_stage *stage, rb_batch *batch);
   /* Roughly how much memory the batch's items take outside its arena. */
   size_t (*bytes_held)(struct rb_stage *stage);
+  bool merges;         /* an item may stand for many records, the rest of which count as filtered */
   rb_referee *referee; /* the engine's, while a chunk fills */
 } rb_stage;
 

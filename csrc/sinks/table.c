@@ -89,10 +89,11 @@ static bool refuse(const rb_table_sink *table, size_t column, const rb_value *va
   const char *name = table->insert.columns[column].name;
   static const char *const types[] = {RB_COLUMN_TYPE_NAMES};
   if (value->type >= RB_NESTED) {
-    return rb_fail(error, "constraint",
-                   "the field \"%s\" is %s, which the table %s cannot hold; make text of it in the "
-                   "processor, or read JSON with exact = true",
-                   name, rb_misfit(value), table->insert.table);
+    return rb_fail(
+        error, "constraint",
+        "the field \"%s\" is %s, which the table %s cannot hold; make text of it in the "
+        "processor, as rebatch.json.encode does, or give the file's JSON reader exact = true",
+        name, rb_misfit(value), table->insert.table);
   }
   rb_fail(error, "constraint", "the column \"%s\" of %s would change ", name, table->insert.table);
   rb_append_shown(&error->message, value);
@@ -225,6 +226,9 @@ static rb_table_doubt doubt_about_nil(const rb_table_sink *table, const rb_row *
   if (described->is_key && !takes_default && target->is_nullable) return RB_NIL_KEY;
   if (cell->type == RB_BLANK && row->schema->is_stored && takes_default && target->is_nullable)
     return RB_NULL_TAKES_DEFAULT;
+  if (cell->type == RB_BLANK && target->is_reshaped && table->insert.upsert &&
+      !described->always_replaced)
+    return RB_CLEARED;
   bool is_readers = row->schema->read_width ? table->positions[column] < row->schema->read_width
                                             : target->is_declared;
   bool clears = table->insert.upsert && described->always_replaced && !described->is_key;
@@ -249,7 +253,7 @@ static bool finds_doubt(rb_table_sink *table, const rb_row *row, rb_table_findin
     const rb_value *cell = position < schema->width ? &row->cells[position] : &absent;
     rb_target *target = &table->targets[column];
     target->has_met[meeting_with(cell)] = true;
-    if (!rb_is_nothing(cell) && !rb_has_digits(cell)) continue;
+    if (!rb_is_nothing(cell) && !rb_has_digits(cell) && target->holds != RB_COLUMN_DATE) continue;
     rb_table_doubt doubt = rb_is_nothing(cell) ? doubt_about_nil(table, row, column, cell)
                            : !target->is_guessed && rb_target_rounds(target, cell)
                                ? RB_ROUNDED

@@ -18,6 +18,8 @@ typedef struct rb_target {
   int digits; /* how many it keeps of one, as a float; 0 if it keeps all */
   bool is_nullable;
   bool is_declared; /* the reader's schema has it */
+  bool is_reshaped; /* the items are not the reader's records, so a blank may be the record's alone
+                     */
   bool takes_null;  /* a nil is NULL, not the default */
   /* A column of a work table may tell of another, whose number from 1 this is. It gets 1 for a
    * value there, 0 for a nil, and nothing where an upsert would keep the old value. */

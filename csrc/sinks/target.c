@@ -9,7 +9,18 @@ static bool is_plain_integer(const rb_value *decimal) {
   return !rb_decimal_places(decimal) && rb_decimal_to_number(decimal).type == RB_INTEGER;
 }
 
+static bool has_time_of_day(const rb_value *value) {
+  const char *colon = value->type == RB_TEXT ? memchr(value->bytes, ':', value->length) : NULL;
+  if (!colon || colon - value->bytes < 2) return false;
+  const char *end = value->bytes + value->length;
+  const char *at = colon - 2;
+  while (at < end && *at && strchr(" T0:.", *at)) at++;
+  return at < end && *at >= '1' && *at <= '9';
+}
+
 bool rb_target_rounds(const rb_target *target, const rb_value *value) {
+  if (target->holds == RB_COLUMN_DATE && has_time_of_day(value))
+    return !target->is_text && !target->keeps_misfits;
   if (!rb_has_digits(value)) return false;
   rb_value trimmed = rb_decimal_trim(value);
   if (target->places >= 0) return rb_decimal_places(&trimmed) > (size_t)target->places;

@@ -61,6 +61,8 @@ steps.each("a step", function(world)
       steps.failed(run(concurrent { process = function() end }), "lua", "returned no value")
       steps.failed(run(concurrent { process = coroutine.yield }), "lua", "yield")
       steps.failed(run(expand(function(_, emit) emit(nil) end)), "lua", "needs an item")
+      steps.failed(run(expand(function(n, emit) emit({ n }, { n }) end)), "lua", "takes one item")
+      steps.failed(run(expand(function(n) return { n, n } end)), "lua", "returned a table")
     end)
 
     it("works with `fields`", function()
@@ -123,6 +125,28 @@ steps.each("a step", function(world)
     it("doubts an item with no key", function()
       steps.warned(world.run(collecting { reader = steps.csv "id\n1\n", processor = group { by = "ID" } }),
         "no key", "line 2")
+    end)
+
+    it("doubts keys that would join or part the wrong items", function()
+      local function run(by, ...)
+        return world.run(collecting { chunk = 1, reader = readers.list { ... }, processor = group { by = by } })
+      end
+      steps.warned(run("a", { a = "" }), "no key")
+      steps.warned(run({ "a" }, { a = rebatch.null }), "no key")
+      steps.warned(run({ "a", "bb" }, { a = 1, b = 1 }, { a = 1, b = 2 }), 'no item has the field "bb"')
+      steps.clean(run({ "a", "b" }, { a = 1 }, { a = 1, b = 2 }, { a = 2 }))
+      steps.warned(run("a", { a = "02" }, { a = 2 }), "only in its type")
+      steps.warned(run({ "a" }, { a = rebatch.decimal "2.0" }, { a = 2 }), "only in its type")
+      steps.failed(run(function(row) return row.a, row.b end, { a = 1, b = 2 }), "lua", "two values")
+    end)
+
+    it("holds the skipped groups to skip.ratio", function()
+      local function run(bad)
+        return world.run(collecting { reader = jobs.numbers(100), skip = { on = { "lua" }, ratio = 0.1 }, processor = {
+          group { by = function(n) return (n - 1) // 10 end }, function(found) return assert(found.key >= bad) end } })
+      end
+      steps.clean(run(1))
+      steps.failed(run(2), "skip_limit", "2 of 10 grouped items")
     end)
 
     it("loses no held record to an edit of the job", function()
@@ -235,6 +259,27 @@ steps.each("a step", function(world)
     steps.failed(run '{"l":{"a":1}}\n', "route", "expected a list")
   end)
 
+  it("with writers.each doubts a table that it gets twice, and refuses another field on a restart", function()
+    local shared = {}
+    steps.warned(world.run { reader = jobs.numbers(2), processor = function() return { l = { shared } } end,
+      writer = writers.each("l", function() end) }, "given twice")
+    local function step(field)
+      return { chunk = 1, reader = readers.list { { l = { 1 }, m = { 2 } }, { l = { 3 }, m = { 4 } } },
+        writer = writers.each(field, collecting({}).writer) }
+    end
+    world.run(stop_after_a_chunk(step "l"))
+    steps.failed(world.again(step "m"), "target_behind", 'took the field "l"')
+    steps.clean(world.again(step "l"))
+    assert.same({ 1, 3 }, written)
+  end)
+
+  it("with readers.pages doubts a cursor that may lead nowhere", function()
+    for cursor, words in pairs { [""] = "an empty cursor", same = "its own cursor" } do
+      steps.failed(world.run(collecting { reader = readers.pages(function() return { 1 }, cursor end) },
+        { strict = true }), "doubt", words)
+    end
+  end)
+
   it("with expect_rows refuses an item that changes another number of rows", function()
     world.fresh "id BIGINT, n BIGINT"
     world.sql "INSERT INTO t VALUES (1, 0), (3, 0), (3, 0), (4, 4)"
@@ -255,6 +300,9 @@ describe("a definition is refused", function()
   local shared, list = group { by = "id" }, jobs.numbers(1)
   for words, define in pairs {
     ["processor[2]"] = function() job { steps.pass, 7 } end,
+    ["the processor is a table with nil at position 2"] = function() job { steps.pass, nil, steps.pass } end,
+    ["list of processors is empty"] = function() job {} end,
+    ["not a table with nil at position 1"] = function() readers.chain { nil, list } end,
     ["processor twice"] = function() job { shared, shared } end,
     ['remove "fields"'] = function() job({ steps.pass, shared }, { "id" }) end,
     ["holds items back"] = function() job(rebatch.wrap(concurrent { process = steps.pass }), { "id" }) end,

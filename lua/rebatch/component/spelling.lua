@@ -50,7 +50,7 @@ function spelling.check_rows(where, names, rows, ctx)
     return
   end
   local present = {}
-  for _, column in ipairs(protocol.attempt(ctx):schema()) do
+  for _, column in ipairs(protocol.attempt(ctx):schema(rows)) do
     present[column.name] = true
   end
   for name, seen in pairs(rows:survey(names)) do

@@ -18,9 +18,9 @@ local TYPES = {
 }
 local HOLDS = {
   text = "string", int8 = "integer", float4 = "number", float8 = "number", bool = "boolean", numeric = "decimal",
-  timestamp = "timestamp", timestamptz = "timestamp", bytea = "blob", json = "json", jsonb = "json",
+  timestamp = "timestamp", timestamptz = "timestamp", bytea = "blob", date = "date", json = "json", jsonb = "json",
 }
-local TAKES = { int2 = "integer", int4 = "integer", float4 = "decimal", money = "decimal", date = "date" }
+local TAKES = { int2 = "integer", int4 = "integer", float4 = "decimal", money = "decimal" }
 local FLOAT_DIGITS = { float4 = 6, float8 = 15 }
 
 -- A view passes on its table's defaults. A domain is looked through once.

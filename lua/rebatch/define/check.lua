@@ -92,10 +92,30 @@ function check.is_list(value)
 end
 
 ---@param value any
+---@return integer? # The first position that has nil, if it is a list but for that.
+function check.gap_in(value)
+  if type(value) ~= "table" or check.is_list(value) then
+    return nil
+  end
+  for key in pairs(value) do
+    if math.type(key) ~= "integer" or key < 1 then
+      return nil
+    end
+  end
+  local position = 1
+  while value[position] ~= nil do
+    position = position + 1
+  end
+  return position
+end
+
+---@param value any
 ---@return string
 function check.show(value)
   if type(value) == "string" then
     return ('"%s"'):format(value)
+  elseif check.gap_in(value) then
+    return ("a table with nil at position %d"):format(check.gap_in(value))
   end
   local plain = value == nil or type(value) == "number" or type(value) == "boolean" or core.is_decimal(value)
   return plain and tostring(value) or "a " .. type(value)

@@ -216,5 +216,9 @@ return function(where, processor)
     local chain = component.merge(component.new(Chain, nil, {}), { _links = {} })
     add_links(where .. ": processor", processor, chain, {})
     return chain
+  elseif type(processor) == "table" and not getmetatable(processor) and next(processor) == nil then
+    check.fail(where, "the list of processors is empty; put one in it, or leave it out")
+  elseif check.gap_in(processor) then
+    check.fail(where, "the processor is %s; check that name", check.show(processor))
   end
 end

@@ -4,11 +4,12 @@ local calling = require "rebatch.processors.calling"
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local errors = require "rebatch.errors"
+local group_keys = require "rebatch.processors.group_keys"
 local nesting = require "rebatch.processors.nesting"
 local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.GroupOptions
----@field by string|string[]|fun(item: any, ctx: rebatch.Context): any
+---@field by rebatch.GroupBy
 ---@field start? fun(item: any, ctx: rebatch.Context): any Makes a group, given its first item.
 ---@field add? fun(group: any, item: any, ctx: rebatch.Context): any Takes each item, the first too.
 ---@field limit? integer The most items in a group, without `add`.
@@ -42,6 +43,7 @@ function Group:open(state, ctx)
       .. " instance"):format(WHERE, difference), { fatal = true })
   end
   self._open, self._origins, self._is_ready = state.held, state.origins, true
+  self._unseen = state.held and state.unseen or nil
   attempt.is_reshaped = true
 end
 
@@ -51,7 +53,7 @@ function Group:update(state, ctx)
   if not self._origins and self._open and type(self._open.value) == "table" then
     self._origins = nesting.origins_within(self._open.value, protocol.attempt(ctx), {})
   end
-  state.held, state.origins = self._open, self._origins
+  state.held, state.origins, state.unseen = self._open, self._origins, self._unseen
 end
 
 ---What a chunk knows of its records ends with it, so each is told anew of those in the open group.
@@ -69,42 +71,9 @@ end
 ---@param ctx rebatch.Context
 ---@return any
 function Group:_key_of(item, ctx)
-  local by = self._options.by
-  local key
-  if type(by) == "table" then
-    key = {}
-    for index, field in ipairs(by) do
-      key[index] = item[field]
-    end
-  elseif type(by) == "string" then
-    key = item[by]
-  else
-    key = component.raise_failure(by(item, ctx))
-  end
-  if key == nil or type(by) == "table" and next(key) == nil then
-    local source = ctx.source
-    protocol.attempt(ctx):doubt("group", ("%s: an item has no key%s, and is grouped with its neighbours that have"
-      .. " none; check `by`, or make it a function that gives such items a key")
-      :format(WHERE, source and source.line and (", %s line %d"):format(source.path, source.line) or ""))
-  end
+  local key = group_keys.of(item, self._options.by, ctx)
+  self._unseen = group_keys.unseen(self._options.by, key, self._unseen)
   return key
-end
-
----@param one any
----@param other any
----@return boolean
-local function is_same_key(one, other)
-  if type(one) ~= "table" or type(other) ~= "table" then
-    return one == other
-  end
-  for _, key in ipairs { one, other } do
-    for name in pairs(key) do
-      if not is_same_key(one[name], other[name]) then
-        return false
-      end
-    end
-  end
-  return true
 end
 
 ---@param item any
@@ -179,7 +148,7 @@ function Group:transform(item, emit, ctx)
   local attempt, open = protocol.attempt(ctx), self._open
   self:_recall_origins(attempt)
   local key, origin = self:_key_of(item, ctx), attempt:origin()
-  local group = open and is_same_key(open.key, key) and open or self:_begin(item, key, origin, ctx)
+  local group = open and group_keys.continues(open.key, key, ctx) and open or self:_begin(item, key, origin, ctx)
   self:_add(group, item, origin, ctx)
   if open and group ~= open then
     give(open, emit, attempt)
@@ -192,6 +161,7 @@ end
 function Group:finish(emit, ctx)
   self:_recall_origins(protocol.attempt(ctx))
   if self._open then
+    group_keys.doubt_unseen(self._unseen, ctx)
     give(self._open, emit, protocol.attempt(ctx))
   end
   self._open = nil

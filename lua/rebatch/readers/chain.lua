@@ -79,12 +79,15 @@ function Chain:inputs(ctx)
   return inputs
 end
 
----The columns of all the readers. One that they describe in different ways has no type.
+---The columns of all the readers. One that they describe in different ways has no type, and nor has any if a reader
+---does not say what it gives.
 ---@return rebatch.Column[]
 function Chain:schema()
-  local columns, place_of, counts = {}, {}, {}
+  local columns, place_of, counts, is_known = {}, {}, {}, true
   for _, reader in ipairs(self._readers) do
-    for _, column in ipairs(protocol.call(reader, "schema") or {}) do
+    local schema = protocol.call(reader, "schema") or {}
+    is_known = is_known and #schema > 0
+    for _, column in ipairs(schema) do
       local place = place_of[column.name] or #columns + 1
       local known = columns[place] or column
       for _, trait in ipairs { "type", "precision", "scale", "zoned", "verbatim" } do
@@ -95,7 +98,8 @@ function Chain:schema()
     end
   end
   for place, column in ipairs(columns) do
-    columns[place] = component.merge({}, column, { partial = counts[place] < #self._readers or nil })
+    columns[place] = component.merge({}, is_known and column or { name = column.name },
+      { partial = counts[place] < #self._readers or nil })
   end
   return columns
 end

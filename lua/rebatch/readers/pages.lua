@@ -38,7 +38,12 @@ local function fetch_page(self, ctx)
   self._next_cursor = freeze(cursor)
   if #page == 0 and self._next_cursor and self._next_cursor == self._cursor then
     refuse("an empty page gave its own cursor as the next; return nil as the cursor of the last page")
-  elseif #page < self._given and not protocol.attempt(ctx).accept_changed_input then
+  elseif cursor == "" or self._next_cursor and self._next_cursor == self._cursor then
+    protocol.attempt(ctx):doubt("pages", ("readers.pages: a page gave %s as the next, so the same items may be read"
+      .. " for ever; return nil as the cursor of the last page"):format(cursor == "" and "an empty cursor"
+      or "its own cursor"))
+  end
+  if #page < self._given and not protocol.attempt(ctx).accept_changed_input then
     errors.raise("input_changed", ("the page has %d items now, though %d of it are committed; to go on with the"
       .. " next page, use --accept-changed-input"):format(#page, self._given), { fatal = true })
   end

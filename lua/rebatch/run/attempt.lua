@@ -93,17 +93,20 @@ function Attempt:audit(action, reason)
 end
 
 ---The fields of the step's reader, as far as it has said.
+---A reshaped item's field may share no more than its name with the reader's, so that gives only the order.
 ---@param rows? rebatch.Rows If they are reshaped, the fields that none of them has are left out.
 ---@return rebatch.Column[]
 function Attempt:schema(rows)
   local schema = protocol.call(self.reader, "schema") or {}
-  if not (rows and self.is_reshaped) then
+  if not self.is_reshaped then
     return schema
+  elseif not rows then
+    return {}
   end
   local survey, kept = rows:survey(), {}
   for _, column in ipairs(schema) do
     local seen = survey[column.name] or {}
-    kept[#kept + 1] = (seen.present or seen.blank and not seen.absent) and column or nil
+    kept[#kept + 1] = (seen.present or seen.blank and not seen.absent) and { name = column.name, partial = true } or nil
   end
   return kept
 end

@@ -1,16 +1,49 @@
 -- Writes the list that each item holds.
 
+local calling = require "rebatch.processors.calling"
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local composite = require "rebatch.writers.composite"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local predecessor = require "rebatch.writers.predecessor"
 local protocol = require "rebatch.component.protocol"
 
 local WHERE = "writers.each"
 
 local Each = composite.class(WHERE)
 Each._shares_out = true
+
+---The reader's schema describes the items, and not the elements of their lists.
+---@param method function Its last argument is the `ctx`.
+---@return function
+local function reshaping(method)
+  return function(...)
+    local attempt = protocol.attempt((select(-1, ...)))
+    local was_reshaped = attempt.is_reshaped
+    local _ <close> = setmetatable({}, { __close = function() attempt.is_reshaped = was_reshaped end })
+    attempt.is_reshaped = true
+    return method(...)
+  end
+end
+
+local open_inner = reshaping(Each.open)
+Each.finish, Each.close = reshaping(Each.finish), reshaping(Each.close)
+
+local write_inner = reshaping(function(writer, elements, ctx)
+  protocol.attempt(ctx):write("each", writer, elements, ctx)
+end)
+
+---@param state table
+---@param ctx rebatch.Context
+function Each:open(state, ctx)
+  local before, field = state.each_field, type(self._field) == "string" and self._field or nil
+  if before and field and before ~= field and protocol.attempt(ctx).written > 0 then
+    predecessor.check_accepted(('%s took the field "%s" then, and takes "%s" now'):format(WHERE, before, field), ctx)
+  end
+  state.each_field = field
+  open_inner(self, state, ctx)
+end
 
 ---@param item any
 ---@param ctx rebatch.Context
@@ -35,16 +68,18 @@ end
 ---@param items any[]
 ---@param ctx rebatch.Context
 function Each:write(items, ctx)
-  local attempt, elements = protocol.attempt(ctx), {}
+  local attempt, elements, seen = protocol.attempt(ctx), {}, {}
   for _, item in ipairs(items) do
-    local list = self:_list_in(item, ctx)
-    table.move(list, 1, #list, #elements + 1, elements)
+    for _, element in ipairs(self:_list_in(item, ctx)) do
+      elements[#elements + 1] = element
+      if type(element) == "table" then
+        calling.doubt_repeat(attempt, element, seen[element], attempt.origins[item] or {})
+        seen[element] = element
+      end
+    end
   end
   if #elements > 0 then
-    local was_reshaped = attempt.is_reshaped
-    local _ <close> = setmetatable({}, { __close = function() attempt.is_reshaped = was_reshaped end })
-    attempt.is_reshaped = true
-    attempt:write("each", self._children[1], elements, ctx)
+    write_inner(self._children[1], elements, ctx)
   end
 end
 

@@ -99,7 +99,7 @@ end
 ---@param rows? rebatch.Rows
 ---@param ctx rebatch.Context
 function Xml:_inspect(rows, ctx)
-  self._names = self._options.columns or rows and fields_of(rows, protocol.attempt(ctx):schema())
+  self._names = self._options.columns or rows and fields_of(rows, protocol.attempt(ctx):schema(rows))
 end
 
 ---@param rows rebatch.Rows

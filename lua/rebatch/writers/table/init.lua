@@ -29,8 +29,8 @@ local DOUBTS = {
   rounded = 'the column "%s" of %s%s rounds %s; round it first, or give the column a type that holds it',
   nil_key = 'the key "%s" of %s has no value%s, so the row gets an id that a later one may replace, or matches'
     .. " none; filter such items out, or give the column a default",
-  cleared = 'an upsert clears the column "%s" of %s%s, only because an earlier item had that field; list the'
-    .. " `columns` to replace",
+  cleared = 'an upsert clears the column "%s" of %s%s, only because an earlier item or the record had that field;'
+    .. " list the `columns` to replace",
 }
 
 ---The table that takes the rows, which for a staged writer is its work table.
@@ -118,6 +118,7 @@ function Table:open(state, ctx)
   local attempt, options = protocol.attempt(ctx), self._options
   self._name = self:_resolve_name(ctx)
   self._state, self._sink, self._new_table, self._has_altered = state, nil, nil, false
+  self._is_reshaped = attempt.is_reshaped -- `publish` does not come by way of writers.each
   local before = state.made_by or {}
   local difference = attempt:claim(state, { kind = WHERE, name = self._name, key = options.key })
   self:_open_work(state, ctx)
@@ -135,9 +136,9 @@ function Table:_ensure_table(rows, ctx)
     self._has_altered = true
   elseif #target.columns == 0 and options.create then
     -- The whole first chunk decides, even if it must be written again item by item.
+    local schema = (rows or not self._is_reshaped) and protocol.attempt(ctx):schema(rows) or {}
     local columns = self._new_table
-      or types.columns(options.columns, protocol.attempt(ctx):schema(not options.columns and rows or nil),
-        rows and rows:survey(options.columns) or {})
+      or types.columns(options.columns, schema, rows and rows:survey(options.columns) or {})
     if #columns > 0 then
       self._new_table, self._has_altered = columns, true
       target:create(columns, options.key)
@@ -156,10 +157,14 @@ local function fields_of_first(rows)
   return check.sorted_keys(fields)
 end
 
+---@param rows rebatch.Rows
 ---@param ctx rebatch.Context
-function Table:_make_sink(ctx)
+function Table:_make_sink(rows, ctx)
   local options = self._options
-  local made = plan.make(self._target, options, protocol.attempt(ctx):schema(), self._first)
+  local made = plan.make(self._target, options, protocol.attempt(ctx):schema(rows), self._first)
+  for _, column in ipairs(made) do
+    column.is_reshaped = self._is_reshaped
+  end
   if self._work then
     self._work:extend(self._target, made)
   end
@@ -195,7 +200,7 @@ function Table:_begin(rows, ctx)
       self:_refuse_field(field, "")
     end
   end
-  self:_make_sink(ctx)
+  self:_make_sink(rows, ctx)
 end
 
 ---@param field any
@@ -215,14 +220,14 @@ function Table:_meet_new_field(found, rows, ctx)
     target:look() -- another part may have been quicker
     if not plan.finder(target.columns)(name) then
       self._has_altered = true
-      local column = types.columns({ name }, attempt:schema(), rows:survey())[1]
+      local column = types.columns({ name }, attempt:schema(rows), rows:survey())[1]
       target:add(column, not self._work and attempt or nil)
       if self._work then
         self._work.state.added[column.name] = column
       end
     end
     if plan.finder(target.columns)(name) then
-      return self:_make_sink(ctx)
+      return self:_make_sink(rows, ctx)
     end
   end
   if choice then
@@ -253,7 +258,7 @@ function Table:sink(rows, ctx)
   end
   if self._work and self._work:meet(self._target, self._sink) then
     self._has_altered = true
-    self:_make_sink(ctx)
+    self:_make_sink(rows, ctx)
     return self:sink(rows, ctx)
   end
   -- Whether each item that the step has written is a row of its own here.
