@@ -55,17 +55,17 @@ end
 ---@param execution rebatch.Execution
 ---@return rebatch.Reject[]
 local function one_for_each_record(rejects, execution)
-  local kept, seen, has_added = {}, {}, false
+  local kept, seen = {}, {}
   for _, reject in ipairs(rejects) do
     local totals = execution.totals[reject.step] or execution.totals[reject.step:match "^[^:]*"] or {}
     local is_one_of_several = reject.raw and reject.phase ~= "read" and (totals.added or 0) > 0
     local record = is_one_of_several and core.encode_item { reject.step, reject.file, reject.line, reject.raw }
     kept[#kept + 1] = not seen[record] and reject or nil
     if record then
-      seen[record], has_added = true, true
+      seen[record] = true
     end
   end
-  if has_added then
+  if #kept < #rejects then
     output.warn("the step makes several items of a record, so each record is printed once, and its other items may"
       .. " be written already; --json has the items that are not")
   end
