@@ -136,6 +136,13 @@ databases.each("rebatch load", function(world)
     cli.has(load(2, other, "--from", "log", "--cursor", "u"), "--key COLUMN")
   end)
 
+  it("takes a --key as the source's table spells it", function()
+    local other = world.another()
+    world.exec([[CREATE TABLE o ("Order No" BIGINT); INSERT INTO o VALUES (1), (2)]], other)
+    load(0, other, "--from", "o", "--key", "Order No")
+    assert.equal("order_no\n1\n2\n", exported "o")
+  end)
+
   it("keeps keys apart, and tells of those that are repeated or missing", function()
     write("t.csv", "id,n\n1.1,a\n1.10,b\n1.1,c\n,total\n")
     cli.has(load(1, "t.csv", "--key", "id"), "line 5", "--skip N")
@@ -256,6 +263,8 @@ describe("rebatch load", function()
     cli.sql("s.db", [[CREATE TABLE m (id INTEGER PRIMARY KEY, at DATETIME, b DATE);
       INSERT INTO m VALUES (1, '2026-01-01 10:00:00+02:00', NULL), (7, '2026-01-01', 'soon')]])
     cli.has(shell(1, "$rebatch load s.db --from m --into x.db"), 'the row whose "id" is 7')
+    cli.has(shell(0, "$rebatch load s.db --from m --into y.db --skip 1 && $rebatch rejects 1 --repo y.db"),
+      '"id" is 7', "--type b=string")
     shell(0, "$rebatch load s.db --from m --into x.db --type at=string --type b=string")
     assert.equal(cli.sql("s.db", "SELECT * FROM m"), cli.sql("x.db", "SELECT * FROM m"))
     shell(0, "$rebatch export s.db --table m --to m.csv --option exact=false")

@@ -3,6 +3,7 @@ local core = require "rebatch.core"
 local describe = require "rebatch.history.describe"
 local json_records = require "rebatch.files.json_records"
 local output = require "rebatch.cli.output"
+local terms = require "rebatch.cli.transfer.terms"
 local text = require "rebatch.text"
 
 local CSV_COLUMNS = { "step", "phase", "kind", "message", "file", "line", "raw", "item" }
@@ -129,7 +130,9 @@ return {
   run = function(args)
     local repo <close> = arguments.repository(args)
     local all, rejects = assert(repo:rejects(args.id)), describe.as_rows {}
+    local is_of_load = terms.is_load(assert(repo:execution(args.id)))
     for _, reject in ipairs(all) do
+      reject.message = is_of_load and terms.translate(reject.message) or reject.message
       local in_step = not args.step or (reject.step .. ":"):sub(1, #args.step + 1) == args.step .. ":"
       if in_step and (not args.file or reject.file == args.file) then
         rejects[#rejects + 1] = reject

@@ -95,6 +95,22 @@ function tables.primary_key(location, name)
   return target and target.columns[1] and primary_key(target) or nil
 end
 
+---The key of a load has the names that it gets in the new table.
+---@param target rebatch.Target
+---@param key string[]
+---@return string[]
+local function as_named_in(target, key)
+  local existing, named = {}, {}
+  for index, column in ipairs(target.columns) do
+    existing[index] = column.name
+  end
+  local assigned = names.assign(key, existing, false)
+  for index, name in ipairs(key) do
+    named[index] = assigned[name]
+  end
+  return named
+end
+
 ---SQLite's times and truths are given a standard spelling, unless the query hides what they are declared as.
 ---@param target rebatch.Target
 ---@param is_text table<string, true> By simple names.
@@ -138,7 +154,7 @@ function tables.reading(location, name, flag, how)
       or "is a database. Name a table", flag, next(known) and check.suggest(name or "", known) or "it has none")
   end
   ---@cast target rebatch.Target
-  local key = how.insists and how.key or primary_key(target) or how.key
+  local key = how.insists and how.key or primary_key(target) or how.key and as_named_in(target, how.key)
   local list = select_list(target, how.is_text or {}, key)
   if key then
     return { query = ("SELECT %s FROM %s"):format(list, target.name.quoted), key = key[2] and key or key[1] }

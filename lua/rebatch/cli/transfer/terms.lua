@@ -119,4 +119,12 @@ function terms.translate(message)
   return (message:gsub("COLUMN", message:match 'column "([%w_]+)"' or "COLUMN"))
 end
 
+---Whether `rebatch load` ran it, and not someone's script.
+---@param execution rebatch.Execution
+---@return boolean
+function terms.is_load(execution)
+  return (execution.job:find "^load%-" or execution.job:find "^replace%-") ~= nil
+    and execution.params.from ~= nil and not execution.job_file
+end
+
 return terms
