@@ -10,6 +10,7 @@ static const struct {
   const char *sql;
 } statements[] = {
     {"get", "SELECT value" OF_LEDGER " AND entry_key = ?"},
+    {"any", "SELECT entry_key" OF_LEDGER " LIMIT 1"},
     {"find", "SELECT entry_key, value" OF_LEDGER " AND entry_key IN (" EIGHT(EIGHT("?")) ")"},
     {"page", "SELECT entry_key, value, changed_at" OF_LEDGER NEXT_PAGE},
     {"next job", "SELECT min(job) AS next FROM rebatch_ledger WHERE job > ?"},
@@ -19,6 +20,7 @@ static const struct {
     {"update", "UPDATE rebatch_ledger SET value = ?, changed_at = ? "
                "WHERE job = ? AND name = ? AND entry_key = ? AND value = ?"},
     {"delete", "DELETE" OF_LEDGER " AND entry_key = ? AND value = ?"},
+    {"delete all", "DELETE" OF_LEDGER},
 
     {"get pending", "SELECT value" OF_PENDING " AND entry_key = ?"},
     {"page pending", "SELECT entry_key, value, replaces" OF_PENDING NEXT_PAGE},

@@ -48,6 +48,15 @@ describe("rebatch check", function()
     assert.same({}, cli.json(0, "check", "numbers"))
   end)
 
+  it("tells of a ledger whose database is gone", function()
+    support.write("remembers.lua", [[return require("rebatch").job { name = "remembers", database = "data.db",
+      steps = { { name = "note", tasklet = function(ctx) ctx:ledger("seen"):put("a", true) end } } }]])
+    cli.expect(0, "run", "remembers.lua")
+    is_well "remembers"
+    os.rename("data.db", "moved.db")
+    assert.equal("unreadable", (troubles "remembers"))
+  end)
+
   it("takes a running job for no trouble", function()
     support.write("hold", "")
     local worker = support.spawn { support.rebatch, "run", "job.lua", "--repo", "rebatch.db" }

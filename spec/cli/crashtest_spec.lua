@@ -39,6 +39,12 @@ describe("rebatch crashtest", function()
     assert.equal("fixture job.lua tmp", cli.files())
   end)
 
+  it("tests a further instance with --next, and never a third", function()
+    write_job {}
+    cli.expect(0, "run", "job.lua", "--repo", "fixture/rebatch.db")
+    cli.has(crashtest(0, "--next").out, "passed")
+  end)
+
   it("catches an off-by-one reader", function()
     write_job { reader = [[{
       open = function(self, state) self.at = state.at or 0 end,

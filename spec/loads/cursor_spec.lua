@@ -38,6 +38,48 @@ databases.each("a cursor", function(world)
   local function failure(changes, params)
     return jobs.failure(world.repo:run(cursors.job(changes), params, NEXT))
   end
+
+  it("doubts a table that `create` would make anew, until the mark is dropped", function()
+    cursors.create(world)
+    local function into(name) return { step = { writer = rebatch.writers.table { name = name, create = true } } } end
+    put({ 1, "a", 0 }, { 2, "b", 600 })
+    night(into "copy")
+    assert.matches("no table other.*%-%-forget copy", failure(into "other").message)
+    world.exec "DROP TABLE copy"
+    assert.equal("doubt", failure(into "copy").kind)
+    assert(world.repo:forget("sync", "copy"))
+    assert(world.repo:run(cursors.job(into "copy")))
+    assert.same({ "a", "b" }, world.column "SELECT name AS v FROM copy ORDER BY id")
+  end)
+
+  it("warns once if its mark was made for other `args` or another `database`", function()
+    cursors.create(world)
+    put { 1, "a", 0 }
+    local function warnings(least, database)
+      local reader = { query = "SELECT * FROM src WHERE id >= ?", args = { least }, database = database }
+      return table.concat(assert(world.repo:run(cursors.job { reader = reader }, {}, NEXT)).warnings)
+    end
+    assert.equal("", warnings(1))
+    assert.matches("`args` has changed", warnings(0))
+    assert.equal("", warnings(0))
+    assert.matches("`database` has changed", warnings(0, world.location))
+  end)
+
+  it("names the row whose stamp is of another kind, or keeps to the local clock", function()
+    cursors.create(world)
+    if world.dialect == "sqlite" then
+      put { 1, "a", 0 }
+      night()
+      put { 5, "b", "1700000000" }
+      return assert.matches("holds 1700000000 in the row .*5", failure().message)
+    end
+    local west = { reader = { database = world.location .. "%20-ctimezone%3DAmerica/Los_Angeles" } }
+    local now = "(now() AT TIME ZONE 'America/Los_Angeles')"
+    put({ 1, "a", now }, { 2, "b", now .. " + interval '5 hours'" })
+    assert.equal("a b", night(west))
+    put { 3, "c", now }
+    assert.equal("c", night(west))
+  end)
   local function five()
     cursors.create(world)
     put({ 1, "a", 0 }, { 2, "b", 100 }, { 3, "c", 200 }, { 4, "d", 290 }, { 5, "e", 300 })

@@ -130,6 +130,122 @@ databases.each("an inbox", function(world)
     assert.equal("1:a.csv 1:d.csv", rows())
   end)
 
+  local function warnings(job, params)
+    return table.concat(night(job, params).warnings, "\n")
+  end
+
+  it("takes no file for a repeat of content that `replace` has deleted", function()
+    local job = inbox_job { done = "done", resent = "load" }
+    drop("mon.csv", 1)
+    night(job)
+    drop("mon.csv", 2)
+    drop("tue.csv", 1)
+    night(job)
+    assert.equal("1:tue.csv 2:mon.csv", rows())
+    drop("wed.csv", 1)
+    night(job)
+    drop("tue.csv", 3)
+    assert.matches("wed.csv was passed over as a repeat of tue.csv, whose rows are now replaced", warnings(job))
+    drop("wed.csv", 1)
+    night(job)
+    assert.equal("1:wed.csv 2:mon.csv 3:tue.csv", rows())
+  end)
+
+  it("with `key` loads a state that returns, and lets no old repeat undo a later file", function()
+    local job = inbox_job({}, nil, { key = "id" })
+    drop("d1.csv", 1)
+    drop("d2.csv", 1)
+    night(job)
+    drop("d3.csv", 1, 2)
+    night(job)
+    night(job)
+    assert.same({ "1:d3.csv 2:d3.csv", "duplicate" }, { rows(), ledger()["d2.csv"].outcome })
+    drop("d4.csv", 1)
+    drop("d5.csv", 1, 2)
+    drop("d6.csv", 1)
+    assert.same({ "", "1:d6.csv 2:d5.csv" }, { warnings(job), rows() })
+  end)
+
+  it("with `key` holds later files behind one that is being written, and warns of one that comes late", function()
+    local job = inbox_job({ settle = 60 }, nil, { key = "id" })
+    drop("d8.csv", 1)
+    support.write("in/d9.csv", "id\n1\n")
+    drop("d10.csv", 1, 2)
+    assert.matches("in/d9.csv is still being written.* 1 file after it", warnings(job))
+    drop("d9.csv", 1, 3)
+    assert.same({ "", "1:d10.csv 2:d10.csv 3:d9.csv" }, { warnings(job), rows() })
+    drop("d7.csv", 4)
+    assert.matches("in/d7.csv is loaded after d10.csv", warnings(job))
+  end)
+
+  describe("in a strict job", function()
+    local function strict(options, step, writer, params)
+      return inbox_job(options, step, writer, { strict = true, params = params })
+    end
+
+    local function doubt(job, params)
+      local err = jobs.failure(world.repo:run(job, params, NEXT))
+      assert.equal("doubt", err.kind)
+      return err.message
+    end
+
+    it("doubts a table that is gone, until the files are forgotten", function()
+      drop("a.csv", 1)
+      night(strict { done = "done" })
+      world.exec "DROP TABLE orders"
+      drop("a.csv", 1)
+      assert.matches("no table orders.*%-%-forget%-all %-%-name inbox:copy", doubt(strict { done = "done" }))
+      assert.equal(0, support.run { support.rebatch, "ledger", "copy", "--forget-all", "--name", "inbox:copy",
+        "--repo", world.location }.status)
+      night(strict { done = "done" })
+      assert.equal("1:a.csv", rows())
+    end)
+
+    it("doubts a glob that renames a loaded file, and a renamed step", function()
+      lfs.mkdir "in/north"
+      drop("north/a.csv", 1)
+      night(strict { glob = "in/north/*.csv" })
+      drop("north/a.csv", 2)
+      local wider = strict { glob = "in/*/*.csv" }
+      assert.matches("was loaded as a.csv, and this `glob` calls it north/a.csv", doubt(wider))
+      assert(world.repo:abandon(world.repo:executions()[1].id))
+      assert.matches("inbox:copy is of a step that is gone", doubt(strict({ glob = "in/*/*.csv" }, { name = "new" })))
+    end)
+
+    it("doubts a `replace` that would delete another scope's rows", function()
+      local job = strict({ scope = { "shop" } }, nil, nil, { shop = "string" })
+      drop("a.csv", 1)
+      night(job, { shop = "north" })
+      drop("a.csv", 2)
+      assert.matches("`replace` would delete the rows of orders", doubt(job, { shop = "south" }))
+      assert.equal("1:a.csv", rows())
+    end)
+
+    it("doubts a reader that opens another file", function()
+      support.write("sample.csv", "id\n9\n")
+      drop("a.csv", 1)
+      assert.matches("the reader opens .*sample.csv", doubt(jobs.copy({
+        partition = rebatch.partitions.inbox { glob = "in/*", bad = "bad" },
+        reader = rebatch.readers.csv { path = "sample.csv" },
+        writer = rebatch.writers.table { name = "orders", create = true },
+      }, { strict = true })))
+      assert.same({ {}, "in/a.csv" }, { ledger(), files() })
+    end)
+  end)
+
+  it("forgets a quarantined correction by itself, and quarantines a file with the longest name", function()
+    local job = inbox_job { bad = "bad", resent = "load" }
+    drop("a.csv", 1)
+    night(job)
+    local loaded = ledger()["a.csv"].sha256
+    drop("a.csv", "one")
+    drop(("l"):rep(251) .. ".csv", "two")
+    night(job)
+    assert.matches("bad/l+~1.csv.why$", files())
+    assert(world.repo:forget("copy", "a.csv"))
+    assert.same({ "loaded", loaded }, { ledger()["a.csv"].outcome, ledger()["a.csv"].sha256 })
+  end)
+
   it("quarantines broken files with their causes, and loads the rest", function()
     world.exec "CREATE TABLE orders (id BIGINT UNIQUE, src TEXT)"
     local job = inbox_job { glob = "in/*", done = "done", bad = "bad" }

@@ -13,8 +13,12 @@ return {
 
   run = function(args)
     local repo <close> = arguments.repository(args)
-    operate.report(args, (assert(repo:abandon(args.id, { reason = args.reason }))),
-      "What it had only staged is dropped, and what else it wrote stays.\n"
-        .. "Undo that before you run the job with --next, which starts from the top.")
+    local execution = assert(repo:abandon(args.id, { reason = args.reason }))
+    local loads = repo:loads(execution.job)
+    operate.report(args, execution, "What it had only staged is dropped, and what else it wrote stays.\n"
+      .. (loads and (loads.inboxes[1] or loads.marks[1])
+        and ("So do the files that it loaded and the marks that it moved, which --next does not read again.\n"
+          .. "Keep their rows, or forget them with `rebatch ledger %s`."):format(execution.job)
+        or "Undo that before you run the job with --next, which starts from the top."))
   end,
 }

@@ -27,6 +27,7 @@ return {
     arguments.declare_params(command)
     command:option("--fixture", "The folder to run the job in. It is copied, and --repo is relative to it.")
       :argname "DIR":count(1)
+    command:flag("--next", "Test a further instance, after those that the fixture has completed.")
     command:option("--postgres", "A database to copy. A copy stands in for each one that the job names."):argname "URL"
     command:option("--ignore-column", "A column that varies by nature. May be repeated.")
       :argname "[TABLE.]COLUMN":count "*"
@@ -49,7 +50,7 @@ return {
     local result, err = require("rebatch.testing").crashtest {
       job = args.job_file, params = params, fixture = args.fixture, repo = args.repo, postgres = args.postgres,
       ignore_columns = args.ignore_column, ignore_files = args.ignore_file,
-      kills = args.kills, seed = args.seed, keep = args.keep,
+      kills = args.kills, seed = args.seed, keep = args.keep, next = args.next,
       progress = not args.quiet and function(done, total)
         meter:show { step = ("kill %d of %d"):format(done, total), fraction = done / total }
       end or nil,

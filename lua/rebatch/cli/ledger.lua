@@ -69,6 +69,17 @@ local function forget(repo, args)
   return (assert(entry, err))
 end
 
+---@param repo rebatch.Repository
+---@param args table
+local function forget_all(repo, args)
+  local count = assert(repo:forget_all(args.job, args.name, { reason = args.reason }))
+  if args.json then
+    output.json { job = args.job, ledger = args.name, forgotten = count }
+  else
+    output.say(("%s has forgotten the ledger %s. What it wrote stays."):format(args.job, args.name))
+  end
+end
+
 ---@type rebatch.cli.Command
 return {
   summary = "List what jobs remember across instances, such as the files they have loaded.",
@@ -78,20 +89,29 @@ return {
     command:argument("job", "Only the job with this name."):argname "JOB":args "?"
     command:option("--name", "Only the ledger with this name."):argname "LEDGER"
     command:option("--forget", "Drop the entry with this key, so that a file loads again."):argname "KEY"
+    command:flag("--forget-all", "Drop every entry of the ledger that --name gives.")
     operate.declare_reason(command)
   end,
 
   run = function(args)
     if args.forget and not args.job then
       arguments.refuse "--forget needs the job's name, as in `rebatch ledger JOB --forget KEY`"
+    elseif args.forget_all and (args.forget or not args.job or not args.name) then
+      arguments.refuse "--forget-all needs a job and a ledger, as in `rebatch ledger JOB --forget-all --name LEDGER`"
     end
     local repo <close> = arguments.repository(args)
+    if args.forget_all then
+      return forget_all(repo, args)
+    end
     local result = args.forget and forget(repo, args) or assert(repo:ledger { job = args.job, name = args.name })
     if args.json then
       output.json(result)
     elseif args.forget then
-      output.say(("%s has forgotten %s, of the ledger %s. What it wrote stays.")
-        :format(result.job, show_key(result.key), result.ledger))
+      local is_correction = result.ledger:find "^inbox:" and result.value.outcome == "quarantined"
+        and result.value.loaded_sha256
+      output.say(("%s has forgotten %s%s, of the ledger %s. What it wrote stays.")
+        :format(result.job, is_correction and "the quarantined correction of " or "", show_key(result.key),
+          result.ledger))
     elseif result[1] then
       output.print(tables_of(result))
     else

@@ -158,6 +158,9 @@ end
 ---@field shows_pieces? boolean Though it is staged, some of its work may show earlier.
 ---@field is_table? boolean
 ---@field is_ordered? boolean What one part publishes can change what another has.
+---@field has_key? boolean
+---@field creates? string The table that it makes if that is missing, if the name is fixed.
+---@field has_rows? boolean It is open, and has been given some.
 ---@field replaced? fun(ctx: rebatch.Context): string Which rows those are, unless the parts share its work.
 ---@field publish_parts? fun(attempt: rebatch.Attempt, states: table[], rejected: integer, ctx: rebatch.Context)
 ---Its parts share one work table, which their manager publishes with this.
@@ -168,6 +171,7 @@ end
 ---@field has_table boolean A staged one.
 ---@field is_ordered boolean
 ---@field replaces boolean
+---@field has_key boolean
 ---@field each rebatch.Staging[]
 ---@field shared rebatch.Staging[] Those with `publish_parts`.
 
@@ -182,7 +186,7 @@ end
 ---@return rebatch.StagingSummary
 function protocol.summarize_staging(writer, is_in_inbox)
   local all = {
-    any = false, wholly = true, has_table = false, is_ordered = false, replaces = false, shared = {},
+    any = false, wholly = true, has_table = false, is_ordered = false, replaces = false, has_key = false, shared = {},
     each = protocol.staging(writer),
   }
   for _, one in ipairs(all.each) do
@@ -190,6 +194,7 @@ function protocol.summarize_staging(writer, is_in_inbox)
     all.any, all.wholly = all.any or is_staged, all.wholly and is_staged and not one.shows_pieces
     all.has_table = all.has_table or is_staged and one.is_table == true
     all.is_ordered, all.replaces = all.is_ordered or one.is_ordered == true, all.replaces or one.replaces == true
+    all.has_key = all.has_key or one.has_key == true
     all.shared[#all.shared + 1] = one.publish_parts and one or nil
   end
   return all

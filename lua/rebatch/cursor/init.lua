@@ -8,6 +8,7 @@ local errors = require "rebatch.errors"
 local protocol = require "rebatch.component.protocol"
 local rules = require "rebatch.cursor.rules"
 local Stamps = require "rebatch.cursor.stamps"
+local targets = require "rebatch.ledger.targets"
 local Window = require "rebatch.cursor.window"
 
 ---A cursor's entry in the ledger.
@@ -21,6 +22,8 @@ local Window = require "rebatch.cursor.window"
 ---@field side? 1|2 The window's.
 ---@field blocks? integer
 ---@field part? string A hash of the part's values.
+---@field source? table<string, integer> Hashes of the reader's `database` and `args`.
+---@field tables? string[] Those that the step's writers would make again.
 ---@field pass? rebatch.Pass One that is unfinished.
 
 ---@class rebatch.Pass
@@ -44,6 +47,7 @@ local Window = require "rebatch.cursor.window"
 ---@field entry rebatch.Mark
 ---@field key string[]
 ---@field keyset rebatch.Keyset
+---@field source table<string, integer>
 ---@field stamps rebatch.Stamps
 ---@field known table<integer, true> The digests of the rows to leave out.
 ---@field filling rebatch.Window
@@ -114,8 +118,15 @@ end
 function Cursor:warn_of_gaps(old, new, from, top)
   local function warn(format, ...) self.attempt:warn(("the cursor " .. format):format(...)) end
   if old.floor and (not from or from < old.floor) then
-    warn("has a longer lag than the %s it had, so some rows from before %s are given again", old.lag,
+    warn("%s, so some rows from before %s are given again", new.lag > old.lag
+      and ("has a longer lag than the %s it had"):format(old.lag) or "has met a date with no time",
       self.stamps:show(old.floor))
+  end
+  for _, option in ipairs(old.tick and old.source and { "database", "args" } or {}) do
+    if old.source[option] ~= new.source[option] then
+      warn("keeps its mark %s, though the reader's `%s` has changed. If that gives other rows, the older ones are"
+        .. " missed until you drop the mark with `rebatch ledger JOB --forget %s`", old.mark, option, self.name)
+    end
   end
   if old.tick and not top and new.kind == "number" then
     warn("is at %d, but the source has no number near that. If the source was restored or renumbered, its new rows"
@@ -135,6 +146,7 @@ function Cursor:plan(old)
   if not stamps.kind then
     return nil
   elseif old.kind and old.kind ~= stamps.kind then
+    stamps:check_alike(old.kind)
     self:refuse_change("is a " .. old.kind)
   end
   local now = stamps.kind == "time" and stamps:clock()
@@ -150,6 +162,7 @@ function Cursor:plan(old)
     column = stamps.name, kind = stamps.kind, tick = tick, mark = tick and stamps:show(tick), lag = lag,
     floor = tick and stamps:start_of_window(tick, lag), side = 3 - (old.side or 1), blocks = 0,
     part = values and ("%x"):format(core.hash(core.encode_state(values))),
+    source = self.source, tables = targets.names(protocol.staging(self.attempt.writer)),
   }
   self:warn_of_gaps(old, new, from, top)
   local to = top and top < math.maxinteger and top + 1 or not top and from or nil
@@ -199,6 +212,32 @@ function Cursor:take_up(pass)
   end
 end
 
+---Notes what the reader reads, so that a change is noticed. A part's own values have a warning of their own.
+---@param location? string
+---@param arguments any
+function Cursor:note_source(location, arguments)
+  local function hash(value) return core.hash(core.encode_state(value)) end
+  self.source = {
+    database = location and hash((location:gsub("^%w+://[^/@]*@", ""):gsub("%?.*", ""):gsub("^%w+://", ""))),
+    args = self.ctx.partition == nil and arguments ~= nil and hash(arguments) or nil,
+  }
+end
+
+function Cursor:check_tables()
+  local filled = self.entry.tick and self.entry.tables
+  local lost = filled and targets.find_lost(self.attempt.db, protocol.staging(self.attempt.writer), function()
+    local index = 0
+    return function()
+      index = index + 1
+      return filled[index]
+    end
+  end)
+  if lost then
+    self.attempt:doubt("lost_table", targets.describe_loss(lost, "the rows from before the cursor's mark",
+      "--forget " .. self.name))
+  end
+end
+
 ---@param keyset rebatch.Keyset The whole query's.
 ---@param key string[]
 ---@param is_resumed boolean
@@ -210,6 +249,7 @@ function Cursor:open(keyset, key, is_resumed)
   if entry.column and entry.column ~= self.stamps.name then
     self:refuse_change(('is of the column "%s"'):format(entry.column))
   end
+  self:check_tables()
   self.stamps:inspect()
   if not (pass and self:can_go_on(pass, is_resumed)) then
     pass = self:plan(entry)

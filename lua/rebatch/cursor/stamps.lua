@@ -20,6 +20,7 @@ local errors = require "rebatch.errors"
 ---What a cursor needs of a database. Each function gives SQL. A time with no zone counts as UTC.
 ---@class rebatch.Stamping
 ---@field clock string The source's time, in seconds since 1970.
+---@field clock_for? fun(column: rebatch.StampColumn): string? The same as that column would have it, if it may differ.
 ---@field greatest fun(column: rebatch.StampColumn): string An aggregate: a number, or a time in those seconds.
 ---@field since fun(column: rebatch.StampColumn, tick: integer): string Whether it is at the tick or after.
 ---@field before fun(column: rebatch.StampColumn, tick: integer): string
@@ -55,10 +56,11 @@ function Stamps:refuse(problem)
 end
 
 ---@param value any
-function Stamps:refuse_value(value)
-  self:refuse(("holds %s, but must hold only numbers, or only times such as 2026-03-04 10:00:00; mend the row, or"
-    .. " convert the column in the query"):format(type(value) == "string" and core.encode_item(value)
-      or check.show(value)))
+---@param key? string Of its row.
+function Stamps:refuse_value(value, key)
+  self:refuse(("holds %s%s, but must hold only numbers, or only times such as 2026-03-04 10:00:00; give the row a"
+    .. " fresh stamp, or convert the column in the query"):format(type(value) == "string" and core.encode_item(value)
+      or check.show(value), key and " in the row " .. key or ""))
 end
 
 ---Learns their kind, and refuses a NULL. With no rows they have no kind.
@@ -66,7 +68,8 @@ function Stamps:inspect()
   local keyset, term = self.keyset, self.term
   local key = keyset:key_where(term .. " IS NULL")
   if key then
-    self:refuse(("is NULL in the row %s, so its changes would be missed; fill it in, or select a COALESCE of it")
+    self:refuse(("is NULL in the row %s, so its changes would be missed; give it a fresh stamp, as if it had"
+      .. " just changed, or select a COALESCE of it")
       :format(key))
   end
   local least = keyset:value(term, ("ORDER BY %s LIMIT 1"):format(term))
@@ -85,7 +88,17 @@ function Stamps:check_from(from)
   local condition = self.sql.misfit and self.sql.misfit(self, from)
   local misfit = condition and self.keyset:value(self.term, ("WHERE %s LIMIT 1"):format(condition))
   if misfit then
-    self:refuse_value(misfit)
+    self:refuse_value(misfit, self.keyset:key_where(condition))
+  end
+end
+
+---If only some stamps are not of the kind that they were, it is their rows that need mending.
+---@param kind rebatch.StampKind
+function Stamps:check_alike(kind)
+  local as_before = setmetatable({ kind = kind }, { __index = self })
+  local condition = self.sql.misfit and self.sql.misfit(as_before)
+  if condition and self.keyset:key_where(("NOT (%s)"):format(condition)) then
+    as_before:check_from()
   end
 end
 
@@ -113,7 +126,8 @@ end
 
 ---@return integer tick
 function Stamps:clock()
-  return math.floor(self.keyset.db:value("SELECT " .. self.sql.clock))
+  local clock = self.sql.clock_for and self.sql.clock_for(self) or self.sql.clock
+  return math.floor(self.keyset.db:value("SELECT " .. clock))
 end
 
 ---A date stands for all of its day, so a row that commits just after midnight may bear the day before.

@@ -172,6 +172,12 @@ local function compare_stamp(column, operator, tick)
   return ("%s %s %s"):format(term, operator, value)
 end
 
+---A column with no zone may hold UTC or local time, and the earlier of the two is safe for both.
+function stamping.clock_for(column)
+  return not select(2, typed(column)) and ("least(%s, CAST(EXTRACT(EPOCH FROM CAST(pg_catalog.clock_timestamp()"
+    .. " AS TIMESTAMP)) AS DOUBLE PRECISION))"):format(stamping.clock) or nil
+end
+
 function stamping.greatest(column)
   return (column.kind == "time" and "floor(EXTRACT(EPOCH FROM max(%s)))" or "max(%s)"):format((typed(column)))
 end

@@ -53,11 +53,17 @@ function ledgers.each(repository, filter, visit)
   local db = repository.db
   for _, job in ipairs(not core.has_ledger(db) and {} or filter.job and { filter.job } or jobs_in(db)) do
     visit_names(Store.new(db, job), filter.name, visit)
-    for _, location in ipairs(locations.of(db, job)) do
+    local elsewhere, has_any = locations.of(db, job), false
+    for _, location in ipairs(elsewhere) do
       local other <close> = locations.connect(repository, location)
       if other then
+        has_any = true
         visit_names(Store.new(other, job), filter.name, visit)
       end
+    end
+    if filter.job and elsewhere[1] and not has_any then
+      errors.raise("io", ("the ledger of %s is in %s, and there is no such file; if it has moved, run the job once")
+        :format(job, elsewhere[#elsewhere]))
     end
   end
 end
@@ -106,6 +112,29 @@ local function find_holder(repository, job, key, name)
     :format(job, key, job)))
 end
 
+---@param db rebatch.Database
+---@param job string
+---@return integer
+local function execution_to_audit(db, job)
+  return (core.history(db, "executions by job", job, 1)[1]
+    or error(errors.refusal("not_found", ("%s has not run in this repository, so there is no audit trail to add to;"
+      .. " give the job's own --repo"):format(job)))).id
+end
+
+---A quarantined correction is forgotten by itself, for the rows of the file that it was to correct are still there.
+---@param name string
+---@param value string
+---@return string
+local function what_remains(name, value)
+  local entry = name:find "^inbox:" and core.decode_state(value) or {}
+  if entry.outcome ~= "quarantined" or not entry.loaded_sha256 then
+    return ""
+  end
+  entry.outcome, entry.sha256 = "loaded", entry.loaded_sha256
+  entry.loaded_sha256, entry.stamp, entry.cause, entry.by = nil, nil, nil, nil
+  return core.encode_state(entry)
+end
+
 ---The audit entry comes first, so that no crash can leave the deed without it.
 ---@param repository rebatch.Store
 ---@param job string
@@ -115,16 +144,14 @@ end
 function ledgers.forget(repository, job, key, options)
   local db, text, forgotten = repository.db, core.encode_state(key, "key"), nil
   local name = find_holder(repository, job, text, options.name)
-  local newest = core.history(db, "executions by job", job, 1)[1]
-    or error(errors.refusal("not_found", ("%s has not run in this repository, so there is no audit trail to add to;"
-      .. " give the job's own --repo"):format(job)))
+  local newest = execution_to_audit(db, job)
   ledgers.each(repository, { job = job, name = name }, function(store)
     local value = store:get(name, text)
     if value ~= "" then
       core.transact(store.db, function()
-        store:change { name = name, key = text, value = "", replaces = value }
+        store:change { name = name, key = text, value = what_remains(name, value), replaces = value }
         core.transact(db, function()
-          core.audit(db, newest.id, "forget", ('%s%s in the ledger "%s" was %s'):format(
+          core.audit(db, newest, "forget", ('%s%s in the ledger "%s" was %s'):format(
             options.reason and options.reason .. "; " or "", text, name, value))
         end)
       end)
@@ -132,6 +159,30 @@ function ledgers.forget(repository, job, key, options)
     end
   end)
   return forgotten
+end
+
+---Drops a ledger, and the hidden one that goes with it.
+---@param repository rebatch.Store
+---@param job string
+---@param name string
+---@param reason? string
+---@return integer count
+function ledgers.forget_all(repository, job, name, reason)
+  local db, total = repository.db, 0
+  ledgers.each(repository, { job = job, name = name }, function(store)
+    local newest = execution_to_audit(db, job)
+    core.transact(store.db, function()
+      local _, count = core.ledger(store.db, "delete all", job, name)
+      core.ledger(store.db, "delete all", job, "." .. name)
+      core.transact(db, function()
+        core.audit(db, newest, "forget", ('%sthe ledger "%s" had %d entries'):format(reason and reason .. "; " or "",
+          name, count))
+      end)
+      total = total + count
+    end)
+  end)
+  return total > 0 and total
+    or error(errors.refusal("not_found", ("%s has no ledger %s; see `rebatch ledger %s`"):format(job, name, job)))
 end
 
 return ledgers

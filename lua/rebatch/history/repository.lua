@@ -327,6 +327,20 @@ function Repository:forget(job, key, options)
   return attempt(function() return ledgers.forget(store, job, key, options or {}) end)
 end
 
+---Drops every entry of one of a job's ledgers, and records that likewise.
+---@param job string
+---@param name string
+---@param options? { reason: string? }
+---@return integer? count
+---@return rebatch.Error? err
+function Repository:forget_all(job, name, options)
+  local store = store_of(self)
+  check.value("repo:forget_all", "job", job, "string")
+  check.value("repo:forget_all", "name", name, "string")
+  check.options("repo:forget_all", options or {}, { reason = "string?" })
+  return attempt(function() return ledgers.forget_all(store, job, name, options and options.reason) end)
+end
+
 ---Rows from the repository's database. Raises on an error, or if the statement would write.
 ---@param sql string
 ---@param ... any

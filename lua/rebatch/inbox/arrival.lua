@@ -2,8 +2,11 @@
 -- each attempt looks at both again.
 
 local core = require "rebatch.core"
+local edits = require "rebatch.inbox.edits"
 local errors = require "rebatch.errors"
+local protocol = require "rebatch.component.protocol"
 local Site = require "rebatch.inbox.site"
+local targets = require "rebatch.ledger.targets"
 
 ---@class rebatch.Arrival
 ---@field scope rebatch.Scope
@@ -76,6 +79,8 @@ end
 ---@param can_start_over boolean
 function Arrival:begin(can_start_over)
   local attempt, seen = self.scope.attempt, self.seen --[[@as rebatch.Sighting]]
+  edits.check_reader(self.site, seen)
+  edits.check_tables(self.site, self.scope.books:open() --[[@as rebatch.LedgerStore]])
   core.store_entry(attempt.db, attempt.id, BEGUN_WITH, core.encode_state(seen))
   if not can_start_over then
     self.site.files:put(seen.file, Site.revise(seen, self.entry, { outcome = "begun", by = attempt.id }))
@@ -128,13 +133,33 @@ function Arrival:record_load(counts, can_start_over)
   local entry = Site.revise(seen, self.entry, counts)
   entry.outcome, entry.loaded_sha256, entry.execution = "loaded", nil, scope.execution_id
   entry.since = was_loaded or scope.attempt.id
+  entry.folder, entry.tables = site.fixed, targets.names(protocol.staging(scope.attempt.writer), true)
   site.files:put(seen.file, entry)
   -- Where a repeat would not load, the put must meet what was read at the start, so that a race is noticed.
   local may_repeat = was_loaded or site.options.duplicates == "load" or not can_start_over
-  if not (may_repeat and site:original_of(seen.sha256)) then
-    site.contents:put(seen.sha256, { file = seen.file, since = entry.since })
+  local original = may_repeat and site:original_of(seen.sha256)
+  local slots = site.holders:take(seen, not was_loaded, scope.ctx)
+  if not original then
+    site.contents:put(seen.sha256, { file = seen.file, since = entry.since, slots = slots })
   end
   self.recorded = entry
+end
+
+---Where parts publish in order, those before this one decide whether its file is a repeat.
+---@param can_start_over boolean
+---@return string? same_as
+function Arrival:judge_in_turn(can_start_over)
+  local site, seen = self.site, self.seen
+  local may_become_repeat = self.fate == "load" and can_start_over and site.staged.is_ordered
+  if not seen or self.fate ~= "duplicate" and not may_become_repeat then
+    return nil
+  end
+  local fate, same_as = site:judge(seen, self.entry)
+  if fate ~= self.fate then
+    errors.raise("conflict", ("another part or instance has changed whether %s is a repeat; restart to judge it again")
+      :format(seen.path), { fatal = true })
+  end
+  return same_as
 end
 
 ---Joins the transaction that completes the part.
@@ -142,8 +167,15 @@ end
 ---@param can_start_over boolean
 function Arrival:record(counts, can_start_over)
   local attempt, seen, path = self.scope.attempt, self.seen, self.planned.path
+  local same_as = self:judge_in_turn(can_start_over)
   if self.fate == "load" then
     self:record_load(counts, can_start_over)
+  elseif seen and same_as then
+    self.recorded = Site.revise(seen, self.entry, { outcome = "duplicate", same_as = same_as })
+    self.site.files:put(seen.file, self.recorded)
+    if self.site.staged.replaces then
+      self.site.contents:put({ repeats = seen.sha256 }, seen.file)
+    end
   elseif seen and self.fate == "quarantine" then
     self.recorded = Site.revise(seen, self.entry,
       { outcome = "quarantined", cause = self.cause, by = attempt.step_id, stamp = seen.stamp })

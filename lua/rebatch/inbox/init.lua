@@ -2,6 +2,7 @@
 
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
+local edits = require "rebatch.inbox.edits"
 local protocol = require "rebatch.component.protocol"
 local Survey = require "rebatch.inbox.survey"
 local workers = require "rebatch.run.workers"
@@ -59,6 +60,14 @@ end
 ---@return table<string, table> parts
 function Inbox.plan(_, scope)
   local survey, parts = Survey.take(scope), {}
+  local site, store = survey.site, scope.books:open()
+  if store then
+    edits.check_step_name(site, store, scope.session.definition.by_name)
+    edits.check_tables(site, store)
+    for _, seen in ipairs(site.staged.has_key and {} or survey.new) do
+      edits.check_file_name(site, seen)
+    end
+  end
   for _, warning in ipairs(survey.warnings) do
     core.warn(warning)
   end

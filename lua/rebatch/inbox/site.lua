@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local Holders = require "rebatch.inbox.holders"
 local local_folder = require "rebatch.inbox.folder"
 local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
@@ -30,6 +31,9 @@ local sandbox = require "rebatch.run.sandbox"
 ---@field loaded_sha256? string The content that was loaded last, if this is not it.
 ---@field since? string Tells this entry from one that was forgotten.
 ---@field same_as? string The file that a duplicate repeats.
+---@field arrival? string A duplicate's stamp, reliable or not.
+---@field folder? string The glob's fixed folder, at the last load.
+---@field tables? string[] Those that it has rows in, of the ones that `create` would make again.
 ---@field cause? string Of a quarantine.
 ---@field by? string The part that has begun it, or the step that has quarantined it.
 ---@field execution? integer That made the last load under this name. The counts are of that load too.
@@ -48,11 +52,15 @@ local sandbox = require "rebatch.run.sandbox"
 ---@field settle number
 ---@field attempt rebatch.Attempt
 ---@field files rebatch.Ledger
----@field contents rebatch.Ledger For each SHA-256 that was loaded, the `file` and its `since`.
+---@field contents rebatch.Ledger For each SHA-256 that was loaded, the `file`, its `since` and its `slots`. For
+---`{ repeats = SHA-256 }`, a file that was passed over for it.
+---@field holders rebatch.Holders
+---@field staged rebatch.StagingSummary
 local Site = {}
 Site.__index = Site
 
 local WHERE = "partitions.inbox"
+local LONGEST_NAME = 255 - #".why"
 
 ---@param scope rebatch.Scope
 ---@return rebatch.Site
@@ -77,6 +85,7 @@ function Site.new(scope)
   end
   local name = ("inbox:%s%s"):format(scope.step.name, next(stream) and core.encode_state(stream) or "")
   self.files, self.contents = ctx:ledger(name), ctx:ledger("." .. name)
+  self.staged, self.holders = scope.step.staged, Holders.new(self, ctx:ledger(".holders:" .. scope.step.name))
   return self
 end
 
@@ -107,11 +116,25 @@ local function loaded_content(entry)
 end
 
 ---@param sha256 string
----@return string? # The file under whose name that content was loaded.
+---@return string? # The file under whose name that content was loaded, unless its rows have given way to others.
 function Site:original_of(sha256)
   local content = self.contents:get(sha256)
   local entry = content and self.files:get(content.file)
-  return entry and entry.since == content.since and content.file or nil
+  return entry and entry.since == content.since and self.holders:still_hold(content.slots, sha256) and content.file
+    or nil
+end
+
+---A repeat that lies in the inbox must not undo what has come since. If it is sent again after its original was
+---corrected, it is judged afresh.
+---@param seen rebatch.Sighting
+---@param entry? rebatch.FileEntry
+---@return string? same_as
+function Site:known_repeat(seen, entry)
+  if not entry or entry.outcome ~= "duplicate" or entry.sha256 ~= seen.sha256 then
+    return nil
+  end
+  local content = loaded_content(self.files:get(entry.same_as))
+  return content and (content == seen.sha256 or entry.arrival == seen.stamp) and entry.same_as or nil
 end
 
 ---A quarantined file that comes back has another stamp, and gets another chance.
@@ -129,7 +152,8 @@ function Site:judge(seen, entry)
   elseif loaded then
     return loaded == seen.sha256 and "loaded" or self.options.resent == "load" and "load" or "left"
   end
-  local original = self.options.duplicates ~= "load" and self:original_of(seen.sha256) or nil
+  local original = self.options.duplicates ~= "load"
+    and (self:known_repeat(seen, entry) or self:original_of(seen.sha256)) or nil
   return original and "duplicate" or "load", original
 end
 
@@ -141,17 +165,22 @@ end
 function Site.revise(seen, entry, fields)
   local new = component.merge({}, entry or {})
   new.sha256, new.stamp = seen.sha256, seen.is_reliable and seen.stamp or nil
-  new.same_as, new.cause, new.by = nil, nil, nil
+  new.same_as, new.cause, new.by, new.arrival = nil, nil, nil, fields.same_as and seen.stamp
   new.loaded_sha256 = fields.outcome ~= "loaded" and loaded_content(entry) or nil
   return component.merge(new, fields)
 end
 
 ---@param target string
 ---@param number integer
----@return string # Such as "orders.2.csv".
+---@return string # Such as "orders.2.csv". It is cut to leave room for a note's ending.
 local function numbered(target, number)
-  local stem, ending = target:match "^(.*/.[^/.]*)([^/]*)$"
-  return number == 1 and target or ("%s.%d%s"):format(stem, number, ending)
+  local above, stem, ending = target:match "^(.*/)(.[^/.]*)([^/]*)$"
+  local name = number == 1 and stem .. ending or ("%s.%d%s"):format(stem, number, ending)
+  if #name > LONGEST_NAME then
+    local mark = ("~%d%s"):format(number, ending:match "%.%w%w?%w?%w?$" or "")
+    name = (stem .. ending):sub(1, LONGEST_NAME - #mark):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. mark
+  end
+  return above .. name
 end
 
 ---Moves a file to `done` or `bad`, if there is such a folder and the file is as it was. A note goes first, so that

@@ -50,6 +50,12 @@ function Store:names()
 end
 
 ---@param name string
+---@return boolean # Whether that ledger has any entry.
+function Store:has(name)
+  return core.ledger(self.db, "any", self.job, name)[1] ~= nil
+end
+
+---@param name string
 ---@param key string
 ---@param owner? string Whose pending entries count.
 ---@return string value

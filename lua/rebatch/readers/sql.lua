@@ -71,6 +71,7 @@ function Sql:open(state, ctx)
     self._columns[#state.columns], state.columns[#state.columns] = nil, nil
   end
   if self._cursor then
+    self._cursor:note_source(location, arguments)
     self._keyset, self._position = self._cursor:open(self._keyset, self._key, is_resumed)
   end
 end

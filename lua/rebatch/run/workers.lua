@@ -32,7 +32,7 @@ end
 
 ---@param name string
 ---@return string # Under which "part-2" comes before "part-10".
-local function natural_order(name)
+function workers.natural_order(name)
   return (name:gsub("%d+", function(digits) return ("0"):rep(20 - #digits) .. digits end)) .. "\1" .. name
 end
 
@@ -59,7 +59,7 @@ function workers.encode_plan(where, parts)
     if encoded[name] then
       check.fail(where, 'two parts are named "%s"', name)
     end
-    names[#names + 1], order[name] = name, natural_order(name)
+    names[#names + 1], order[name] = name, workers.natural_order(name)
     encoded[name] = core.encode_state(values, ('the part "%s"'):format(name))
   end
   table.sort(names, function(a, b) return order[a] < order[b] end)

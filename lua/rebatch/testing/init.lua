@@ -12,6 +12,7 @@ local trial = require "rebatch.testing.trial"
 ---@field job string|rebatch.Job A job's file, or a job that was loaded from one.
 ---@field fixture string The folder that the job runs in. It is copied, and never changed.
 ---@field params? table<string, any>
+---@field next? boolean Test a further instance, after those that the fixture has completed.
 ---@field repo? string The repository, relative to the fixture; "rebatch.db" by default.
 ---@field postgres? string The URL of a database. A copy of it stands in for each that the job names.
 ---@field ignore_columns? string[] Each a column, or "table.column".
@@ -36,7 +37,7 @@ local testing = { run_step = require "rebatch.testing.run_step" }
 local SHAPES = {
   job = "string|table", fixture = "string", params = "table?", repo = "string?", ignore_columns = "list?",
   ignore_files = "list?", kills = "positive?", seed = "integer?", keep = "boolean?", progress = "function?",
-  postgres = "string?",
+  postgres = "string?", next = "boolean?",
 }
 
 ---One point from each of `wanted` equal stretches, so that a sample covers the whole job.
@@ -69,7 +70,10 @@ local function new_request(options, fixture, space)
   if file:sub(1, #fixture + 1) == fixture .. "/" then
     file = space.work .. file:sub(#fixture + 1) -- what it keeps beside itself is then a copy too
   end
-  return { job = file, params = options.params or {}, repo = options.repo or "rebatch.db", postgres = options.postgres }
+  return {
+    job = file, params = options.params or {}, repo = options.repo or "rebatch.db", postgres = options.postgres,
+    next = options.next,
+  }
 end
 
 ---@param space rebatch.testing.Scratch
@@ -85,6 +89,7 @@ local function run_cleanly(space, request)
     error(errors.refusal(code, "the job must complete on the fixture before it can be crash tested, but "
       .. (outcome.code == "stopped" and "it stopped: " or "it did not: ") .. outcome.message))
   end
+  request.completed_before = outcome.completed_before
   return outcome.commit_points
 end
 

@@ -13,11 +13,14 @@ local text = require "rebatch.text"
 ---@field params table
 ---@field repo string
 ---@field postgres? string
+---@field next? boolean
+---@field completed_before? integer The newest execution that the fixture has completed, or 0.
 
 ---@class rebatch.testing.Outcome
 ---@field code string "completed", "killed", or the code of what `repo:run` returned.
 ---@field message? string
 ---@field commit_points? integer
+---@field completed_before? integer
 
 local trial = {}
 
@@ -33,7 +36,12 @@ local function run_job(request)
   end
   sandbox.check(request.repo)
   local repo <close> = assert(rebatch.open(request.repo))
-  return repo:run(job, request.params, { recover = true, workers = 1, signals = false })
+  -- A kill after the last commit must not start one more instance.
+  local newest = request.next and assert(repo:executions { job = job.name, status = "COMPLETED", limit = 1 })[1]
+  local completed = newest and newest.id or 0
+  request.completed_before = request.completed_before or completed
+  return repo:run(job, request.params,
+    { recover = true, workers = 1, signals = false, next = request.next and completed == request.completed_before })
 end
 
 ---The child's half. It starts in the work folder.
@@ -47,6 +55,7 @@ function trial.serve(root, kill_point)
   end
   local returned, execution, err = pcall(run_job, request)
   local outcome = { code = "completed", commit_points = core.commit_points() }
+  outcome.completed_before = request.completed_before
   if not returned then
     err = type(execution) == "table" and execution or { message = tostring(execution) }
   end

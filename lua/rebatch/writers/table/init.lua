@@ -69,7 +69,9 @@ function Table:staging()
   local options = self._options
   return { {
     is_table = true, is_staged = options.staged, is_staged_in_inbox = true, replaces = options.replace ~= nil,
-    is_ordered = (options.key or options.replace) ~= nil,
+    is_ordered = (options.key or options.replace) ~= nil, has_key = options.key ~= nil,
+    creates = options.create and type(options.name) == "string" and options.name or nil,
+    has_rows = self._state and self._state.has_rows,
     replaced = type(options.replace) == "table" and function(ctx)
       return ("%s with %s"):format(self:_resolve_name(ctx),
         core.encode_state(publish.resolve_match(options.replace, ctx)))

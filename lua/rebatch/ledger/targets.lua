@@ -1,0 +1,47 @@
+-- A mark or a file's entry says that rows are in a table. If `create` would make that table anew, they are not.
+
+local Target = require "rebatch.writers.table.target"
+
+local targets = {}
+
+---@param stagings rebatch.Staging[]
+---@param only_filled? boolean
+---@return string[]? # The tables that the writers may create, of those with a fixed name.
+function targets.names(stagings, only_filled)
+  local names = {}
+  for _, staging in ipairs(stagings) do
+    names[#names + 1] = (staging.has_rows or not only_filled) and staging.creates or nil
+  end
+  return names[1] and names or nil
+end
+
+---@param db rebatch.Database The step's.
+---@param stagings rebatch.Staging[]
+---@param each_filled fun(): fun(): string? Gives the tables that the ledger says were filled.
+---@return string? # A table that is missing, though it was filled, or one was that it has taken the place of.
+function targets.find_lost(db, stagings, each_filled)
+  local names, is_written = targets.names(stagings) or {}, {}
+  for _, name in ipairs(names) do
+    is_written[name] = true
+  end
+  for _, name in ipairs(names) do
+    local target = Target.find({ db = db, warn = function() end } --[[@as rebatch.Attempt]], name)
+    for filled in #target.columns == 0 and each_filled() or function() end do
+      if filled == name or not is_written[filled] then
+        return not target:look() and name or nil -- another part may just have made it
+      end
+    end
+  end
+end
+
+---@param name string
+---@param what string What the table would lack.
+---@param how string The option of `rebatch ledger` that makes the job forget.
+---@return string
+function targets.describe_loss(name, what, how)
+  return ("there is no table %s, so `create` would make one that lacks %s. Bring the table back, or load all again"
+    .. " after `rebatch ledger JOB %s`. If it is meant to hold only new rows, create it in an earlier step")
+    :format(name, what, how)
+end
+
+return targets
