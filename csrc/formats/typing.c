@@ -58,6 +58,11 @@ static bool is_of_type(const rb_value *value, rb_column_type type) {
 static bool spell(rb_typing *typing, size_t at, rb_value *cell, rb_batch *batch, rb_error *error) {
   rb_buffer *scratch = &typing->cells.scratch;
   rb_buffer_clear(scratch);
+  if (cell->type == RB_FLOAT && !isfinite(cell->number) &&
+      typing->cells.rules[at].column.type == RB_COLUMN_STRING) {
+    *cell = rb_text(isnan(cell->number) ? "NaN" : cell->number > 0 ? "Infinity" : "-Infinity");
+    return true;
+  }
   if (cell->type == RB_BLOB || !rb_json_append(scratch, cell))
     return refuse(typing, at, cell, error);
   *cell = rb_text_of(scratch);

@@ -220,9 +220,6 @@ local function run(request, job, code, notes)
   until err or not is_resumed or args.replace or not request.files
   notes[#notes + 1] = is_resumed and not err and resuming
     and resuming .. (args.cursor and "" or "; --key or --replace brings them up to date") or nil
-  for index, note in ipairs(notes) do
-    notes[index] = note:gsub("ledger JOB", { ["ledger JOB"] = "ledger " .. job.name })
-  end
   if args.replace and not err then
     memory.update(repo, db, request)
   end

@@ -107,7 +107,7 @@ end
 ---@param can_skip? boolean
 function attempt.fail(err, can_skip)
   local cause = cause_of(err)
-  local message = terms.translate(cause.message)
+  local message = terms.translate(cause.message, err.execution and err.execution.job)
   if err.code == "stopped" then
     message = "stopped. The same command goes on from there."
   elseif err.code == "failed" then
@@ -133,7 +133,7 @@ end
 ---@param except? string Words of those that are told otherwise.
 function attempt.collect_warnings(execution, into, except)
   for _, warning in ipairs(execution and execution.warnings or {}) do
-    warning = terms.translate(warning)
+    warning = terms.translate(warning, execution and execution.job)
     local is_told = into[warning] or except and warning:find(except, 1, true)
     into[#into + 1], into[warning] = not is_told and warning or nil, true
   end

@@ -39,6 +39,7 @@ local PHRASES = {
   { "round it first, or give the column a type that holds it", "to round it, give --type COLUMN=decimal --option"
     .. " COLUMN.scale=PLACES --option COLUMN.round=half_up, or give the column a type that holds it" },
   { "filter such items out, or give the column a default", "mend the record, or choose another --key" },
+  { "make it nil or text in the processor", "give --type COLUMN=string" },
   { "declare the column as a string", "give --type COLUMN=string" },
   { "declare the column as a number", "give --type COLUMN=number" },
   { "give the column a `format`, such as (\"[^\"]*\")",
@@ -100,8 +101,10 @@ local function assignment(name, literal)
 end
 
 ---@param message string
+---@param job? string The name of the job that it is about.
 ---@return string
-function terms.translate(message)
+function terms.translate(message, job)
+  message = message:gsub("(rebatch ledger )JOB", function(command) return job and command .. text.shell_word(job) end)
   for _, phrase in ipairs(PHRASES) do
     message = message:gsub(phrase[1], phrase[2])
   end
