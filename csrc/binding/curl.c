@@ -1,4 +1,5 @@
-/* rebatch.curl: HTTP exchanges for rebatch.http, so that the core need not link with libcurl. */
+/* rebatch.curl: exchanges for rebatch.http and rebatch.stores, so that the core need not link with
+ * libcurl. */
 #include "http/exchange.h"
 
 #include <lauxlib.h>
@@ -19,15 +20,50 @@ static void set_text(lua_State *L, const char *name, const rb_buffer *text) {
   lua_setfield(L, -2, name);
 }
 
-/* start(url, method, header_lines, body, timeout, max_size, ca_file) -> exchange */
+/* The table keeps the text alive. */
+static const char *text_field(lua_State *L, int index, const char *name) {
+  const char *text = lua_getfield(L, index, name) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 1);
+  return text;
+}
+
+static bool flag_field(lua_State *L, int index, const char *name) {
+  lua_getfield(L, index, name);
+  bool flag = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return flag;
+}
+
+static rb_transfer read_transfer(lua_State *L, int index) {
+  lua_getfield(L, index, "offset");
+  int64_t offset = lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return (rb_transfer){.is_streamed = flag_field(L, index, "is_streamed"),
+                       .user = text_field(L, index, "user"),
+                       .is_literal = flag_field(L, index, "is_literal"),
+                       .netrc = text_field(L, index, "netrc"),
+                       .known_hosts = text_field(L, index, "known_hosts"),
+                       .key_file = text_field(L, index, "key_file"),
+                       .uses_agent = flag_field(L, index, "uses_agent"),
+                       .names_only = flag_field(L, index, "names_only"),
+                       .offset = offset,
+                       .upload = text_field(L, index, "upload")};
+}
+
+/* start(url, method, header_lines, body, timeout, max_size, ca_file, transfer) -> exchange */
 static int start(lua_State *L) {
-  enum { URL = 1, METHOD, HEADERS, BODY, TIMEOUT, MAX_SIZE, CA_FILE };
+  enum { URL = 1, METHOD, HEADERS, BODY, TIMEOUT, MAX_SIZE, CA_FILE, TRANSFER };
   rb_request request = {.url = luaL_checkstring(L, URL),
                         .method = luaL_checkstring(L, METHOD),
                         .ca_file = luaL_optstring(L, CA_FILE, NULL),
                         .timeout_seconds = luaL_checknumber(L, TIMEOUT),
                         .most_bytes = (size_t)luaL_checkinteger(L, MAX_SIZE)};
   request.body.bytes = luaL_optlstring(L, BODY, NULL, &request.body.length);
+  rb_transfer transfer;
+  if (lua_istable(L, TRANSFER)) {
+    transfer = read_transfer(L, TRANSFER);
+    request.transfer = &transfer;
+  }
   luaL_checktype(L, HEADERS, LUA_TTABLE);
   rb_exchange *exchange = lua_newuserdatauv(L, sizeof *exchange, 0);
   *exchange = (rb_exchange){0};
@@ -51,6 +87,44 @@ static int advance(lua_State *L) {
 
 static int has_ended(lua_State *L) {
   lua_pushboolean(L, ((rb_exchange *)luaL_checkudata(L, 1, EXCHANGE_TYPE))->has_ended);
+  return 1;
+}
+
+/* exchange:take() -> what has come of a streamed body since the last call */
+static int take(lua_State *L) {
+  rb_exchange *exchange = luaL_checkudata(L, 1, EXCHANGE_TYPE);
+  lua_pushlstring(L, rb_buffer_text(&exchange->body), exchange->body.length);
+  rb_exchange_drain(exchange);
+  return 1;
+}
+
+static lua_Integer number_of(const rb_exchange *exchange, CURLINFO what) {
+  curl_off_t number = -1;
+  if (exchange->handle) curl_easy_getinfo(exchange->handle, what, &number);
+  return number;
+}
+
+/* exchange:moved() -> how many bytes have gone either way */
+static int moved(lua_State *L) {
+  const rb_exchange *exchange = luaL_checkudata(L, 1, EXCHANGE_TYPE);
+  lua_pushinteger(L, number_of(exchange, CURLINFO_SIZE_DOWNLOAD_T) +
+                         number_of(exchange, CURLINFO_SIZE_UPLOAD_T));
+  return 1;
+}
+
+/* exchange:facts() -> the head so far, and the body's length and the file's time, or -1 for each */
+static int facts(lua_State *L) {
+  const rb_exchange *exchange = luaL_checkudata(L, 1, EXCHANGE_TYPE);
+  lua_pushlstring(L, rb_buffer_text(&exchange->head), exchange->head.length);
+  lua_pushinteger(L, number_of(exchange, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T));
+  lua_pushinteger(L, number_of(exchange, CURLINFO_FILETIME_T));
+  return 3;
+}
+
+/* parse_date(text) -> seconds since 1970, or nil */
+static int parse_date(lua_State *L) {
+  time_t seconds = curl_getdate(luaL_optstring(L, 1, ""), NULL);
+  seconds < 0 ? lua_pushnil(L) : lua_pushinteger(L, seconds);
   return 1;
 }
 
@@ -119,10 +193,15 @@ static void push_client(lua_State *L) {
 int luaopen_rebatch_curl(lua_State *L) {
   static const luaL_Reg methods[] = {{"has_ended", has_ended},
                                      {"conclude", conclude},
+                                     {"take", take},
+                                     {"moved", moved},
+                                     {"facts", facts},
+                                     {"close", release_exchange},
                                      {"__close", release_exchange},
                                      {"__gc", release_exchange},
                                      {NULL, NULL}};
-  static const luaL_Reg functions[] = {{"start", start}, {"advance", advance}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"start", start}, {"advance", advance}, {"parse_date", parse_date}, {NULL, NULL}};
   luaL_checkversion(L);
   luaL_newmetatable(L, EXCHANGE_TYPE);
   luaL_setfuncs(L, methods, 0);

@@ -2,6 +2,7 @@
 #include "binding/files.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <locale.h>
 #include <pthread.h>
@@ -48,6 +49,12 @@ static int list_matches(lua_State *L) {
   return 1;
 }
 
+/* name_matches(pattern, name) -> whether glob would match that name in a folder */
+static int name_matches(lua_State *L) {
+  lua_pushboolean(L, fnmatch(rb_lua_check_path(L, 1), luaL_checkstring(L, 2), FNM_PERIOD) == 0);
+  return 1;
+}
+
 /* file_type(path) -> "file", "folder", "other", or nil where there is nothing */
 static int file_type(lua_State *L) {
   const char *path = rb_lua_check_path(L, 1);
@@ -90,10 +97,8 @@ static int lower_case(lua_State *L) {
 }
 
 void rb_lua_add_file_names(lua_State *L) {
-  static const luaL_Reg functions[] = {{"glob", list_matches},
-                                       {"file_type", file_type},
-                                       {"fold_case", fold_case},
-                                       {"lower_case", lower_case},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"glob", list_matches},     {"name_matches", name_matches},
+                                       {"file_type", file_type},   {"fold_case", fold_case},
+                                       {"lower_case", lower_case}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

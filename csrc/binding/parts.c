@@ -1,5 +1,6 @@
 #include "binding/parts.h"
 
+#include "binding/transport.h"
 #include "binding/values.h"
 
 typedef struct request {
@@ -46,5 +47,5 @@ static const void *load(void *context, const char *module, const char *name, con
 }
 
 rb_loader rb_lua_loader(lua_State *L) {
-  return (rb_loader){load, L};
+  return (rb_loader){load, rb_lua_open_transport, L};
 }

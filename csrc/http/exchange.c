@@ -5,6 +5,9 @@
 #include <limits.h>
 #include <math.h>
 
+/* How much of a streamed body waits to be taken before the transfer pauses. */
+enum { MOST_WAITING_BYTES = 256 << 10 };
+
 static int to_milliseconds(double seconds) {
   return (int)fmin(ceil(fmax(seconds, 0) * 1000), INT_MAX);
 }
@@ -25,7 +28,21 @@ static size_t receive(rb_exchange *exchange, rb_buffer *into, const char *bytes,
 
 static size_t receive_body(const char *bytes, size_t size, size_t count, void *data) {
   rb_exchange *exchange = data;
-  return receive(exchange, &exchange->body, bytes, size * count);
+  if (!exchange->is_streamed) return receive(exchange, &exchange->body, bytes, size * count);
+  exchange->is_paused = exchange->body.length >= MOST_WAITING_BYTES;
+  if (exchange->is_paused) return CURL_WRITEFUNC_PAUSE;
+  rb_buffer_append(&exchange->body, bytes, size * count);
+  return rb_check_buffer(&exchange->body, &exchange->error) ? size * count : 0;
+}
+
+void rb_exchange_drain(rb_exchange *exchange) {
+  rb_buffer_clear(&exchange->body);
+  if (!exchange->is_paused) return;
+  exchange->is_paused = false;
+  CURLcode result = curl_easy_pause(exchange->handle, CURLPAUSE_CONT);
+  if (result == CURLE_OK) return;
+  exchange->has_ended = true;
+  exchange->result = result;
 }
 
 /* An interim reply, such as 100, has a head of its own. */
@@ -73,10 +90,13 @@ bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *r
   rb_buffer_set(&exchange->url, request->url);
   exchange->most_bytes = request->most_bytes;
   exchange->client = client;
-  CURL *handle = exchange->handle =
-      rb_curl_open(request->url, "http,https", request->ca_file, &exchange->error);
+  const rb_transfer *transfer = request->transfer;
+  exchange->is_sftp = transfer && transfer->known_hosts;
+  exchange->is_streamed = transfer && transfer->is_streamed;
+  CURL *handle = exchange->handle = rb_curl_open(
+      request->url, exchange->is_sftp ? "sftp" : "http,https", request->ca_file, &exchange->error);
   /* Many servers never answer "Expect: 100-continue", which costs a second. */
-  if (!handle || !rb_exchange_add_header(exchange, "Expect:")) return false;
+  if (!handle || (!exchange->is_sftp && !rb_exchange_add_header(exchange, "Expect:"))) return false;
   long timeout = to_milliseconds(request->timeout_seconds);
   bool ok = set_method(handle, request) && !curl_easy_setopt(handle, CURLOPT_PRIVATE, exchange) &&
             !curl_easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers) &&
@@ -89,8 +109,11 @@ bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *r
             !curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body) &&
             !curl_easy_setopt(handle, CURLOPT_WRITEDATA, exchange) &&
             !curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header) &&
-            !curl_easy_setopt(handle, CURLOPT_HEADERDATA, exchange) &&
-            !curl_multi_add_handle(client, handle);
+            !curl_easy_setopt(handle, CURLOPT_HEADERDATA, exchange);
+  if (ok && transfer &&
+      !rb_transfer_apply(handle, transfer, exchange->headers, &exchange->upload, &exchange->error))
+    return false;
+  ok = ok && !curl_multi_add_handle(client, handle);
   return ok || rb_fail_memory(&exchange->error);
 }
 
@@ -104,6 +127,8 @@ bool rb_exchange_conclude(rb_exchange *exchange) {
   const char *url = rb_buffer_text(&exchange->url);
   CURLcode result = exchange->result;
   if (exchange->error.kind[0]) return false;
+  if (exchange->is_sftp)
+    return rb_curl_check_sftp(url, result, &exchange->status, &exchange->error);
   if (result == CURLE_OK && !has_whole_head(&exchange->head)) result = CURLE_PARTIAL_FILE;
   if (result == CURLE_OK)
     curl_easy_getinfo(exchange->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
@@ -128,6 +153,7 @@ void rb_exchange_free(rb_exchange *exchange) {
   if (exchange->handle) curl_multi_remove_handle(exchange->client, exchange->handle);
   curl_easy_cleanup(exchange->handle);
   curl_slist_free_all(exchange->headers);
+  if (exchange->upload) fclose(exchange->upload);
   rb_buffer_free(&exchange->url);
   rb_buffer_free(&exchange->head);
   rb_buffer_free(&exchange->body);

@@ -1,8 +1,8 @@
-/* One HTTP request and its reply, in memory. Many go on at once in a libcurl multi handle. */
+/* One request and its reply, by HTTP or SFTP. Many go on at once in a libcurl multi handle. */
 #ifndef REBATCH_HTTP_EXCHANGE_H
 #define REBATCH_HTTP_EXCHANGE_H
 
-#include "http/policy.h"
+#include "http/transfer.h"
 #include "rows/value.h"
 
 /* It is borrowed only while the exchange starts. */
@@ -12,14 +12,19 @@ typedef struct rb_request {
   rb_value body; /* its bytes are NULL for none */
   const char *ca_file;
   double timeout_seconds;
-  size_t most_bytes; /* of the reply's head and unpacked body */
+  size_t most_bytes;           /* of the reply's head and unpacked body */
+  const rb_transfer *transfer; /* NULL unless it is for a file */
 } rb_request;
 
 /* It starts zeroed, and must stay where it is. */
 typedef struct rb_exchange {
   CURLM *client;
   CURL *handle;
-  struct curl_slist *headers;
+  struct curl_slist *headers; /* or the commands of SFTP */
+  FILE *upload;
+  bool is_sftp;
+  bool is_streamed;
+  bool is_paused;
   rb_buffer url;
   size_t most_bytes;
   size_t received_bytes;
@@ -39,6 +44,8 @@ typedef struct rb_exchange {
 /* A failure is left in the exchange's `error`. */
 bool rb_exchange_add_header(rb_exchange *exchange, const char *line);
 bool rb_exchange_start(rb_exchange *exchange, CURLM *client, const rb_request *request);
+/* Empties the body of a streamed one, which then goes on. */
+void rb_exchange_drain(rb_exchange *exchange);
 /* For one that has ended. */
 bool rb_exchange_conclude(rb_exchange *exchange);
 /* For one that is concluded. False if it has failed, then or now. */

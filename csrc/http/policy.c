@@ -143,6 +143,40 @@ static bool fail_transfer(const char *url, CURLcode result, rb_error *error) {
   }
 }
 
+bool rb_curl_check_sftp(const char *url, CURLcode result, long *status, rb_error *error) {
+  switch (result) {
+  case CURLE_OK:
+    *status = 200;
+    return true;
+  case CURLE_REMOTE_FILE_NOT_FOUND:
+    *status = 404;
+    return rb_curl_fail(error, "http", url, "has no such file or folder");
+  case CURLE_REMOTE_ACCESS_DENIED:
+    *status = 403;
+    return rb_curl_fail(error, "http", url, "does not permit this user to");
+  case CURLE_QUOTE_ERROR:
+    *status = 409;
+    return rb_curl_fail(error, "http", url, "refuses it; check this user's permissions there");
+  case CURLE_BAD_DOWNLOAD_RESUME:
+    *status = 416;
+    return rb_curl_fail(error, "http", url, "has a shorter file");
+  case CURLE_PEER_FAILED_VERIFICATION:
+    return rb_curl_fail(error, "http", url,
+                        "has a host key that is unknown or has changed; check it, and add it to "
+                        "~/.ssh/known_hosts or the file in REBATCH_SSH_KNOWN_HOSTS");
+  case CURLE_LOGIN_DENIED:
+    return rb_curl_fail(error, "http", url,
+                        "refuses the login; check the user in the URL, and name a key in "
+                        "REBATCH_SSH_KEY or put a password in ~/.netrc");
+  case CURLE_SSH:
+  case CURLE_FAILED_INIT:
+    return rb_curl_fail(error, "unavailable", url,
+                        "broke off the session, or failed at the request");
+  default:
+    return fail_transfer(url, result, error);
+  }
+}
+
 bool rb_curl_check(CURL *handle, const char *url, CURLcode result, rb_error *error) {
   if (result != CURLE_OK) return fail_transfer(url, result, error);
   long status = 0;

@@ -23,6 +23,9 @@ bool rb_curl_find_redirect(CURL *handle, const char *url, rb_buffer *next, bool 
  * another try may help, and otherwise "http". */
 bool rb_curl_check(CURL *handle, const char *url, CURLcode result, rb_error *error);
 
+/* The same for SFTP. It sets the status that HTTP would give: 404 if there is no such file. */
+bool rb_curl_check_sftp(const char *url, CURLcode result, long *status, rb_error *error);
+
 /* Fails with "SITE" and the words. */
 bool rb_curl_fail(rb_error *error, const char *kind, const char *url, const char *format, ...)
     RB_PRINTF(4);

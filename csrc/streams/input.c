@@ -135,7 +135,9 @@ static bool find_encoding(rb_input *input, const char **encoding, rb_error *erro
 }
 
 bool rb_input_open_stored(rb_input *input, const char *path, rb_error *error) {
-  input->transport = rb_file_open(path, error);
+  const rb_loader *loader = &input->loader;
+  input->transport =
+      loader->open ? loader->open(loader->context, path, error) : rb_file_open(path, error);
   return input->transport && start(input, input->transport, error);
 }
 

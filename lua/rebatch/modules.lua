@@ -1,4 +1,4 @@
--- The optional modules of codecs and formats. The module rebatch.NAME comes with the rock rebatch-NAME.
+-- The optional modules of transports, codecs and formats. The module rebatch.NAME comes with the rock rebatch-NAME.
 
 local errors = require "rebatch.errors"
 
@@ -7,6 +7,7 @@ local modules = {}
 -- The Debian packages that each is built with.
 local LIBRARIES = {
   archive = "libarchive-dev, libbz2-dev, liblzma-dev and libzstd-dev",
+  curl = "libcurl4-openssl-dev",
   xlsx = "libarchive-dev, libexpat1-dev and libxlsxwriter-dev",
   xml = "libexpat1-dev",
 }

@@ -6,6 +6,7 @@
 --   /peak                      the most answers that were waiting at once
 --   /echo                      the request as it came
 --   /go?status=302&to=URL      a redirect
+--   /files/TRAITS/NAME         a file of the working folder, as files.lua describes
 --   /products/SKU, /orders     the shop of the manual
 --
 -- `ms` delays any answer. `after` is the Retry-After of a failure.
@@ -52,6 +53,8 @@ function routes.packed(count, query)
   local gzip <close> = assert(io.popen(("head -c %d /dev/zero | gzip"):format(count)))
   return reply(200, gzip:read "a":rep(query.members or 1):sub(1, -1 - (query.cut or 0)), "Content-Encoding: gzip")
 end
+
+routes.files = dofile(arg[0]:match "^(.-)[^/]*$" .. "files.lua")
 
 local PRICES = { TEA = "3.50", CUP = "7.00", POT = "24.90" }
 

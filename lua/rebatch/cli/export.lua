@@ -6,10 +6,12 @@ local core = require "rebatch.core"
 local database = require "rebatch.db"
 local formats = require "rebatch.files.formats"
 local options = require "rebatch.cli.transfer.options"
+local outbox = require "rebatch.stores.outbox"
 local output = require "rebatch.cli.output"
 local quote = require("rebatch.db.names").quote
 local rebatch = require "rebatch"
 local source = require "rebatch.cli.transfer.source"
+local stores = require "rebatch.stores"
 local tables = require "rebatch.cli.transfer.tables"
 local text = require "rebatch.text"
 
@@ -113,13 +115,14 @@ local function write_job(args, environment)
   }), warnings
 end
 
----The source may be one that cannot be written, so the checkpoints lie beside the output until that is whole.
+---The source may be one that cannot be written, so the checkpoints lie beside the staged output until it is whole.
 ---@param to string
 ---@return string
 local function own_repository(to)
   local folder, name = to:match "^(.-)([^/]*)$"
-  folder = database.scheme(to) and "" or folder
-  if core.file_type(folder .. ".") ~= "folder" then
+  if stores.is_remote(to) then
+    folder, name = outbox.folder(), ("%016x"):format(core.hash(stores.absolute(to)))
+  elseif core.file_type(folder .. ".") ~= "folder" then
     arguments.refuse("there is no folder %s; make it, or give another --to", folder)
   end
   return ("%s.%s.rebatch"):format(folder, name:sub(-200))
@@ -157,7 +160,7 @@ return {
 
   declare = function(command)
     command:argument("database", "A SQLite file, or the URL of a database."):argname "DATABASE"
-    command:option("--to", "The file. The end of its name gives the format, as in orders.csv.gz.")
+    command:option("--to", "A file or URL. The end of its name gives the format, as in orders.csv.gz.")
       :argname "FILE":count(1):overwrite(false)
     command:option("--table", "The table to write."):argname "NAME":overwrite(false)
     command:option("--query", "A SELECT to write instead, with no ORDER BY. It needs --key."):argname "SQL"
@@ -166,6 +169,8 @@ return {
   end,
 
   run = function(args)
+    args.to = stores.admit(args.to)
+    stores.writable(args.to)
     if args.to == "-" or core.file_type(args.to) == "other" then
       arguments.refuse "an export appears whole or not at all, so --to must name a file, not a pipe or a device"
     elseif not database.scheme(args.to) and core.absolute_path(args.to) == core.absolute_path(args.database) then

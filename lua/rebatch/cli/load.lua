@@ -16,6 +16,7 @@ local rebatch = require "rebatch"
 local receipt = require "rebatch.cli.transfer.receipt"
 local source = require "rebatch.cli.transfer.source"
 local Spool = require "rebatch.cli.transfer.spool"
+local stores = require "rebatch.stores"
 local tables = require "rebatch.cli.transfer.tables"
 local workers = require "rebatch.run.workers"
 
@@ -28,6 +29,12 @@ local workers = require "rebatch.run.workers"
 ---@return boolean
 local function is_pipe(word)
   return word == "-" or word == "/dev/stdin" or core.file_type(word) == "other"
+end
+
+---@param word string
+---@return boolean
+local function is_pattern(word)
+  return stores.has_patterns(word) and word:find "[*?[]" ~= nil
 end
 
 ---@param args table
@@ -59,12 +66,12 @@ end
 ---@return string glob
 ---@return string[] files
 local function find_files(word)
-  local kind = core.file_type(word)
+  local kind = stores.kind(word)
   if kind == "folder" then
     arguments.refuse("%s is a folder; give a pattern for its files, in quotes, as in '%s/*.csv'", word,
       word:gsub("/$", ""))
   end
-  local glob = kind and word:gsub("[*?[\\]", "\\%0") or word
+  local glob = kind and stores.has_patterns(word) and word:gsub("[*?[\\]", "\\%0") or word
   return glob, paths.matching(glob)
 end
 
@@ -74,7 +81,7 @@ local function table_for(args)
   local word = args.source[1]
   if args.table or args.from then
     return args.table or names.simple(args.from:match "[^.]*$")
-  elseif is_pipe(word) or word:find "[*?[]" and not core.file_type(word) then
+  elseif is_pipe(word) or is_pattern(word) and not stores.kind(word) then
     arguments.refuse("%s gives the table no name; give --table NAME", is_pipe(word) and "a pipe" or "a pattern")
   end
   return names.simple(formats.stem(word))
@@ -120,7 +127,7 @@ end
 local function basis_of(request, code)
   local parts = { (code:gsub("\n *skip = [^\n]*", "")) }
   for _, path in ipairs(request.args.replace and request.files or {}) do
-    parts[#parts + 1] = path .. (request.label and "" or core.look_at_file(path) or "")
+    parts[#parts + 1] = path .. (request.label and "" or stores.stat(path) or "")
   end
   return table.concat(parts, "\0")
 end
@@ -264,8 +271,8 @@ return {
   repo_help = "Where to keep the history of loads. By default in the database of --into.",
 
   declare = function(command)
-    command:argument("source", "A file, a pattern in quotes, - for standard input, or a database."):argname "SOURCE"
-      :args "+"
+    command:argument("source", "A file or URL, a pattern in quotes, - for standard input, or a database.")
+      :argname "SOURCE":args "+"
     command:option("--into", "A SQLite file, or the URL of a database."):argname "DATABASE":count(1):overwrite(false)
     command:option("--table", "The table to fill. By default it is named for the file."):argname "NAME"
       :overwrite(false)
@@ -284,6 +291,7 @@ return {
   end,
 
   run = function(args)
+    args.source[1] = stores.admit(args.source[1])
     check_flags(args)
     local word, environment = args.source[1], {}
     ---@type rebatch.cli.Load
@@ -312,7 +320,7 @@ return {
     if args.print_job then
       return output.write(code)
     elseif request.files and not request.files[1] then
-      errors.raise("io", (word:find "[*?[]" and "no file matches %s" or "there is no file %s"):format(word)
+      errors.raise("io", (is_pattern(word) and "no file matches %s" or "there is no file %s"):format(word)
         .. "; check the name and the working folder")
     elseif request.files then
       local reader = load_job.options(request)

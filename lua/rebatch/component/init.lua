@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local errors = require "rebatch.errors"
 local protocol = require "rebatch.component.protocol"
+local stores = require "rebatch.stores"
 
 ---@class rebatch.Component
 ---@field open? fun(self: any, state: table, ctx: rebatch.Context): any, any
@@ -187,7 +188,7 @@ end
 ---@param options table
 ---@return table
 function component.new(class, label, options)
-  return setmetatable({ _label = label, _options = options }, protocol.complete(class))
+  return setmetatable({ _label = label and stores.shown(label), _options = options }, protocol.complete(class))
 end
 
 return component

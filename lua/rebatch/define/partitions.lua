@@ -4,6 +4,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local errors = require "rebatch.errors"
 local paths = require "rebatch.files.paths"
+local stores = require "rebatch.stores"
 local workers = require "rebatch.run.workers"
 
 local partitions = { inbox = require("rebatch.inbox").new }
@@ -16,6 +17,7 @@ function partitions.files(options)
   return function(ctx)
     local pattern, parts = component.resolve(options.glob, ctx), {}
     check.value("partitions.files", "glob", pattern, "string")
+    pattern = stores.admit(pattern)
     -- Past the folders that all matches share, so that a/x.csv and b/x.csv stay apart.
     local shared = #(pattern:match "^[^*?[\\]*/" or "")
     for _, path in ipairs(paths.matching(pattern)) do

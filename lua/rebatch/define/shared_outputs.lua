@@ -3,9 +3,9 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
 local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
+local stores = require "rebatch.stores"
 
 local shared_outputs = {}
 
@@ -69,7 +69,8 @@ local function add_uses(uses, owner, step, ctx, writes, nesting)
   for _, option in ipairs(ok and options or {}) do
     local is_known, path = pcall(component.resolve, (ctx or type(option) == "string") and option, ctx)
     if is_known and type(path) == "string" then
-      uses[#uses + 1] = { owner = owner, step = step, path = path, real = core.absolute_path(path), writes = writes }
+      uses[#uses + 1] =
+        { owner = owner, step = step, path = stores.shown(path), real = stores.absolute(path), writes = writes }
     end
   end
 end

@@ -4,6 +4,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local paths = require "rebatch.files.paths"
+local stores = require "rebatch.stores"
 
 ---@class rebatch.Format
 ---@field name string The value of the option `format`.
@@ -77,7 +78,7 @@ end
 ---@param options table
 ---@return rebatch.Format?
 function formats.named(path, options)
-  local stem, ending = (path or ""):lower():match "^(.*)%.(%w+)$"
+  local stem, ending = stores.without_query(path or ""):lower():match "^(.*)%.(%w+)$"
   return by_name[options.format] or by_ending[PACKED[ending] and stem:match "%.(%w+)$" or ending]
 end
 
@@ -85,7 +86,7 @@ end
 ---@param path string
 ---@return string
 function formats.stem(path)
-  local name = path:match "[^/]*$"
+  local name = stores.without_query(path):match "[^/]*$"
   local stem, ending = name:match "^(.+)%.(%w+)$"
   return stem and PACKED[ending:lower()] and stem:match "^(.+)%.%w+$" or stem or name
 end
@@ -110,11 +111,10 @@ end
 ---@param options table
 ---@return rebatch.Format?
 local function look_into(path, options)
-  if core.file_type(path) ~= "file" or core.is_open_database(path) then
+  if not stores.is_remote(path) and (core.file_type(path) ~= "file" or core.is_open_database(path)) then
     return nil
   end
-  local file <close> = io.open(path, "rb")
-  local format = formats.shown_by("bytes", file and file:read(HEAD_BYTES) or "")
+  local format = formats.shown_by("bytes", stores.head(path, HEAD_BYTES))
   if format then
     return format
   end

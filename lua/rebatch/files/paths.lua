@@ -2,8 +2,8 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local stores = require "rebatch.stores"
 
 local paths = {}
 
@@ -25,7 +25,7 @@ function paths.resolve(option, ctx)
   if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
     errors.raise("io", "a path must be the name of a file, not " .. check.show(path), { fatal = true })
   end
-  return path
+  return stores.admit(path)
 end
 
 -- For each attempt, what `attempt.paths` does not say: its `input_count`, and the input that is `rewritten`.
@@ -38,7 +38,7 @@ local tallies = setmetatable({}, { __mode = "k" })
 ---@param path string
 ---@param use "input"|"output"|"final"
 function paths.use(attempt, path, use)
-  local real, tally = core.absolute_path(path), tallies[attempt] or { input_count = 0 }
+  local real, tally = stores.absolute(path), tallies[attempt] or { input_count = 0 }
   local before = attempt.paths[real]
   if use ~= "input" and before and before ~= "input" then
     paths.fail("io", path, " has another writer in this step; give each its own `path`")
@@ -63,9 +63,9 @@ end
 ---@param pattern string
 ---@return string[]
 function paths.matching(pattern)
-  local files = {}
-  for _, path in ipairs(core.glob(pattern)) do
-    files[#files + 1] = core.file_type(path) ~= "folder" and path or nil
+  local files, is_remote = {}, stores.is_remote(pattern)
+  for _, path in ipairs(stores.of(pattern).glob(stores.admit(pattern))) do
+    files[#files + 1] = (is_remote or stores.kind(path) ~= "folder") and path or nil
   end
   return files
 end

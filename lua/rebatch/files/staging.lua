@@ -1,4 +1,5 @@
 -- Output files, exactly once: each part is staged, sealed, committed as sealed, and then renamed.
+-- For a remote target, stores/outbox.lua has the staging folder, and uploads in place of renaming.
 --
 -- The whole position lives in the writer's state, so undoing a write needs nothing from here:
 --
@@ -13,8 +14,10 @@
 -- on the one committed file that it could write to, which makes its successor take a copy.
 
 local core = require "rebatch.core"
+local outbox = require "rebatch.stores.outbox"
 local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
+local stores = require "rebatch.stores"
 
 local staging = {}
 
@@ -45,19 +48,6 @@ local function codec_of(state)
 end
 
 ---@param target string
-local function check_target(target)
-  sandbox.check(target)
-  local kind = core.file_type(target)
-  if kind and kind ~= "file" then
-    paths.fail("io", target, " is not a plain file, so it cannot be replaced; name another `path`")
-  elseif core.is_open_database(target) then
-    paths.fail("io", target, " is a database that this process has open; name another `path`")
-  elseif core.file_type(target:match "^.*/") ~= "folder" then
-    paths.fail("io", target, " cannot be written, since its folder does not exist; create it first")
-  end
-end
-
----@param target string
 local function refuse_second_writer(target)
   paths.fail("io", target, " has another writer in this step; give each its own `path`")
 end
@@ -68,9 +58,12 @@ end
 ---@return string
 local function prefix_for(path, output_id)
   local folder, name = path:match "^(.*/)(.*)$"
-  local hash = 0
-  for index = 1, #name do
-    hash = (hash * 31 + name:byte(index)) & 0xFFFFFFFF
+  local hash, hashed = 0, name
+  if stores.is_remote(path) then
+    folder, hashed = outbox.folder(), path
+  end
+  for index = 1, #hashed do
+    hash = (hash * 31 + hashed:byte(index)) & 0xFFFFFFFF
   end
   return ("%s.%s.%s-%08x-"):format(folder, name:gsub("[^A-Za-z0-9.-]", "_"):sub(1, 100), output_id, hash)
 end
@@ -85,7 +78,10 @@ end
 ---@param number integer
 function Stage:claim_target(number)
   local target = self:target(number)
-  check_target(target)
+  sandbox.check(target)
+  if not (stores.is_remote(target) and next(self.claimed)) then -- a server is asked once, not for each part
+    stores.writable(target).check_target(target)
+  end
   if not self.claimed[target] then
     paths.use(self.attempt, target, target == self.state.path and "final" or "output")
     self.claimed[target] = true
@@ -140,6 +136,10 @@ function Stage:resume()
   local state = self.state
   for number = 1, math.max(state.parts, 1) do
     self:claim_target(number)
+  end
+  local unpublished = state.sealed[1] or state.current
+  if unpublished and stores.is_remote(state.path) then
+    outbox.check(unpublished.staging:match "^.*/", state.path)
   end
   for _, part in ipairs(state.sealed) do
     if core.file_type(part.staging) then
@@ -255,6 +255,7 @@ local function sweep(prefix, last_token, in_use)
   for _, path in ipairs(core.glob(prefix:gsub("[][*?\\]", "\\%0") .. "*.staging")) do
     local token = tonumber(path:match("^%d+", #prefix + 1))
     if token and token <= last_token and path ~= in_use then
+      outbox.give_up(path)
       os.remove(path)
     end
   end
@@ -275,7 +276,8 @@ function Stage:publish()
     if part.spool then
       os.remove(part.spool) -- first, so that the rename's sync of the folder covers it
     end
-    core.publish(part.staging, part.target)
+    local publish = stores.is_remote(part.target) and outbox.publish or core.publish
+    publish(part.staging, part.target)
   end
   state.sealed = {}
   self.committed = state.current and state.current.staging
@@ -293,7 +295,7 @@ function Stage:close(completed)
   end
   self.files = {}
   for target in pairs(self.claimed) do
-    self.attempt.paths[core.absolute_path(target)] = nil
+    self.attempt.paths[stores.absolute(target)] = nil
   end
   if completed then
     self:publish()
@@ -305,7 +307,7 @@ end
 ---@param state table
 ---@param path string
 function staging.start(state, path)
-  state.path, state.codec = core.absolute_path(path), CODECS[path:lower():match "%.(%w+)$"]
+  state.path, state.codec = stores.absolute(path), CODECS[path:lower():match "%.(%w+)$"]
   state.parts, state.sealed = 0, {}
 end
 
@@ -315,6 +317,8 @@ end
 ---@param attempt rebatch.Attempt
 ---@return rebatch.Stage
 function staging.open(state, attempt)
+  sandbox.check(state.path)
+  stores.writable(state.path)
   local stage = setmetatable({
     state = state, token = attempt.token, prefix = prefix_for(state.path, attempt.id), files = {}, attempt = attempt,
     claimed = {},

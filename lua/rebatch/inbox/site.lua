@@ -4,7 +4,7 @@ local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
 local Holders = require "rebatch.inbox.holders"
-local local_folder = require "rebatch.inbox.folder"
+local inbox_folder = require "rebatch.inbox.folder"
 local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
 
@@ -66,13 +66,15 @@ local LONGEST_NAME = 255 - #".why"
 ---@return rebatch.Site
 function Site.new(scope)
   local options, ctx = scope.step.inbox.options, scope.ctx
-  local self = setmetatable({ options = options, attempt = scope.attempt, folder = local_folder }, Site)
+  local self = setmetatable({ options = options, attempt = scope.attempt, folder = inbox_folder }, Site)
   self.glob = paths.resolve(options.glob, ctx)
   self.fixed = self.glob:match "^[^*?[\\]*/" or ""
   local function resolve_place(key)
     local place = options[key] and self.folder.resolve(paths.resolve(options[key], ctx))
     if place and place == self.folder.resolve(self.fixed .. ".") then
       check.fail(WHERE, '"%s" is the inbox itself; name another folder', key)
+    elseif place then
+      self.folder.check_move(self.folder.resolve(self.fixed .. "."), place)
     end
     return place
   end
@@ -192,14 +194,14 @@ function Site:put_away(seen, entry)
   local place = is_bad and self.bad or not is_bad and self.done
   for number = 1, place and math.maxinteger or 0 do
     local target = numbered(place .. seen.file, number)
-    if not folder.exists(target) then
+    if not folder.is_taken(target, seen.path) then
       local now = self:look(seen.path, seen)
       if not now or now.sha256 ~= entry.sha256 then
         return
       elseif is_bad then
         folder.write(target .. ".why", entry.cause .. "\n")
       end
-      if folder.stat(seen.path) == now.stamp and folder.move(seen.path, target) then
+      if folder.stat(seen.path) == now.stamp and folder.move(seen.path, target, now.stamp) then
         return
       end
     end

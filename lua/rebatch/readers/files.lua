@@ -6,6 +6,7 @@ local core = require "rebatch.core"
 local counting = require "rebatch.readers.counting"
 local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
+local stores = require "rebatch.stores"
 
 ---@class rebatch.FilesReaderOptions
 ---@field glob string|fun(ctx: rebatch.Context): string A shell pattern, matched when the step first opens.
@@ -87,7 +88,7 @@ end
 ---@param ctx rebatch.Context
 ---@return boolean # Whether to go on without a file that is gone.
 function Files:_passes_over(path, ctx)
-  if core.file_type(path) then
+  if stores.kind(path) then
     return false
   elseif not protocol.attempt(ctx).accept_changed_input then
     paths.fail("io", path, " is gone, though it was there when the step began; put it back, or restart with"

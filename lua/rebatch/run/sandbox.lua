@@ -3,6 +3,7 @@
 local core = require "rebatch.core"
 local database = require "rebatch.db"
 local errors = require "rebatch.errors"
+local stores = require "rebatch.stores"
 
 local sandbox = {}
 
@@ -31,7 +32,10 @@ function sandbox.check(location)
     return
   end
   local is_url = database.scheme(location)
-  if is_url or core.absolute_path(location):sub(1, #root) ~= root then
+  if stores.is_remote(location) then
+    errors.raise("outside_scratch", ("%s is on another machine, and the crash test would change it for real; give the"
+      .. " job a relative path inside the fixture"):format(location), { fatal = true })
+  elseif is_url or core.absolute_path(location):sub(1, #root) ~= root then
     errors.raise("outside_scratch", ("%s is outside the crash test's scratch folder; give the job a"
       .. " relative path inside the fixture%s"):format(is_url and "a database server" or location,
         is_url and ", or for PostgreSQL name a database to copy with --postgres" or ""),

@@ -6,6 +6,7 @@ local load_job = require "rebatch.cli.transfer.load_job"
 local paths = require "rebatch.files.paths"
 local source = require "rebatch.cli.transfer.source"
 local Store = require "rebatch.ledger.store"
+local stores = require "rebatch.stores"
 local tables = require "rebatch.cli.transfer.tables"
 local text = require "rebatch.text"
 local workers = require "rebatch.run.workers"
@@ -85,7 +86,7 @@ local function entries_for(execution)
   end
   for _, path in ipairs(not execution.params.source and paths.matching(glob) or {}) do
     local file, since = memory.name_of(glob, path), tostring(execution.id)
-    local _, age = core.look_at_file(path)
+    local _, age = stores.stat(path)
     local is_older = age and os.time() - age <= text.epoch_seconds(execution.started_at) + 1
     if is_older and execution.totals["load:" .. workers.name_for_file(file)] then
       local sha256 = core.hash_file(path)
