@@ -180,6 +180,9 @@ install: | $(call need,build) $(call need,rock)
 install-postgres: install | $(call need,libpq)
 	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) $(LUAROCKS_FLAGS)
 
+install-mysql: install | $(call need,libmariadb)
+	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-mysql-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
+
 install-curl: install | $(call need,libcurl)
 	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-curl-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
 
@@ -203,7 +206,7 @@ install-files:
 	cp -R lua/rebatch "$(LUADIR)/"
 	cp lua/bin/rebatch "$(BINDIR)/"
 
-.PHONY: test-postgres test-libreoffice install-postgres install-curl
+.PHONY: test-postgres test-libreoffice install-postgres install-mysql install-curl
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
 .PHONY: lint lint-c lint-lua lint-types install rock install-files
 .DELETE_ON_ERROR:

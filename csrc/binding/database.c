@@ -205,6 +205,34 @@ static int load_entry(lua_State *L) {
   return 1;
 }
 
+static rb_db *check_writable(lua_State *L) {
+  rb_transaction *transaction = rb_lua_check_db(L, SELF)->transaction;
+  rb_author author = RB_BY_READER;
+  rb_error error = {0};
+  if (rb_transaction_use(transaction, &author, &error) && author != RB_BY_WRITER)
+    rb_fail(&error, "db", "only a writer or a tasklet may change the database");
+  if (error.kind[0]) rb_lua_raise(L, &error);
+  return transaction->db;
+}
+
+/* define(db, sql, after_commit), where the driver has it */
+static int define(lua_State *L) {
+  rb_db *db = check_writable(L);
+  const char *sql = luaL_checkstring(L, 2);
+  luaL_argcheck(L, db->driver->define, SELF, "its driver has no use for this");
+  rb_error error = {0};
+  return db->driver->define(db, sql, lua_toboolean(L, 3), &error) ? 0 : rb_lua_raise(L, &error);
+}
+
+/* take_turn(db, name), likewise */
+static int take_turn(lua_State *L) {
+  rb_db *db = check_writable(L);
+  const char *name = luaL_checkstring(L, 2);
+  luaL_argcheck(L, db->driver->take_turn, SELF, "its driver has no use for this");
+  rb_error error = {0};
+  return db->driver->take_turn(db, name, &error) ? 0 : rb_lua_raise(L, &error);
+}
+
 static int is_open_database(lua_State *L) {
   lua_pushboolean(L, rb_db_is_open_file(luaL_checkstring(L, 1)));
   return 1;
@@ -216,6 +244,8 @@ void rb_lua_add_database(lua_State *L) {
                                 {"query_columns", query_columns},
                                 {"store_entry", store_entry},
                                 {"load_entry", load_entry},
+                                {"define", define},
+                                {"take_turn", take_turn},
                                 {"is_open_database", is_open_database},
                                 {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);

@@ -28,6 +28,7 @@ static int list_columns(lua_State *L) {
     if (column->precision) rb_set_field(L, "scale", rb_integer(column->scale));
     if (column->zoned) rb_set_field(L, "zoned", rb_boolean(true));
     if (column->verbatim) rb_set_field(L, "verbatim", rb_boolean(true));
+    if (column->is_ordinal) rb_set_field(L, "is_ordinal", rb_boolean(true));
     lua_rawseti(L, -2, (lua_Integer)index + 1);
   }
   return 1;

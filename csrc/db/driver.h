@@ -25,6 +25,7 @@ typedef struct rb_syntax {
   bool comments_nest;
   bool has_dollar_quotes;  /* $tag$...$tag$ */
   bool has_escape_strings; /* E'...' */
+  bool has_mysql_comments; /* # starts one, -- needs a space, and one that starts with ! is code */
 } rb_syntax;
 
 /* A user's statement may never end the transaction, change how it commits, or alter a table whose
@@ -73,8 +74,13 @@ typedef struct rb_lock {
 typedef struct rb_driver {
   const char *name; /* of its Lua half, in rebatch/db */
   const rb_syntax *syntax;
-  const char *serial_key; /* the column type of an id that is never given out twice */
   const char *blob_type;
+  /* Optional, where TEXT will not do: the types of a text of any length, and of a key, which gets
+   * its length in bytes. Texts that differ must not be equal there. */
+  const char *text_type;
+  const char *sized_key_type;
+  /* Only a repository needs these, `is_locked`, and locks other than a checkpoint's. */
+  const char *serial_key;  /* the column type of an id that is never given out twice */
   const char *death_proof; /* for the audit: what a free lock proves */
 
   bool (*run)(rb_db *db, rb_statement *statement, rb_error *error);
@@ -82,6 +88,12 @@ typedef struct rb_driver {
   bool (*has_engine_tables)(rb_db *db, bool *found, rb_error *error);
   /* Inserts rows in order, under the same guards as RB_BY_WRITER. */
   bool (*insert)(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
+  /* Optional, where DDL commits: runs a definition that is harmless to repeat, and leaves the
+   * transaction open. It runs at once, or else after the transaction commits, even across a crash.
+   * In such a database, the engine's CREATE of what exists already must succeed. */
+  bool (*define)(rb_db *db, const char *sql, bool after_commit, rb_error *error);
+  /* Optional, where a job's SQL cannot: waits for the other transactions that have given `name`. */
+  bool (*take_turn)(rb_db *db, const char *name, rb_error *error);
 
   /* `alone` transactions exclude one another, and each sees all that the one before committed. */
   bool (*begin)(rb_db *db, bool alone, rb_error *error);
@@ -129,6 +141,7 @@ struct rb_db {
   bool is_private;     /* whoever opens the location later gets another connection */
 
   bool in_transaction;
+  bool runs_tasklet; /* where DDL commits, only then may a job define anything */
   int references;
   pid_t process;
   struct rb_helper *borrower; /* a thread that may be using the connection */
@@ -146,7 +159,7 @@ typedef rb_db *(*rb_connect)(const char *location, const rb_db_options *options,
 
 /* What `require "rebatch.postgres"` points to. It is built apart from the core, which refuses
  * another interface version: raise it with any change to this file or to what it includes. */
-enum { RB_DRIVER_INTERFACE = 3 };
+enum { RB_DRIVER_INTERFACE = 4 };
 
 typedef struct rb_driver_module {
   int interface;

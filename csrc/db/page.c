@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "formats/text/scanner.h"
 #include "rows/decimal.h"
+#include "rows/literal.h"
 #include "rows/numeral.h"
 #include "rows/time.h"
 
@@ -62,6 +63,28 @@ static bool adopt_schema(rb_page *page, rb_batch *batch, rb_error *error) {
   return page->schema != NULL;
 }
 
+static bool is_void_date(rb_page *page, const rb_column *column, const rb_value *cell) {
+  if (!column->has_void_dates || cell->type != RB_TEXT) return false;
+  rb_buffer_clear(&page->scratch);
+  return rb_read_date(cell->bytes, strcspn(cell->bytes, " "), &(rb_time_rule){0}, &page->scratch);
+}
+
+static bool refuse_void_date(rb_page *page, rb_batch *batch, rb_record *record, size_t column,
+                             rb_error *error) {
+  rb_buffer_clear(&page->scratch);
+  rb_append_row_literal(&page->scratch, &record->row);
+  record->raw = rb_text_of(&page->scratch);
+  if (!rb_check_buffer(&page->scratch, error) || !rb_own(&batch->arena, &record->raw, error))
+    return false;
+  rb_fail(error, "parse", "the column \"%s\" is %s, which is no day, in the row with %s = ",
+          page->rows.columns[column].name.bytes, record->row.cells[column].bytes,
+          page->rows.columns[0].name.bytes);
+  rb_append_shown(&error->message, record->row.cells);
+  rb_buffer_append_text(&error->message, "; mend the row, or make NULL of such dates in the query");
+  record->row = (rb_row){0};
+  return false;
+}
+
 static bool next_row(rb_source *source, rb_batch *batch, rb_record *record, bool *found,
                      rb_error *error) {
   rb_page *page = (rb_page *)source;
@@ -83,7 +106,12 @@ static bool next_row(rb_source *source, rb_batch *batch, rb_record *record, bool
     if (!rb_own(&batch->arena, cell, error)) return false;
   }
   record->row = (rb_row){page->schema, cells};
-  return rb_check_buffer(&page->scratch, error);
+  if (!rb_check_buffer(&page->scratch, error)) return false;
+  for (size_t index = 0; index < page->width; index++) {
+    if (is_void_date(page, &page->rows.columns[index], &stored[index]))
+      return refuse_void_date(page, batch, record, index, error);
+  }
+  return true;
 }
 
 static size_t significant_length(const rb_value *text) {

@@ -53,6 +53,12 @@ static const char *after_dollar_quoted(const char *at) {
   return at + strlen(at);
 }
 
+static bool starts_line_comment(const rb_syntax *syntax, const char *at) {
+  bool has_dashes = at[0] == '-' && at[1] == '-';
+  if (!syntax->has_mysql_comments) return has_dashes;
+  return at[0] == '#' || (has_dashes && (unsigned char)at[2] <= ' ');
+}
+
 static rb_token token(rb_token kind, const char *start, const char *end, size_t *length) {
   *length = (size_t)(end - start);
   return kind;
@@ -63,11 +69,13 @@ rb_token rb_sql_token(const rb_syntax *syntax, const char *sql, size_t *length) 
   if (!c) return token(RB_TOKEN_END, sql, sql, length);
   size_t spaces = strspn(sql, " \t\r\n\f");
   if (spaces) return token(RB_TOKEN_SPACE, sql, sql + spaces, length);
-  if (c == '-' && sql[1] == '-') {
+  if (starts_line_comment(syntax, sql)) {
     return token(RB_TOKEN_SPACE, sql, sql + strcspn(sql, syntax->comment_ends), length);
   }
   if (c == '/' && sql[1] == '*') {
-    return token(RB_TOKEN_SPACE, sql, after_comment(sql, syntax->comments_nest), length);
+    bool is_code = syntax->has_mysql_comments && sql[2 + (sql[2] == 'M')] == '!';
+    return token(is_code ? RB_TOKEN_SYMBOL : RB_TOKEN_SPACE, sql,
+                 after_comment(sql, syntax->comments_nest), length);
   }
   if (c == '\'') return token(RB_TOKEN_STRING, sql, after_quoted(sql, c, false), length);
   if (syntax->has_escape_strings && (c == 'E' || c == 'e') && sql[1] == '\'') {
@@ -102,14 +110,14 @@ static bool absence_matters(const rb_insert *insert, size_t index) {
   return column->has_default || (insert->upsert && !column->always_replaced);
 }
 
-static bool keeps_old_value(const rb_insert *insert, const rb_value *row, size_t column) {
+bool rb_insert_keeps_old_value(const rb_insert *insert, const rb_value *row, size_t column) {
   return row[column].type == RB_ABSENT && insert->upsert &&
          !insert->columns[column].always_replaced;
 }
 
 bool rb_insert_omits(const rb_insert *insert, const rb_value *row, size_t column) {
   return (rb_is_nil(&row[column]) && insert->columns[column].has_default) ||
-         keeps_old_value(insert, row, column);
+         rb_insert_keeps_old_value(insert, row, column);
 }
 
 size_t rb_insert_run_length(const rb_insert *insert, const rb_rows *rows, size_t first) {
@@ -122,7 +130,8 @@ size_t rb_insert_run_length(const rb_insert *insert, const rb_rows *rows, size_t
     const rb_value *row = rb_rows_at(rows, index);
     for (size_t column = 0; column < insert->width; column++) {
       if (rb_insert_omits(insert, row, column) != rb_insert_omits(insert, model, column) ||
-          keeps_old_value(insert, row, column) != keeps_old_value(insert, model, column)) {
+          rb_insert_keeps_old_value(insert, row, column) !=
+              rb_insert_keeps_old_value(insert, model, column)) {
         return index - first;
       }
     }
@@ -141,7 +150,7 @@ void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_valu
   bool replaces_any = false;
   for (size_t index = 0; index < insert->width; index++) {
     const rb_insert_column *column = &insert->columns[index];
-    if (column->is_key || keeps_old_value(insert, row, index)) continue;
+    if (column->is_key || rb_insert_keeps_old_value(insert, row, index)) continue;
     rb_buffer_append_text(sql, replaces_any ? ", " : ") DO UPDATE SET ");
     rb_sql_append_name(sql, column->name);
     rb_buffer_append_text(sql, " = excluded.");

@@ -25,6 +25,8 @@ void rb_sql_append_upsert(rb_buffer *sql, const rb_insert *insert, const rb_valu
 size_t rb_insert_run_length(const rb_insert *insert, const rb_rows *rows, size_t first);
 /* Whether the statement for `row` must leave the column out, so that it takes its default. */
 bool rb_insert_omits(const rb_insert *insert, const rb_value *row, size_t column);
+/* Whether an upsert of `row` leaves the column as it is. */
+bool rb_insert_keeps_old_value(const rb_insert *insert, const rb_value *row, size_t column);
 /* Ends an error's message with the row that it is about. */
 void rb_insert_name_row(const rb_insert *insert, const rb_value *row, rb_buffer *message);
 

@@ -52,9 +52,9 @@ static bool execute_with_retries(rb_attempt *attempt, const char *key, bool *aga
   if (attempt->step->retry.attempts && !host->snapshot(attempt->scope, RB_BEFORE_WRITE, error))
     return false;
   for (int64_t calls = 1;; calls++) {
-    attempt->transaction.writable = true;
+    attempt->transaction.writable = attempt->transaction.db->runs_tasklet = true;
     bool ok = host->execute(attempt->scope, key, again, error);
-    attempt->transaction.writable = false;
+    attempt->transaction.writable = attempt->transaction.db->runs_tasklet = false;
     if (ok) return true;
     rb_transaction_rollback(&attempt->transaction);
     if (rb_choose_remedy(attempt, RB_WRITING, calls, error) != RB_RETRY) return false;

@@ -60,19 +60,24 @@ void rb_checkpoint_free(rb_checkpoint *checkpoint) {
   *checkpoint = (rb_checkpoint){0};
 }
 
-/* One statement both claims and reads, so it waits for a commit that a dead client left in flight,
- * and sees its result. */
+/* The UPDATE comes first, since it waits for a commit that a dead client left in flight. The caller
+ * holds a lock that keeps any other claim out. */
 bool rb_checkpoint_claim(rb_db *db, const rb_checkpoint_key *key, int64_t token, const char *kind,
                          const char *location, rb_checkpoint *checkpoint, rb_error *error) {
-  return load(
-             db, checkpoint,
-             "INSERT INTO rebatch_checkpoint AS old (instance_key, step, part, token, kind, "
-             "location) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (instance_key, step, part) DO UPDATE "
-             "SET token = excluded.token, kind = excluded.kind, location = excluded.location "
-             "WHERE old.token < excluded.token RETURNING " CHECKPOINT_COLUMNS,
-             RB_VALUES(KEY_VALUES(key), rb_integer(token), rb_text(kind), rb_text(location)),
-             error) &&
-         (checkpoint->token == token || rb_fail_fenced(error));
+  const rb_value arguments[] = {rb_integer(token), rb_text(kind), rb_text(location),
+                                KEY_VALUES(key), rb_integer(token)};
+  rb_statement update = {.sql = "UPDATE rebatch_checkpoint SET token = ?, kind = ?, location = ? "
+                                "WHERE " HAS_KEY " AND token < ?",
+                         .arguments = arguments,
+                         .argument_count = RB_COUNT(arguments)};
+  if (!db->driver->run(db, &update, error) || !rb_checkpoint_load(db, key, checkpoint, error))
+    return false;
+  if (checkpoint->token) return update.changes || rb_fail_fenced(error);
+  return rb_db_exec(db,
+                    "INSERT INTO rebatch_checkpoint (token, kind, location, instance_key, step, "
+                    "part) VALUES (?, ?, ?, ?, ?, ?)",
+                    arguments, RB_COUNT(arguments) - 1, error) &&
+         rb_checkpoint_load(db, key, checkpoint, error);
 }
 
 static rb_value text_or_null(const rb_buffer *text) {

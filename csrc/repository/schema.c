@@ -16,23 +16,25 @@
   "error_traceback TEXT, error_place TEXT, recovered BIGINT NOT NULL DEFAULT 0, "                  \
   "started_at TEXT NOT NULL, ended_at TEXT"
 
-/* In these statements @ stands for the type of an id, and # for that of raw bytes. */
+/* In these statements @ stands for the type of an id, and # for that of raw bytes. A step's
+ * database may be one that wants to know more of a text: $ is one of any length, and $N a key of up
+ * to N bytes. The keys of a table take 3,072 bytes at most. */
 static const char *const target_tables[] = {
-    "CREATE TABLE rebatch_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE rebatch_meta (name $100 PRIMARY KEY, value $ NOT NULL)",
 
-    "CREATE TABLE rebatch_checkpoint (instance_key TEXT NOT NULL, step TEXT NOT NULL, "
-    "part TEXT NOT NULL, token BIGINT NOT NULL, kind TEXT NOT NULL, location TEXT NOT NULL, "
-    "sequence BIGINT NOT NULL DEFAULT 0, visit TEXT NOT NULL DEFAULT '', "
+    "CREATE TABLE rebatch_checkpoint (instance_key $200 NOT NULL, step $800 NOT NULL, "
+    "part $2000 NOT NULL, token BIGINT NOT NULL, kind $ NOT NULL, location $ NOT NULL, "
+    "sequence BIGINT NOT NULL DEFAULT 0, visit $ NOT NULL DEFAULT (''), "
     "round BIGINT NOT NULL DEFAULT 0, exhausted BIGINT NOT NULL DEFAULT 0, "
-    "completed BIGINT NOT NULL DEFAULT 0, exit_code TEXT, " COUNTS ", "
-    "job_state_version BIGINT NOT NULL DEFAULT 0, reader_state TEXT, processor_state TEXT, "
-    "writer_state TEXT, tasklet_state TEXT, step_state TEXT, job_state TEXT, "
+    "completed BIGINT NOT NULL DEFAULT 0, exit_code $, " COUNTS ", "
+    "job_state_version BIGINT NOT NULL DEFAULT 0, reader_state $, processor_state $, "
+    "writer_state $, tasklet_state $, step_state $, job_state $, "
     "PRIMARY KEY (instance_key, step, part))",
 
-    "CREATE TABLE rebatch_reject (instance_key TEXT NOT NULL, step TEXT NOT NULL, "
-    "part TEXT NOT NULL, sequence BIGINT NOT NULL, number BIGINT NOT NULL, "
-    "execution_id BIGINT NOT NULL, phase TEXT NOT NULL, kind TEXT NOT NULL, "
-    "message TEXT NOT NULL, item TEXT, file TEXT, line BIGINT, raw #, header #, encoding TEXT, "
+    "CREATE TABLE rebatch_reject (instance_key $200 NOT NULL, step $800 NOT NULL, "
+    "part $2000 NOT NULL, sequence BIGINT NOT NULL, number BIGINT NOT NULL, "
+    "execution_id BIGINT NOT NULL, phase $ NOT NULL, kind $ NOT NULL, "
+    "message $ NOT NULL, item $, file $, line BIGINT, raw #, header #, encoding $, "
     "PRIMARY KEY (instance_key, step, part, sequence, number))",
 
     "INSERT INTO rebatch_meta (name, value) VALUES ('format', '1')",
@@ -42,12 +44,13 @@ static const char *const target_tables[] = {
 /* From format 1, which is what those make. It alters no table that a running worker of that format
  * uses, and what only reads can do without it. */
 static const char *const to_format_2[] = {
-    "CREATE TABLE rebatch_entry (owner TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
+    "CREATE TABLE rebatch_entry (owner $1000 NOT NULL, name $2000 NOT NULL, value $ NOT NULL, "
     "PRIMARY KEY (owner, name))",
-    "CREATE TABLE rebatch_ledger (job TEXT NOT NULL, name TEXT NOT NULL, entry_key TEXT NOT NULL, "
-    "value TEXT NOT NULL, changed_at TEXT NOT NULL, PRIMARY KEY (job, name, entry_key))",
-    "CREATE TABLE rebatch_pending (owner TEXT NOT NULL, name TEXT NOT NULL, "
-    "entry_key TEXT NOT NULL, value TEXT NOT NULL, replaces TEXT NOT NULL, "
+    "CREATE TABLE rebatch_ledger (job $1000 NOT NULL, name $500 NOT NULL, "
+    "entry_key $1500 NOT NULL, value $ NOT NULL, changed_at $ NOT NULL, "
+    "PRIMARY KEY (job, name, entry_key))",
+    "CREATE TABLE rebatch_pending (owner $1000 NOT NULL, name $500 NOT NULL, "
+    "entry_key $1500 NOT NULL, value $ NOT NULL, replaces $ NOT NULL, "
     "PRIMARY KEY (owner, name, entry_key))",
     "CREATE TABLE rebatch_nested (execution_id BIGINT PRIMARY KEY, instance_id BIGINT NOT NULL, "
     "place TEXT NOT NULL, parent_instance_id BIGINT NOT NULL, "
@@ -89,6 +92,17 @@ static const char *const repository_tables[] = {
     NULL,
 };
 
+/* Returns the last character of the type's mark. */
+static const char *append_text_type(const rb_driver *driver, const char *mark, rb_buffer *sql) {
+  int digits = (int)strspn(mark + 1, "0123456789");
+  if (digits && driver->sized_key_type) {
+    rb_buffer_format(sql, "%s(%.*s)", driver->sized_key_type, digits, mark + 1);
+  } else {
+    rb_buffer_append_text(sql, driver->text_type ? driver->text_type : "TEXT");
+  }
+  return mark + digits;
+}
+
 static bool create_tables(rb_db *db, const char *const *statements, rb_error *error) {
   rb_buffer sql = {0};
   bool ok = true;
@@ -97,6 +111,8 @@ static bool create_tables(rb_db *db, const char *const *statements, rb_error *er
     for (const char *at = *statements; *at; at++) {
       if (*at == '@' || *at == '#') {
         rb_buffer_append_text(&sql, *at == '@' ? db->driver->serial_key : db->driver->blob_type);
+      } else if (*at == '$') {
+        at = append_text_type(db->driver, at, &sql);
       } else {
         rb_buffer_append_byte(&sql, *at);
       }
@@ -120,8 +136,11 @@ static bool read_meta(rb_repository *found, layout *tables, rb_error *error) {
                      "SELECT (SELECT value FROM rebatch_meta WHERE name = 'format'), "
                      "(SELECT value FROM rebatch_meta WHERE name = 'repository_id')",
                      NULL, 0, error);
-    *tables = ok && strcmp(rb_cell_text(&rows.cells[0]), "1") == 0 ? FORMAT_1 : CURRENT;
-    if (ok && *tables == CURRENT && strcmp(rb_cell_text(&rows.cells[0]), FORMAT) != 0) {
+  }
+  /* Where DDL commits, a crash can leave some of the tables, and no format. */
+  if (ok && has_tables && rows.cells[0].type != RB_NULL) {
+    *tables = strcmp(rb_cell_text(&rows.cells[0]), "1") == 0 ? FORMAT_1 : CURRENT;
+    if (*tables == CURRENT && strcmp(rb_cell_text(&rows.cells[0]), FORMAT) != 0) {
       ok = rb_fail_fatal(error, "db",
                          "%s holds rebatch tables of format %.20s, which is newer than this "
                          "release's format " FORMAT "; upgrade rebatch",

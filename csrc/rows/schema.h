@@ -25,8 +25,10 @@ typedef struct rb_column {
   rb_column_type type;
   int precision; /* of a decimal, with its `scale`; 0 if it has no bound */
   int scale;
-  bool zoned;    /* a timestamp that names an instant */
-  bool verbatim; /* JSON that is stored as it was spelled */
+  bool zoned;          /* a timestamp that names an instant */
+  bool verbatim;       /* JSON that is stored as it was spelled */
+  bool is_ordinal;     /* text that sorts by a number that stands for it, as an ENUM does */
+  bool has_void_dates; /* its database lets it hold 0000-00-00, which is no day */
 } rb_column;
 
 /* What the reader's option `exact` says. */

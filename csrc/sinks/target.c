@@ -45,10 +45,12 @@ static bool changes_number(const rb_target *target, const rb_value *value, rb_bu
     return target->holds == RB_COLUMN_NUMBER &&
            ((double)value->integer >= 0x1p63 || (int64_t)(double)value->integer != value->integer);
   case RB_FLOAT:
-    return false;
+    if (target->places < 0 || !rb_decimal_from(scratch, value)) return false;
+    rb_value spelled = rb_bytes_of(RB_DECIMAL, scratch);
+    return rb_target_rounds(target, &spelled);
   case RB_DECIMAL:
   case RB_DIGITS:
-    if (target->holds == RB_COLUMN_DECIMAL) return false;
+    if (target->holds == RB_COLUMN_DECIMAL) return rb_target_rounds(target, value);
     return target->holds == RB_COLUMN_NUMBER ? !rb_float_holds(value) : !is_plain_integer(value);
   case RB_TEXT:
     return !target->keeps_misfits || spells_number(*value, scratch);

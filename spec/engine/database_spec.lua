@@ -2,7 +2,7 @@ local databases = require "spec.support.databases"
 local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
 
-databases.each("ctx.db", function(world)
+databases.all("ctx.db", function(world)
   local count = 0
   local function run_tasklet(tasklet)
     count = count + 1
@@ -54,7 +54,13 @@ databases.each("ctx.db", function(world)
     "ALTER TABLE rebatch_step RENAME TO other", "CREATE TEMP TABLE rebatch_checkpoint (x TEXT)",
     "CREATE INDEX mine ON rebatch_step (status)",
   }
-  if world.dialect == "sqlite" then
+  if world.dialect == "mysql" then
+    table.move({
+      "SET autocommit = 1", "SET @a = 1, @@session.sql_mode = ''", "LOCK TABLES seen WRITE", "TRUNCATE seen", "USE mysql",
+      "/*!50000 COMMIT */", "# x\nCOMMIT", "SELECT 1--1; COMMIT", "DO release_all_locks()", "XA START 'a'",
+      "UPDATE seen JOIN `rebatch_checkpoint` ON v = 1 SET token = 0", "LOAD DATA LOCAL INFILE 'a' INTO TABLE seen",
+    }, 1, 12, #forbidden + 1, forbidden)
+  elseif world.dialect == "sqlite" then
     table.move({
       "PRAGMA synchronous = OFF", "PRAGMA writable_schema = ON", "PRAGMA query_only = ON", "PRAGMA wal_checkpoint",
       "ATTACH 'other.db' AS other", "CREATE TRIGGER spy AFTER UPDATE ON rebatch_step BEGIN SELECT 1; END",
@@ -73,7 +79,10 @@ databases.each("ctx.db", function(world)
     assert.same({}, jobs.seen(world))
   end)
 
-  it("fails the chunk if a writer swallows an error that ended the transaction", function()
+  -- MySQL's own specs have a deadlock for this. It has no RETURNING, and no repository.
+  local it_unless_mysql = world.dialect ~= "mysql" and it or function() end
+
+  it_unless_mysql("fails the chunk if a writer swallows an error that ended the transaction", function()
     world.exec "CREATE TABLE once (v BIGINT PRIMARY KEY); INSERT INTO once VALUES (1)"
     local ends_it = ("INSERT %s INTO once VALUES (1)"):format(world.dialect == "sqlite" and "OR ROLLBACK" or "")
     jobs.failure(run_tasklet(function(ctx)
@@ -84,7 +93,7 @@ databases.each("ctx.db", function(world)
     assert.same({}, jobs.seen(world))
   end)
 
-  it("commits though only the first row of a RETURNING was wanted", function()
+  it_unless_mysql("commits though only the first row of a RETURNING was wanted", function()
     assert(run_tasklet(function(ctx) ctx.db:value "INSERT INTO seen VALUES (1), (2) RETURNING v" end))
     assert.same({ 1, 2 }, jobs.seen(world))
   end)
@@ -103,7 +112,7 @@ databases.each("ctx.db", function(world)
     assert.has_error(function() kept:stop() end)
   end)
 
-  it("keeps an operator's action from committing the chunk that it is called in", function()
+  it_unless_mysql("keeps an operator's action from committing the chunk that it is called in", function()
     local failed = jobs.refused("failed", run_tasklet(error)).execution
     assert.matches("transaction is open", jobs.failure(run_tasklet(function(ctx)
       jobs.insert({ 1 }, ctx)

@@ -128,7 +128,7 @@ local function native_step(chunk, tick)
   }
 end
 
-steps.each("a fault in the Nth callback of a step from CSV to a table", function(world)
+steps.all("a fault in the Nth callback of a step from CSV to a table", function(world)
   for _, chunk in ipairs { 2, "auto" } do
     it(("changes nothing in the end, at chunk %s with #overlap"):format(chunk), function()
       local fault = 0

@@ -218,7 +218,7 @@ local function build_native(plan)
   }
 end
 
-steps.each("random jobs from CSV to a table", function(world)
+steps.all("random jobs from CSV to a table", function(world)
   it("store what the model says, with #overlap", function()
     for seed = 1, world.pick(3, 1) * JOBS do
       math.randomseed(seed)

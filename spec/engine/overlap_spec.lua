@@ -3,7 +3,7 @@ local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
-databases.each("#overlap", function(world)
+databases.all("#overlap", function(world)
   before_each(function()
     support.write("in.csv", "v\n" .. table.concat(jobs.range(1, 100), "\n"))
     world.exec "CREATE TABLE seen (v BIGINT CHECK (v <> 35))"

@@ -38,6 +38,21 @@ local POSTGRESQL_TYPES = [[CREATE TYPE mood AS ENUM ('sad', 'fine', 'happy');
   CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
   CREATE COLLATION caseless (provider = icu, locale = 'und@colStrength=secondary', deterministic = false)]]
 
+local MYSQL_TIMES = "'2026-10-25 00:30:00'|'2026-10-25 01:30:00'|'2026-10-25 01:30:00.000001'|'1970-01-01 00:00:01'"
+local MYSQL_FLOATS = "0|0.1|0.3|0.30000000000000004e0|-1e30|1e-30|16777217|16777218|1.0000001"
+local MYSQL_VALUES = {
+  bigint = POSTGRESQL_VALUES.bigint, year = "0|1901|2155", float = MYSQL_FLOATS, double = MYSQL_FLOATS,
+  ["bigint unsigned"] = "0|9|10|9223372036854775807|18446744073709551614|18446744073709551615",
+  ["decimal(65, 21)"] = "0|1.10|9|10|-0.5|0.100000000000000000001|0.100000000000000000002|1e40",
+  ["varchar(9) COLLATE utf8mb4_general_ci"] = TEXTS, ["varchar(9) COLLATE utf8mb4_unicode_ci"] = TEXTS,
+  ["varchar(9) CHARSET latin1"] = TEXTS, ["varchar(9) COLLATE utf8mb4_bin"] = TEXTS, ["varchar(9)"] = TEXTS,
+  ["char(4) COLLATE utf8mb4_general_ci"] = TEXTS, ["varbinary(4)"] = "''|x'00'|x'0000'|x'27'|x'5c'|x'ff'|'a'|'a '",
+  ["datetime(6)"] = MYSQL_TIMES, ["timestamp(6)"] = MYSQL_TIMES, date = "'0999-01-01'|'2026-10-25'|'9999-12-31'",
+  ["time(1)"] = "'-838:59:59'|'-00:00:00.5'|'09:00'|'10:00'|'100:00:00'", ["bit(9)"] = "0|1|9|10|256|511",
+  ["bit(64)"] = "0|9|10|18446744073709551614|18446744073709551615",
+  ["enum('sad', 'fine', 'happy', '1')"] = "'sad'|'fine'|'happy'|'1'", ["set('z', 'a')"] = "''|'z'|'a'|'z,a'",
+}
+
 local function pick(list)
   return list[math.random(#list)]
 end
@@ -45,8 +60,8 @@ end
 -- Each is { declaration, values as SQL }.
 local function key_types(dialect)
   local types = {}
-  if dialect == "postgresql" then
-    for declaration, values in pairs(POSTGRESQL_VALUES) do
+  if dialect ~= "sqlite" then
+    for declaration, values in pairs(dialect == "mysql" and MYSQL_VALUES or POSTGRESQL_VALUES) do
       types[#types + 1] = { declaration, words(values) }
     end
     table.sort(types, function(a, b) return a[1] < b[1] end)
@@ -60,7 +75,7 @@ local function key_types(dialect)
   return types
 end
 
-databases.each("paging by key", function(world)
+databases.all("paging by key", function(world)
   local types, sizes, tables = key_types(world.dialect), Keyset.sizes, 0
 
   before_each(function()
@@ -81,11 +96,12 @@ databases.each("paging by key", function(world)
       for index, column in ipairs(key_columns) do
         cells[index + 1] = pick(column[2])
       end
-      rows[row] = ("INSERT INTO %s VALUES (%s) ON CONFLICT DO NOTHING;"):format(name, table.concat(cells, ", "))
+      rows[row] = ("INSERT INTO %s VALUES (%s) %s;"):format(name, table.concat(cells, ", "),
+        world.dialect == "mysql" and "ON DUPLICATE KEY UPDATE id = id" or "ON CONFLICT DO NOTHING")
     end
     world.exec(("CREATE TABLE %s (id INTEGER, %s); CREATE UNIQUE INDEX %s_key ON %s (%s); %s %s"):format(name,
       table.concat(declarations, ", "), name, name, table.concat(key, ", "), table.concat(rows),
-      is_indexed and "" or ("DROP INDEX %s_key"):format(name)))
+      is_indexed and "" or ("DROP INDEX %s_key %s"):format(name, world.dialect == "mysql" and "ON " .. name or "")))
     return "SELECT * FROM " .. name, key
   end
 
@@ -158,33 +174,44 @@ databases.each("paging by key", function(world)
     end)
   end
 
-  it("keeps both of two columns that have one name", function()
+  it("keeps both of two columns that have one name, or on MySQL names them", function()
     local reader = rebatch.readers.sql {
-      database = world.location, query = "SELECT 5 AS id, 'child' AS name, 'parent' AS name", key = "id",
+      database = world.database, query = "SELECT 5 AS id, 'child' AS name, 'parent' AS name", key = "id",
     }
+    if world.dialect == "mysql" then
+      return assert.matches("Duplicate column name 'name'", jobs.failure(world.repo:run(jobs.copy { reader = reader }))
+        .message)
+    end
     assert.same({ { id = 5, name = "child", ["name:1"] = "parent" } }, (rebatch.preview(reader)))
   end)
 
   describe("does work in line with the rows", function()
     local ROWS = 4000
 
-    -- SQLite counts the steps of its machine, and PostgreSQL the rows that it visits, once the session has ended.
+    -- SQLite counts the steps of its machine, and a server the rows that it visits: PostgreSQL once the session has ended.
     local function work_for_each_row(query, key)
-      local is_sqlite, location = world.dialect == "sqlite", world.another()
-      world.exec(("CREATE TABLE big (a INTEGER, b INTEGER, c INTEGER); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL"
-        .. " SELECT i + 1 FROM n WHERE i < %d) INSERT INTO big SELECT i / 2000, i, -i FROM n;"
-        .. " CREATE INDEX by_b ON big (b); CREATE INDEX by_a_b ON big (a, b); ANALYZE big"):format(ROWS), location)
+      local is_sqlite, is_mysql, location = world.dialect == "sqlite", world.dialect == "mysql", world.another()
+      world.exec(("CREATE TABLE big (a INTEGER, b INTEGER, c INTEGER); INSERT INTO big WITH RECURSIVE n(i) AS (SELECT 1"
+        .. " UNION ALL SELECT i + 1 FROM n WHERE i < %d) SELECT i / 2000, i, -i FROM n; CREATE INDEX by_b ON big (b);"
+        .. " CREATE INDEX by_a_b ON big (a, b); ANALYZE %s big"):format(ROWS, is_mysql and "TABLE" or ""), location)
       Keyset.sizes = { rows = 20, growth = sizes.growth }
-      local source <close> = assert(rebatch.open(location))
-      local reader = rebatch.readers.sql { query = query, key = key }
-      assert.equal(ROWS, assert(source:run(jobs.copy { chunk = ROWS, reader = reader, writer = function() end }))
-        .totals.copy.read)
+      local source <close> = assert(rebatch.open(is_mysql and ":memory:" or location))
+      local reader, visits = rebatch.readers.sql { query = query, key = key }, 0
+      assert.equal(ROWS, assert(source:run(jobs.copy { chunk = ROWS, reader = reader, database = location,
+        writer = function(_, ctx)
+          for _, count in ipairs(is_mysql and ctx.db:query "SHOW SESSION STATUS LIKE 'Handler_read%'" or {}) do
+            visits = visits + count.Value
+          end
+        end })).totals.copy.read)
+      if is_mysql then
+        return visits / ROWS
+      end
       if is_sqlite then
         return source:query("SELECT sum(nstep) AS n FROM sqlite_stmt WHERE sql LIKE '%FROM big%'")[1].n / 20 / ROWS
       end
       source:close()
       return support.wait_for("the statistics", function()
-        local visits = world.column("SELECT seq_tup_read + idx_tup_fetch AS v FROM pg_stat_user_tables"
+        visits = world.column("SELECT seq_tup_read + idx_tup_fetch AS v FROM pg_stat_user_tables"
           .. " WHERE relid = 'big'::regclass AND seq_scan + idx_scan > 5", location)[1]
         return visits and visits / ROWS
       end)

@@ -25,7 +25,7 @@ local function insert_then_raise(kind_of)
   end
 end
 
-databases.each("skip and retry", function(world)
+databases.all("skip and retry", function(world)
   before_each(function() world.exec(jobs.SEEN) end)
 
   it("isolates a bad item without processing again, and leaves no row of it", function()
@@ -97,7 +97,8 @@ databases.each("skip and retry", function(world)
     assert.matches("without advancing", jobs.failure(world.repo:run(job)).message)
   end)
 
-  it("skips a row that breaks a deferred foreign key", function()
+  local it_defers = world.dialect ~= "mysql" and it or function() end
+  it_defers("skips a row that breaks a deferred foreign key", function()
     world.exec [[CREATE TABLE parent (v BIGINT PRIMARY KEY); INSERT INTO parent VALUES (1), (3);
       CREATE TABLE child (v BIGINT REFERENCES parent DEFERRABLE INITIALLY DEFERRED)]]
     local step = { reader = records(1, 2, 3), writer = rebatch.writers.table { name = "child" } }

@@ -5,7 +5,7 @@ local support = require "spec.support"
 
 local readers, writers = rebatch.readers, rebatch.writers
 
-databases.each("SQL components", function(world)
+databases.all("SQL components", function(world)
   local count = 0
   local function run(step)
     count = count + 1
@@ -16,8 +16,8 @@ databases.each("SQL components", function(world)
   end
   local function rows(sql) return world.repo:query(sql) end
   local function fill(last)
-    world.exec(("CREATE TABLE source (a BIGINT, b TEXT); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1"
-      .. " FROM n WHERE i < %d) INSERT INTO source SELECT i / 7, 'k' || (i %% 7) FROM n"):format(last))
+    world.exec(("CREATE TABLE source (a BIGINT, b TEXT); INSERT INTO source WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL"
+      .. " SELECT i + 1 FROM n WHERE i < %d) SELECT (i - i %% 7) / 7, 'k' || (i %% 7) FROM n"):format(last))
   end
 
   describe("writers.table", function()
@@ -175,7 +175,7 @@ databases.each("SQL components", function(world)
       assert.matches("key %(a%) has a duplicate", failure("SELECT * FROM source", "a").message)
       assert.matches("key %(a, b%) is NULL",
         failure("SELECT a, nullif(b, 'k3') AS b FROM source", { "a", "b" }).message)
-      world.exec "INSERT INTO source VALUES (1000 / 7, 'k' || (1000 % 7))"
+      world.exec "INSERT INTO source VALUES (142, 'k' || (1000 % 7))"
       assert.matches("duplicate", failure("SELECT * FROM source", { "a", "b" }).message)
     end)
 

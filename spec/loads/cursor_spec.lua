@@ -32,7 +32,7 @@ describe("a cursor's definition", function()
   end)
 end)
 
-databases.each("a cursor", function(world)
+databases.all("a cursor", function(world)
   local function put(...) cursors.put(world, ...) end
   local function night(...) return cursors.night(world, ...) end
   local function failure(changes, params)
@@ -126,14 +126,16 @@ databases.each("a cursor", function(world)
 
   it("gives a row from the future once, and leaves the mark in the past", function()
     five()
-    put({ 6, "future", "'9999-12-31 23:59:59'" }, { 7, "g", world.dialect == "sqlite" and 0 or "'infinity'" })
+    put({ 6, "future", "'9999-12-31 23:59:59'" }, { 7, "g", world.dialect == "postgresql" and "'infinity'" or 0 })
     assert.equal("a b c d e future g", night())
     assert.equal("2020-03-04T10:05:00", cursors.mark(world))
     put { 8, "h", 301 }
     assert.equal("h", night())
   end)
 
-  it("reads times as times, whatever their spelling and offset", function()
+  -- MySQL's own specs have its kinds of time.
+  local it_has_offsets = world.dialect ~= "mysql" and it or function() end
+  it_has_offsets("reads times as times, whatever their spelling and offset", function()
     cursors.create(world, world.dialect == "sqlite" and "TEXT" or "TIMESTAMPTZ")
     put { 1, "a", "'2020-03-05T00:10:00.250Z'" }
     night()
@@ -261,8 +263,8 @@ databases.each("a cursor", function(world)
     five()
     support.write("job.lua", ([[
       package.path = %q
-      return require "spec.loads.cursors".job { job = { params = { day = "integer" } }, cursor = { scope = {} } }]])
-      :format(package.path))
+      return require "spec.loads.cursors".job { job = { params = { day = "integer" }, database = %q },
+        cursor = { scope = {} } }]]):format(package.path, world.database))
     local function overtake(row)
       return (row.name ~= "d" or cli.expect(0, "run", "job.lua", "day=2", "--repo", world.location)) and row
     end
@@ -296,7 +298,7 @@ databases.each("a cursor", function(world)
 
   it("uses up nothing in a dry run or a preview, and keeps one window", function()
     five()
-    local job = cursors.job { reader = { database = world.location } }
+    local job = cursors.job { reader = { database = world.database } }
     assert(world.repo:run(job, {}, { dry_run = true }))
     assert.equal(5, #rebatch.preview(job.steps[1].reader))
     assert.equal("a b c d e", night())

@@ -37,7 +37,7 @@ local function fail_once_at(id)
   return function(item) return fail(item.id) and item end
 end
 
-databases.each("an inbox", function(world)
+databases.all("an inbox", function(world)
   before_each(function() lfs.mkdir "in" end)
 
   local function rows(location)
@@ -417,7 +417,7 @@ databases.each("an inbox", function(world)
       local process = start(1, "--workers", 4)
       local waited = pcall(support.wait_for, "the last file's rows", function()
         return support.exists "waits1" and world.column("SELECT count(*) AS v FROM rebatch_checkpoint"
-          .. " WHERE part IN ('c.csv', 'd.csv') AND exhausted = 1")[1] == 2
+          .. " WHERE part IN ('c.csv', 'd.csv') AND exhausted = 1", target)[1] == 2
       end)
       support.write("go", "")
       finish(process)
@@ -433,12 +433,18 @@ databases.each("an inbox", function(world)
     drop("a.csv", 1)
     night(job)
     collectgarbage()
-    assert.equal(0, support.run(schema and { "pg_dump", "--clean", "-n", schema, "-f", "backup", target }
-      or { "cp", target, "backup" }).status)
+    local function copy(sql, command)
+      for name in (world.dialect == "mysql" and "orders rebatch_ledger rebatch_checkpoint" or ""):gmatch "%S+" do
+        world.exec((sql:gsub("@", name)), target)
+      end
+      assert(world.dialect == "mysql" or support.run(command).status == 0)
+    end
+    copy("CREATE TABLE old_@ AS SELECT * FROM @",
+      schema and { "pg_dump", "--clean", "-n", schema, "-f", "backup", target } or { "cp", target, "backup" })
     drop("b.csv", 2)
     night(job)
-    assert.equal(0, support.run(schema and { "psql", "-qX", "-v", "ON_ERROR_STOP=1", "-f", "backup", target }
-      or { "cp", "backup", target }).status)
+    copy("DELETE FROM @; INSERT INTO @ SELECT * FROM old_@",
+      schema and { "psql", "-qX", "-v", "ON_ERROR_STOP=1", "-f", "backup", target } or { "cp", "backup", target })
     assert.equal("1:a.csv", rows(target))
     night(job)
     assert.equal("1:a.csv 2:b.csv", rows(target))

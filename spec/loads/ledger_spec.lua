@@ -30,7 +30,7 @@ local function task(action, fields)
   return jobs.of(fields)
 end
 
-databases.each("the ledger", function(world)
+databases.all("the ledger", function(world)
   it("remembers across instances and a purge, in the step's own database", function()
     local target = world.another()
     world.exec(jobs.SEEN, target)
@@ -41,7 +41,8 @@ databases.each("the ledger", function(world)
     end
     assert.same(jobs.range(1, 7), jobs.seen(world, target))
     assert.same(jobs.range(1, 7), keys(world.repo))
-    assert.same({ 0 }, world.column "SELECT count(*) AS v FROM rebatch_ledger")
+    local repo <close> = assert(rebatch.open(world.location))
+    assert.same({}, repo:query "SELECT * FROM rebatch_ledger")
   end)
 
   it("commits with the chunk", function()
@@ -108,17 +109,17 @@ databases.each("the ledger", function(world)
 
   for title, before in pairs { ["a new key"] = false, ["a key that is there"] = true } do
     it("lets only one of two instances that race for " .. title .. " win", function()
-      support.write("job.lua", [[
+      support.write("job.lua", ([[
         local rebatch = require "rebatch"
         return rebatch.job { name = "race", params = { who = "string", rival = { type = "string", default = "" } },
-          steps = {
+          database = %q, steps = {
           { name = "claim", tasklet = function(ctx)
             local ledger = ctx:ledger "claims"
             local claims = ledger:get "key" or ""
             assert(ctx.params.rival == "" or os.execute(ctx.params.rival))
             ledger:put("key", claims .. ctx.params.who)
             ctx.db:exec "INSERT INTO seen VALUES (1)"
-          end } } }]])
+          end } } }]]):format(world.database))
       world.exec(jobs.SEEN)
       local job = rebatch.load "job.lua"
       local _ = before and assert(world.repo:run(job, { who = "-" }))

@@ -28,7 +28,7 @@ local function fail_once_at(id)
   return function(item) return fail(item.id) and item end
 end
 
-databases.each("a staged table", function(world)
+databases.all("a staged table", function(world)
   local function rows(columns, location)
     return loads.rows(world, columns or "id, name", location)
   end
@@ -51,14 +51,16 @@ databases.each("a staged table", function(world)
 
   for title, setup in pairs { ["a new table"] = "SELECT 1", ["an empty one, with its index"] = ORDERS
     .. "CREATE INDEX by_name ON orders (name)" } do
-    it("copies no rows into " .. title, function()
+    it((world.dialect == "mysql" and "fills " or "copies no rows into ") .. title, function()
       world.exec(setup)
       local job = load(new(1, 2, 3), { staged = true, create = true, key = "id" }, { processor = fail_once_at(3) })
       jobs.failure(world.repo:run(job))
-      local staged = assert(storage_of(loads.work_tables(world)[1]))
+      local staged = world.dialect ~= "mysql" and assert(storage_of(loads.work_tables(world)[1]))
       assert(world.repo:run(job))
-      assert.equal(staged, storage_of "orders")
-      assert.equal(setup:find "by_name" ~= nil, storage_of "by_name" ~= nil)
+      if staged then
+        assert.equal(staged, storage_of "orders")
+        assert.equal(setup:find "by_name" ~= nil, storage_of "by_name" ~= nil)
+      end
       assert.same({ "1:new", "2:new", "3:new" }, rows())
       assert.same({}, loads.work_tables(world))
     end)
@@ -69,7 +71,7 @@ databases.each("a staged table", function(world)
     assert(world.repo:run(load(new(1, 9), { replace = true })))
     assert(world.repo:run(load(new(1, 2, 3), { replace = true }), {}, NEXT))
     assert.same({ 1, 2, 3 }, world.column "SELECT id AS v FROM ids ORDER BY 1")
-    world.exec "DROP INDEX once"
+    world.exec("DROP INDEX once" .. (world.dialect == "mysql" and " ON orders" or ""))
   end)
 
   it("replaces only the rows that match, and refuses a row that does not", function()
@@ -85,17 +87,19 @@ databases.each("a staged table", function(world)
 
   it("with a key mirrors deletions, and updates in place what others refer to", function()
     world.exec(ORDERS .. OLD .. [[ALTER TABLE orders ADD note TEXT; UPDATE orders SET note = 'kept';
-      CREATE TABLE lines (id BIGINT REFERENCES orders ON DELETE CASCADE); INSERT INTO lines VALUES (1), (9)]])
-    assert.matches("foreign key of lines", jobs.failure(world.repo:run(load(new(1), { replace = true }))).message)
+      CREATE TABLE items (id BIGINT, FOREIGN KEY (id) REFERENCES orders (id) ON DELETE CASCADE);
+      INSERT INTO items VALUES (1), (9)]])
+    assert.matches("foreign key of items", jobs.failure(world.repo:run(load(new(1), { replace = true }))).message)
     assert(world.repo:run(load(new(1, 2, 2), { replace = true, key = "id" })))
     assert.same({ "1:new:kept", "2:new:-" }, rows "id, name, note")
-    assert.same({ 1 }, world.column "SELECT id AS v FROM lines")
+    assert.same({ 1 }, world.column "SELECT id AS v FROM items")
   end)
 
   it("upserts and makes up ids as a writer that is not staged does", function()
-    local results, id = {}, world.dialect == "sqlite" and "INTEGER" or "SERIAL"
+    local results, id = {}, ({ sqlite = "INTEGER PRIMARY KEY", postgresql = "SERIAL PRIMARY KEY",
+      mysql = "BIGINT AUTO_INCREMENT, INDEX (id)" })[world.dialect]
     for _, staged in ipairs { false, true } do
-      world.exec(([[DROP TABLE IF EXISTS orders; CREATE TABLE orders (id %s PRIMARY KEY, name TEXT UNIQUE,
+      world.exec(([[DROP TABLE IF EXISTS orders; CREATE TABLE orders (id %s, name TEXT UNIQUE,
         note TEXT DEFAULT 'usual'); INSERT INTO orders (name, note) VALUES ('a', 'A'), ('b', 'B'), ('c', 'C')]])
         :format(id))
       assert(world.repo:run(load({
@@ -156,8 +160,9 @@ databases.each("a staged table", function(world)
   end)
 
   it("checks foreign keys at publication", function()
-    world.exec [[CREATE TABLE names (name TEXT PRIMARY KEY); INSERT INTO names VALUES ('new');
-      CREATE TABLE orders (id BIGINT, name TEXT REFERENCES names (name) ON DELETE CASCADE NOT NULL)]]
+    world.exec(([[CREATE TABLE names (name TEXT PRIMARY KEY); INSERT INTO names VALUES ('new');
+      CREATE TABLE orders (id BIGINT, name TEXT %s)]]):format(world.dialect == "mysql"
+      and ", FOREIGN KEY (name) REFERENCES names (name)" or "REFERENCES names (name) ON DELETE CASCADE NOT NULL"))
     local err = jobs.failure(world.repo:run(load({ new(1)[1], { id = 2, name = "stray" } }, { staged = true })))
     assert.matches('refuses the row .*"stray"', err.message)
     assert(world.repo:run(load(new(1), { staged = true })))

@@ -6,10 +6,13 @@ loads.NEXT = { next = true }
 
 -- The names of the work tables that are there.
 function loads.work_tables(world, location)
-  return world.column(world.dialect == "sqlite"
-    and "SELECT name AS v FROM sqlite_master WHERE name GLOB '_rebatch_*'"
-    or "SELECT relname::text AS v FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
-      .. " AND starts_with(relname, '_rebatch_')", location)
+  return world.column(({
+    sqlite = "SELECT name AS v FROM sqlite_master WHERE name GLOB '_rebatch_*'",
+    postgresql = "SELECT relname::text AS v FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
+      .. " AND starts_with(relname, '_rebatch_')",
+    mysql = "SELECT table_name AS v FROM information_schema.tables WHERE table_schema = database()"
+      .. " AND left(table_name, 9) = '_rebatch_'",
+  })[world.dialect], location)
 end
 
 -- Each row of `orders` as its columns' text with colons between, in order. A NULL is a dash.

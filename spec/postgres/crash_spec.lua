@@ -87,7 +87,7 @@ postgres.describe("exactly once on PostgreSQL", function()
 
   local function proxied(url, commit, when)
     os.remove "port"
-    local proxy = start { support.lua, support.root .. "/spec/postgres/proxy.lua", url:match ":(%d+)/", "port",
+    local proxy = start { support.lua, support.root .. "/spec/support/proxy.lua", url:match ":(%d+)/", "port",
       commit, when }
     support.wait_for("the proxy", function() return support.exists "port" end)
     local through = url:gsub(":%d+/", ":" .. support.read "port" .. "/", 1)

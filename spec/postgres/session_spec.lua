@@ -69,7 +69,7 @@ postgres.describe("a session with PostgreSQL", function()
   end)
 
   it("does without client_connection_check_interval where the server refuses it, as on Windows", function()
-    start { support.lua, support.root .. "/spec/postgres/proxy.lua", home.url:match ":(%d+)/", "port", 0, "windows" }
+    start { support.lua, support.root .. "/spec/support/proxy.lua", home.url:match ":(%d+)/", "port", 0, "windows" }
     support.wait_for("the proxy", function() return support.exists "port" end)
     local url = postgres.with_option(home.url:gsub(":%d+/", ":" .. support.read "port" .. "/", 1), "sslmode=disable")
     copy_numbers(url)

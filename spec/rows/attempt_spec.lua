@@ -16,7 +16,7 @@ it("attempt:claim names the earlier kind, whatever kinds are called", function()
   assert.equal("it was tickets then", attempt:claim(state, { kind = "mail" }))
 end)
 
-steps.each("an attempt", function(world)
+steps.all("an attempt", function(world)
   it("lets a reader of your own refuse a position that means something else", function()
     local function step(order, processor)
       return { chunk = 1, writer = discard, processor = processor, reader = {
@@ -78,7 +78,7 @@ steps.each("an attempt", function(world)
     -- SQLite has no booleans, and a decimal comes back as text or as a number.
     local function is_kept(given, found)
       if given == true then
-        return found == world.pick(1, true)
+        return found == world.pick(1, true, 1)
       end
       return found == given or type(given) ~= "string" and world.dialect == "sqlite" and found == tostring(given)
         or type(given) == "userdata" and tostring(found) == tostring(given)

@@ -320,7 +320,7 @@ local VARIANTS = {
 }
 local CHUNKS = { 1, 2, 1000, "auto" }
 
-steps.each("whatever its options, with and without #overlap, a job gives the same for", function(world)
+steps.all("whatever its options, with and without #overlap, a job gives the same for", function(world)
   local function outcome(case, change, chunk, overlap)
     if case.table ~= nil then
       world.sql(table.concat({ "DROP TABLE IF EXISTS t",

@@ -10,7 +10,7 @@ local readers, decimal = rebatch.readers, rebatch.decimal
 local clean, csv, failed, into, jsonl, warned = steps.clean, steps.csv, steps.failed, steps.table, steps.jsonl,
   steps.warned
 
-steps.each("a doubt", function(world)
+steps.all("a doubt", function(world)
   -- `make(way)` gives the step: as it is doubted without `way`, and else settled in that way.
   local function doubt(title, case)
     local function run(way, job, options)
@@ -49,7 +49,7 @@ steps.each("a doubt", function(world)
     table = "id BIGINT, v BIGINT DEFAULT 9", words = { '"v"', "defaults" }, rows = { "1|9", "2|9" },
     make = function(way)
       return { chunk = 1, writer = into { defaults = way }, reader = readers.sql { key = "id",
-        query = "SELECT 1 AS id, CAST(NULL AS BIGINT) AS v UNION SELECT 2, NULL" } }
+        query = "SELECT 1 AS id, nullif(1, 1) AS v UNION SELECT 2, NULL" } }
     end,
     settled = { [true] = { "1|9", "2|9" }, [false] = { "1|~", "2|~" } },
   })

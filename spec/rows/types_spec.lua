@@ -116,9 +116,11 @@ describe("a column", function()
   end)
 end)
 
-steps.each("a typed value", function(world)
+steps.all("a typed value", function(world)
   local LONG = "12345678901234567890123.10"
-  local DECIMAL = world.pick("DECIMAL TEXT", "NUMERIC")
+  -- On MySQL, a decimal column that `create` makes has 30 places, and a timestamp no zone.
+  local PADDING, UTC = world.pick("", "", ("0"):rep(28)), world.pick("+00:00", "+00:00", "")
+  local DECIMAL = world.pick("DECIMAL TEXT", "NUMERIC", "DECIMAL(30, 2)")
 
   it("that is a decimal works in state, SQL arguments, rejects and write_key", function()
     local keys, has_failed = {}, false
@@ -153,7 +155,8 @@ steps.each("a typed value", function(world)
       processor = files.fail_at(2), writer = writers.csv { path = "out" } }
     failed(world.run(step), "planted")
     clean(world.again(step))
-    assert.equal(("k,v\n%s,0.20\n12345678901234567890123.11,0.20\n"):format(LONG), support.read "out")
+    assert.equal((("k,v\n%s@,0.20@\n12345678901234567890123.11@,0.20@\n"):format(LONG):gsub("@", PADDING)),
+      support.read "out")
   end)
 
   it("keeps its type through `create` and a query with exact", function()
@@ -165,17 +168,18 @@ steps.each("a typed value", function(world)
     local writer, kept = files.collector()
     clean(world.run { reader = readers.sql { query = "SELECT * FROM copy", key = "id", exact = true },
       writer = writer })
-    assert.same({ { id = 1, n = d(LONG), at = "2026-03-04T09:00:00.25+00:00", b = "\0\255",
+    assert.same({ { id = 1, n = d(LONG), at = "2026-03-04T09:00:00.25" .. UTC, b = "\0\255",
       j = { a = { d "1.10" } } } },
       kept)
-    assert.same({ LONG .. "|00ff" }, world.rows({ "n", world.hex "b" }, "copy"))
+    assert.same({ LONG .. PADDING .. "|00ff" }, world.rows({ "n", world.hex "b" }, "copy"))
     if world.dialect == "postgresql" then
       assert.same({ "numeric|timestamp with time zone" }, world.rows({ "pg_typeof(n)", "pg_typeof(at)" }, "copy"))
     end
   end)
 
   it("loses no digits in a copy that Lua never sees", function()
-    local columns = ("id BIGINT, amount %s, ref %s"):format(world.pick("TEXT", "NUMERIC(16, 2)"), DECIMAL)
+    local columns = ("id BIGINT, amount %s, ref %s"):format(world.pick("TEXT", "NUMERIC(16, 2)"),
+      world.pick(DECIMAL, DECIMAL, "DECIMAL(30)"))
     world.fresh(columns)
     world.fresh(columns, "a")
     world.sql "INSERT INTO a VALUES (1, '99999999999999.99', '12345678901234567890123')"

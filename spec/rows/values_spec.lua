@@ -50,25 +50,25 @@ local TYPES = {
       return pick { 0.1, 3.0, 5e-324, 1.7976931348623157e308, (math.random() - 0.5) * 10.0 ^ math.random(-30, 30) }
     end },
   boolean = { sql = { "INTEGER", "BOOLEAN" }, json = tostring, random = function() return math.random(2) == 1 end },
-  string = { sql = { "TEXT", "TEXT" }, json = json_string, random = function()
+  string = { sql = { "TEXT", "TEXT", "LONGTEXT" }, json = json_string, random = function()
     return some(math.random(4), function()
       return pick { "007", "1e5", "NULL", "\\N", "\\", '"', "'", ",", "a\tb", "a\nb", "a\r\nb", "é", "😀",
         "a b", "a\0b" }
     end)
   end },
   date = { sql = { "TEXT", "DATE" }, json = json_string, random = date },
-  timestamp = { sql = { "TIMESTAMP TEXT", "TIMESTAMPTZ" }, json = json_string, random = function()
+  timestamp = { sql = { "TIMESTAMP TEXT", "TIMESTAMPTZ", "DATETIME(6)" }, json = json_string, random = function()
     return ("%sT%02d:%02d:%02d%s+00:00"):format(date(), math.random(0, 23), math.random(0, 59), math.random(0, 59),
       pick { "", "." .. digits(math.random(6)):reverse() })
   end },
-  decimal = { sql = { "DECIMAL TEXT", "NUMERIC" }, json = tostring, random = function()
+  decimal = { sql = { "DECIMAL TEXT", "NUMERIC", "DECIMAL(65, 30)" }, json = tostring, random = function()
     return rebatch.decimal(pick { "", "-" } .. digits(math.random(30)) .. "."
       .. digits(math.random(20)):reverse() .. "0")
   end },
-  blob = { sql = { "BLOB", "BYTEA" }, text = hex, format = "hex", random = function()
+  blob = { sql = { "BLOB", "BYTEA", "BLOB" }, text = hex, format = "hex", random = function()
     return some(math.random(6), function() return pick { "a", "\\x", string.char(math.random(0, 255)), "\0" } end)
   end },
-  json = { sql = { "JSON TEXT", "JSONB" }, random = function()
+  json = { sql = { "JSON TEXT", "JSONB", "JSON" }, random = function()
     return { n = math.random(0), list = { pick { "é", '"', "007" }, math.random(2) == 1, rebatch.null } }
   end },
 }
@@ -104,7 +104,7 @@ local function csv_of(kind, values)
     end) }
 end
 
-steps.each("seeded values", function(world)
+steps.all("seeded values", function(world)
   local function declare(kind, name)
     world.fresh("id BIGINT, v " .. world.pick(table.unpack(TYPES[kind].sql)), name)
   end
@@ -127,7 +127,7 @@ steps.each("seeded values", function(world)
           function(id, value) return ('{"id":%d,"v":%s}'):format(id, TYPES[kind].json(value)) end) }
     end,
     sql = function(kind, values)
-      if kind == "boolean" and world.dialect == "sqlite" then
+      if kind == "boolean" and world.dialect ~= "postgresql" or kind == "timestamp" and world.dialect == "mysql" then
         return nil
       end
       declare(kind, "a")
@@ -217,8 +217,15 @@ steps.each("seeded values", function(world)
     end
     assert.equal(counts.written, require("pl.tablex").size(arrived), place)
     for id, value in ipairs(values) do
-      if kind == "boolean" and read_back == read_table and world.dialect == "sqlite" then
+      if kind == "boolean" and read_back == read_table and world.dialect ~= "postgresql" then
         value = value and 1 or 0
+      end
+      -- MySQL's DATETIME has no zone, and its DECIMAL always has all its places.
+      local was_in_mysql = world.dialect == "mysql" and (read_back == read_table or from == "sql")
+      if was_in_mysql and kind == "timestamp" and not (to == "a new table" and arrived[id].v == value) then
+        value = value:gsub("%+00:00$", "")
+      elseif was_in_mysql and kind == "decimal" then
+        value = rebatch.decimal(tostring(value) .. ("0"):rep(30 - #tostring(value):match "%d*$"))
       end
       if arrived[id] or not may_refuse(kind, value, from, to) then
         assert.same({ id = id, v = value }, arrived[id], place)

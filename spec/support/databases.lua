@@ -1,6 +1,8 @@
 -- Runs one source of specs on SQLite and, where $REBATCH_TEST_POSTGRES names a server, on PostgreSQL.
+-- Those that need only a step's database can run on MySQL too.
 
 local busted = require "busted"
+local mysql = require "spec.mysql.support"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
@@ -26,6 +28,7 @@ end
 -- Calls `define(world)` inside a describe block for each database. In each spec:
 --   world.dialect       "sqlite" or "postgresql"
 --   world.location      that of a fresh repository, and world.repo is open on it
+--   world.database      where a step writes unless it says otherwise: the same
 --   world.another()     the location of another empty database
 --   world.exec(sql [, location])    runs a script, outside any job
 --   world.column(sql [, location])  the values of a query's column "v", as a list
@@ -67,7 +70,7 @@ function databases.each(title, define, in_memory)
       busted.before_each(function()
         made = {}
         world.location = in_memory and dialect == "sqlite" and ":memory:" or world.another()
-        world.repo = assert(rebatch.open(world.location))
+        world.database, world.repo = world.location, assert(rebatch.open(world.location))
       end)
       busted.after_each(function()
         world.repo:close()
@@ -78,6 +81,12 @@ function databases.each(title, define, in_memory)
       define(world)
     end)
   end
+end
+
+-- The same, and also on MySQL, where world.database is on the server and the repository is SQLite's.
+function databases.all(title, define, in_memory)
+  databases.each(title, define, in_memory)
+  mysql.with_world(title .. ", on MySQL", define, in_memory)
 end
 
 return databases

@@ -65,19 +65,24 @@ end
 --   world.run(step [, job, options])   starts a new job of that step, "s", and returns its execution however it ends
 --   world.again(step [, job, options]) launches the same job once more
 --   world.rows(expressions [, from])   as the database spells them, sorted: "1|a", with ~ for NULL
---   world.pick(for_sqlite, for_postgresql)
-function steps.each(title, define)
-  databases.each(title, function(world)
+--   world.pick(for_sqlite, for_postgresql [, for_mysql])
+function steps.each(title, define, on)
+  (on or databases.each)(title, function(world)
     local scripts, jobs = 0, 0
 
-    function world.pick(for_sqlite, for_postgresql)
+    function world.pick(for_sqlite, for_postgresql, for_mysql)
       if world.dialect == "sqlite" then
         return for_sqlite
+      elseif world.dialect == "mysql" and for_mysql ~= nil then
+        return for_mysql
       end
       return for_postgresql
     end
 
     function world.sql(script)
+      if world.dialect == "mysql" then
+        return world.exec(script)
+      end
       scripts = scripts + 1
       assert(world.repo:run(rebatch.job {
         name = "script" .. scripts, steps = { { name = "sql", tasklet = rebatch.tasklets.sql(script) } },
@@ -114,20 +119,25 @@ function steps.each(title, define)
       return rows
     end
 
-    world.BLOB = world.pick("BLOB", "BYTEA")
+    world.BLOB = world.pick("BLOB", "BYTEA", "BLOB")
 
     -- A blob's bytes in hex. Text in its place shows as "text".
     function world.hex(column)
       return (world.pick("CASE typeof(@) WHEN 'blob' THEN lower(hex(@)) WHEN 'text' THEN 'text' END",
-        "encode(@, 'hex')"):gsub("@", column))
+        "encode(@, 'hex')", "lower(hex(@))"):gsub("@", column))
     end
 
     function world.blob(hex)
-      return world.pick("x'%s'", "decode('%s', 'hex')"):format(hex)
+      return world.pick("x'%s'", "decode('%s', 'hex')", "x'%s'"):format(hex)
     end
 
     define(world)
   end, true)
+end
+
+-- The same, like databases.all.
+function steps.all(title, define)
+  steps.each(title, define, databases.all)
 end
 
 return steps

@@ -46,7 +46,7 @@ local function without_secrets(words)
   for _, stand_in in ipairs(stand_ins) do
     words = words:gsub(stand_in.pattern, stand_in.shown)
   end
-  return (words:gsub("(postgres%a*://[^:/@%s]*):[^%s]*@", "%1:***@")
+  return (words:gsub("(%a+://[^:/@%s]*):[^%s]*@", "%1:***@")
     :gsub("([?&]%a*password=)[^&%s']*", "%1***"):gsub("([?&]scram_%a+_key=)[^&%s']*", "%1***"))
 end
 

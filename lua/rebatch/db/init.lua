@@ -34,6 +34,7 @@ local errors = require "rebatch.errors"
 ---@class rebatch.Driver
 ---@field module? string That has its C half, unless the core does.
 ---@field public package? string What to install to get that.
+---@field holds_no_history? boolean It cannot be a repository.
 ---@field folds_case boolean Whether letter case does not tell names apart.
 ---@field longest_name? integer In bytes, if the database cuts a longer one.
 ---@field paging rebatch.Paging
@@ -42,8 +43,10 @@ local errors = require "rebatch.errors"
 ---@field has_schema fun(schema: string): boolean
 ---@field columns fun(db: rebatch.Database, name: rebatch.TableName): rebatch.TableColumn[] Those that can be written.
 ---@field keeps_every_row fun(db: rebatch.Database, name: rebatch.TableName): boolean Whether each insert adds one.
----@field define fun(column: rebatch.NewColumn): string
+---@field define fun(column: rebatch.NewColumn, key?: string[]): string Given the key of a table that is new.
 ---@field annotate fun(db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn) Once it is made.
+---@field object_to_key? fun(db: rebatch.Database, name: rebatch.TableName, key: string[]): string?
+---Why an upsert would go wrong, where the database would not say so.
 ---@field take_turn fun(db: rebatch.Database, name: rebatch.TableName) Waits for others who create the table.
 ---@field list_tables string A query for the `name` of each table and view.
 ---@field unique_keys fun(db: rebatch.Database, name: rebatch.TableName): rebatch.UniqueKey[] The primary one is first.
@@ -52,24 +55,27 @@ local errors = require "rebatch.errors"
 ---@field identify? fun(db: rebatch.Database, name: rebatch.TableName): string, string? What tells a table from others
 ---however it is reached, and what tells its server from a copy of that.
 ---@field reserved? string[] Names that no column may have.
----@field add_column string What follows ALTER TABLE and the name. Another session may have added the column.
+---@field create fun(db: rebatch.Database, name: rebatch.TableName, columns: string) Another session may have made it.
+---@field add_column fun(db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn) Or added that.
 
 ---One column of the last key that was given. In a condition, `mark` stands for the value as an argument.
----@alias rebatch.KeyPart { value: any, is_blob: boolean?, mark: string }
+---@alias rebatch.KeyPart { value: any, is_blob: boolean?, mark: string, column: rebatch.Column }
 
 ---What rebatch.db.keyset needs of a database.
 ---@class rebatch.Paging
 ---@field nulls_sort_last boolean
 ---@field explain string Put before a query, it gives the plan.
+---@field may_hide_plan? boolean It takes more than the right to read.
 ---@field read_plan fun(rows: table[]): rebatch.QueryPlan
----@field exact_key? fun(column: string): string What to select to name a key again.
+---@field exact_key? fun(term: string, column: rebatch.Column): string What to select to name a key again.
 ---Without it, keys must compare as SQLite's do.
+---@field is_plain? fun(column: rebatch.Column): boolean Whether a key of such columns can do without that.
 ---@field compare fun(column: string, part: rebatch.KeyPart, plan: table): string, string[]
 ---The condition for an equal value, and those for the greater ones in their order.
 
 local database = {}
 
-local DRIVER_FOR = { postgres = "postgresql", postgresql = "postgresql" }
+local DRIVER_FOR = { postgres = "postgresql", postgresql = "postgresql", mysql = "mysql", mariadb = "mysql" }
 
 database.BUSY_SECONDS = 60
 
@@ -83,11 +89,19 @@ function database.scheme(location)
   return location:match "^(%a[%w+]*)://"
 end
 
+---@param location string
+---@return boolean
+function database.can_be_repository(location)
+  local name = DRIVER_FOR[database.scheme(location)]
+  return not (name and require("rebatch.db." .. name).holds_no_history)
+end
+
 ---@param scheme string
 ---@return userdata
 local function load_module(scheme)
   if not DRIVER_FOR[scheme] then
-    errors.raise("db", ("%s:// is not supported; give a SQLite path or a postgresql:// URL"):format(scheme))
+    errors.raise("db", ("%s:// is not supported; give a SQLite path, or a postgresql:// or mysql:// URL")
+      :format(scheme))
   end
   local driver = require("rebatch.db." .. DRIVER_FOR[scheme])
   if not package.loaded[driver.module] and not package.searchpath(driver.module, package.cpath) then
@@ -101,7 +115,7 @@ end
 ---@return rebatch.Connection
 local function connect(location, options)
   if type(location) ~= "string" or location == "" or location:find "\0" then
-    errors.raise("db", "a database is named by a SQLite path or a postgresql:// URL")
+    errors.raise("db", "a database is named by a SQLite path, or a postgresql:// or mysql:// URL")
   end
   location = database.stand_in and database.stand_in(location) or location
   local scheme = database.scheme(location)
@@ -109,7 +123,7 @@ local function connect(location, options)
 end
 
 ---A connection that only reads, unless the engine is given it. Raises on failure.
----@param location any A SQLite path or a postgresql:// URL.
+---@param location any A SQLite path or a URL.
 ---@param create boolean Whether to create a SQLite file that is missing.
 ---@param busy_seconds? number
 ---@return rebatch.Connection

@@ -36,6 +36,8 @@ local LARGEST_PAGE_BYTES = 32 << 20
 ---@field package paging rebatch.Paging
 ---@field package key string[]
 ---@field package terms string[] The key's columns, in SQL.
+---@field package key_columns rebatch.Column[]
+---@field package exact_keys string[] What to select to name them again; empty if their values do.
 ---@field package places integer[] Where they are in a page.
 ---@field package source string
 ---@field package flag? string A condition, whose truth follows the columns in a page.
@@ -133,7 +135,25 @@ end
 
 function Keyset:_explain()
   local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), self.rows + 1)
-  self.plan = self.paging.read_plan(self.db.query(self:_call(self.paging.explain .. " SELECT * FROM", order)))
+  local ok, rows = pcall(self.db.query, self:_call(self.paging.explain .. " SELECT * FROM", order))
+  if not ok and not self.paging.may_hide_plan then
+    error(rows, 0)
+  end
+  self.plan = ok and self.paging.read_plan(rows) or { sorts = true }
+end
+
+---@param key string[]
+function Keyset:_find_key(key)
+  local paging, is_plain = self.paging, true
+  for index, name in ipairs(key) do
+    self.terms[index], self.places[index] = self:find("the key", name)
+    self.key_columns[index] = self.columns[self.places[index]]
+    is_plain = is_plain and (not paging.exact_key or paging.is_plain and paging.is_plain(self.key_columns[index]))
+  end
+  for index, term in ipairs(is_plain and {} or self.terms) do
+    self.exact_keys[index] = ("%s AS rebatch_key_%d, "):format(paging.exact_key(term, self.key_columns[index]), index)
+    self.places[index] = #self.columns + index
+  end
 end
 
 ---@param db rebatch.Database
@@ -144,13 +164,11 @@ end
 function Keyset.open(db, query, arguments, key)
   local self = setmetatable({
     db = db, paging = database.driver(db).paging, key = key, terms = {}, places = {}, arguments = arguments,
-    rows = Keyset.sizes.rows, source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))),
+    rows = Keyset.sizes.rows, source = ("(%s\n) AS source"):format((query:gsub(";%s*$", ""))), key_columns = {},
+    exact_keys = {},
   }, Keyset)
   self:_name_columns()
-  for index, name in ipairs(key) do
-    self.terms[index], self.places[index] = self:find("the key", name)
-    self.places[index] = self.paging.exact_key and #self.columns + index or self.places[index]
-  end
+  self:_find_key(key)
   -- No page would ever come to those.
   local nulls = ("WHERE %s IS NULL LIMIT 1"):format(table.concat(self.terms, " IS NULL OR "))
   if self.paging.nulls_sort_last and db.value(self:_call("SELECT 1 FROM", nulls)) then
@@ -189,8 +207,9 @@ function Keyset:_ranges_after(position)
     return values
   end
   for index, value in ipairs(position.after or {}) do
-    local equal, greater = self.paging.compare(self.terms[index],
-      { value = value, is_blob = position.blobs and position.blobs[index], mark = MARK }, self.plan)
+    local equal, greater = self.paging.compare(self.terms[index], {
+      value = value, is_blob = position.blobs and position.blobs[index], mark = MARK, column = self.key_columns[index],
+    }, self.plan)
     for turn = #greater, 1, -1 do
       ranges[#ranges + 1] = { condition = same .. greater[turn], values = values_with(greater[turn], value) }
     end
@@ -205,11 +224,8 @@ end
 ---@return rebatch.Page page
 ---@return integer count
 function Keyset:_fetch(range, is_ranked)
-  local order, exact = table.concat(self.terms, ", "), {}
+  local order, exact = table.concat(self.terms, ", "), self.exact_keys
   local head, tail = "SELECT * FROM", ("%s ORDER BY %s LIMIT %d"):format(range.condition, order, self.rows + 1)
-  for index, term in ipairs(self.paging.exact_key and self.terms or {}) do
-    exact[index] = ("%s AS rebatch_key_%d, "):format(self.paging.exact_key(term), index)
-  end
   if self.flag then
     head = ("SELECT *, CASE WHEN %s THEN 1 ELSE 0 END AS rebatch_flag FROM"):format(self.flag)
   end
@@ -241,7 +257,7 @@ end
 function Keyset:next_page(position, exact)
   self.ranges = self.ranges or self:_ranges_after(position)
   while #self.ranges > 0 do
-    local page, count = self:_fetch(self.ranges[#self.ranges], self.paging.exact_key ~= nil)
+    local page, count = self:_fetch(self.ranges[#self.ranges], #self.exact_keys > 0)
     self.ranges[#self.ranges] = nil
     page:limit { width = #self.columns, count = math.min(count, self.rows), exact = exact }
     if count > self.rows then

@@ -6,7 +6,7 @@ local quote = require("rebatch.db.names").quote
 ---@type rebatch.Driver
 local postgresql = { ---@diagnostic disable-line: missing-fields
   module = "rebatch.postgres", package = "the rock rebatch-postgres", folds_case = false, longest_name = 63,
-  add_column = "ADD COLUMN IF NOT EXISTS", work = require "rebatch.db.work.postgresql",
+  work = require "rebatch.db.work.postgresql",
 }
 
 local GUESSED = "rebatch guessed this type"
@@ -103,6 +103,14 @@ function postgresql.define(column)
     sql_type = column.zoned and "TIMESTAMPTZ" or "JSON"
   end
   return ("%s %s"):format(quote(column.name), sql_type)
+end
+
+function postgresql.create(db, name, columns)
+  db:exec(("CREATE TABLE IF NOT EXISTS %s (%s)"):format(name.quoted, columns))
+end
+
+function postgresql.add_column(db, name, column)
+  db:exec(("ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s"):format(name.quoted, postgresql.define(column)))
 end
 
 ---Whether a timestamp has a zone is always a guess, for the next value may differ.

@@ -5,7 +5,7 @@ local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
-local sqlite = { folds_case = true, add_column = "ADD COLUMN" } ---@diagnostic disable-line: missing-fields
+local sqlite = { folds_case = true } ---@diagnostic disable-line: missing-fields
 
 sqlite.work = require "rebatch.db.work.sqlite"
 
@@ -113,6 +113,14 @@ function sqlite.define(column)
   end
   words[#words + 1] = sql_type ~= "" and sql_type or nil
   return table.concat(words, " ")
+end
+
+function sqlite.create(db, name, columns)
+  db:exec(("CREATE TABLE IF NOT EXISTS %s (%s)"):format(name.quoted, columns))
+end
+
+function sqlite.add_column(db, name, column)
+  db:exec(("ALTER TABLE %s ADD COLUMN %s"):format(name.quoted, sqlite.define(column)))
 end
 
 function sqlite.annotate() end

@@ -21,7 +21,7 @@ local describe = require "rebatch.history.describe"
 ---@field name string
 ---@field allow_start_if_complete? boolean Run it again, from empty state, on every restart.
 ---@field start_limit? integer
----@field database? string|fun(ctx: rebatch.Context): string A SQLite path or a postgresql:// URL.
+---@field database? string|fun(ctx: rebatch.Context): string A SQLite path, or a postgresql:// or mysql:// URL.
 ---@field on? table<string, string|rebatch.Ending> Where each exit code leads.
 ---@field listeners? rebatch.Listener[]
 ---@field reader? rebatch.Reader

@@ -24,6 +24,8 @@ local quote = require("rebatch.db.names").quote
 ---@field clone fun(self: any, db: rebatch.Database, name: rebatch.TableName, work: rebatch.TableName)
 ---Makes `work` like the table, without foreign keys or triggers.
 ---@field rename fun(self: any, db: rebatch.Database, work: rebatch.TableName, name: rebatch.TableName)
+---@field create_like? fun(self: any, db: rebatch.Database, work: rebatch.TableName, name: rebatch.TableName)
+---Stands in for `rename` where that would commit: makes the table, empty and without witnesses.
 ---@field adopt fun(self: any, db: rebatch.Database, work: rebatch.TableName, name: rebatch.TableName): boolean
 ---Puts it in the place of an empty table, if nothing is lost by that.
 ---@field retype fun(self: any, db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn, was: string)

@@ -193,6 +193,10 @@ function Table:_begin(rows, ctx)
   elseif #self._target.columns == 0 then
     plan.refuse("no such table: %s; create it in an earlier step, or set create = true", self._name)
   end
+  self._target:check_key(options.key --[[@as string[]?]])
+  for _, name in ipairs(self._work and options.new_columns == "add" and self._work:strays(self._target) or {}) do
+    self._work.state.added[name] = types.columns({ name }, protocol.attempt(ctx):schema(), rows:survey())[1]
+  end
   spelling.check_rows(WHERE, options.columns, rows, ctx)
   -- The first item is that of the whole step, so that a restart plans as a clean run does.
   self._first = self._state.fields or fields_of_first(rows)

@@ -247,11 +247,16 @@ function publish.table(attempt, state, values, rejected)
     return delete_rows(target, values)
   elseif #target.columns == 0 then
     target:check_new_name("table", target.name.name)
-    for _, witness in pairs(state.witnesses) do
-      sql:drop_column(db, work.name, witness)
+    if not sql.create_like then
+      for _, witness in pairs(state.witnesses) do
+        sql:drop_column(db, work.name, witness)
+      end
+      return sql:rename(db, work.name, target.name)
     end
-    return sql:rename(db, work.name, target.name)
+    sql:create_like(db, work.name, target.name)
+    target:look()
   end
+  target:check_key(state.key)
   local copy, is_adopted = plan_copy(attempt, work, target, state), false
   if copy.columns[1] and not next(state.witnesses) and sql:is_empty(db, target.name)
     and refusal_of(db, function() is_adopted = sql:adopt(db, work.name, target.name) end) then

@@ -98,7 +98,7 @@ function Target:create(columns, key)
   self:check_new_name("table", self.name.name)
   for index, column in ipairs(columns) do
     self:check_new_name("column", column.name)
-    lines[index], known[column.name:lower()] = self.driver.define(column), true
+    lines[index], known[column.name:lower()] = self.driver.define(column, key), true
   end
   for index, name in ipairs(key or {}) do
     if not known[name:lower()] then
@@ -109,7 +109,7 @@ function Target:create(columns, key)
   end
   lines[#lines + 1] = key and ("PRIMARY KEY (%s)"):format(table.concat(quoted_key, ", "))
   self.driver.take_turn(self.db, self.name)
-  self.db:exec(("CREATE TABLE IF NOT EXISTS %s (%s)"):format(self.name.quoted, table.concat(lines, ", ")))
+  self.driver.create(self.db, self.name, table.concat(lines, ", "))
   self:_annotate(columns)
 end
 
@@ -117,10 +117,18 @@ end
 ---@param attempt? rebatch.Attempt Its audit trail is to tell of it.
 function Target:add(column, attempt)
   self:check_new_name("column", column.name)
-  self.db:exec(("ALTER TABLE %s %s %s"):format(self.name.quoted, self.driver.add_column, self.driver.define(column)))
+  self.driver.add_column(self.db, self.name, column)
   self:_annotate { column }
   if attempt then
     attempt:audit("add_column", ('the column "%s" of %s'):format(column.name, self.given))
+  end
+end
+
+---@param key? string[]
+function Target:check_key(key)
+  local objection = key and self.driver.object_to_key and self.driver.object_to_key(self.db, self.name, key)
+  if objection then
+    errors.raise("db", ("writers.table: %s %s"):format(self.given, objection), { fatal = true })
   end
 end
 

@@ -4,6 +4,7 @@
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
+local plan = require "rebatch.writers.table.plan"
 local Target = require "rebatch.writers.table.target"
 
 ---@class rebatch.WorkState
@@ -137,6 +138,18 @@ function Work:meet(work, sink)
     end
   end
   return has_altered
+end
+
+---Where DDL commits, a chunk that was undone leaves the columns that it added, and state knows nothing of them.
+---@param work rebatch.Target
+---@return string[]
+function Work:strays(work)
+  local columns, strays = Target.find(self.attempt, self.state.target).columns, {}
+  local find = plan.finder(columns)
+  for _, column in ipairs(#columns > 0 and work.columns or {}) do
+    strays[#strays + 1] = not find(column.name) and not self.state.added[column.name] and column.name or nil
+  end
+  return strays
 end
 
 return Work

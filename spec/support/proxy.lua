@@ -26,7 +26,7 @@ local function relay(from)
   local bytes, to = whole or part, peers[from]
   if when == "windows" then
     bytes = bytes:gsub("(client_connection_check_interval = )100", "%1-10")
-  elseif bytes:find("; COMMIT\0", 1, true) then
+  elseif bytes:find("; COMMIT\0", 1, true) or bytes:find("\3COMMIT", 1, true) then -- PostgreSQL's, or MySQL's
     commits_left = commits_left - 1
     if commits_left == 0 and when == "before" then
       return hang_up(from)
