@@ -53,7 +53,7 @@ static const char *const to_format_2[] = {
     "entry_key $1500 NOT NULL, value $ NOT NULL, replaces $ NOT NULL, "
     "PRIMARY KEY (owner, name, entry_key))",
     "CREATE TABLE rebatch_nested (execution_id BIGINT PRIMARY KEY, instance_id BIGINT NOT NULL, "
-    "place TEXT NOT NULL, parent_instance_id BIGINT NOT NULL, "
+    "place $2000 NOT NULL, parent_instance_id BIGINT NOT NULL, "
     "parent_execution_id BIGINT NOT NULL, parent_step_id BIGINT NOT NULL)",
     "CREATE INDEX rebatch_nested_by_parent ON rebatch_nested (parent_instance_id, place)",
     "UPDATE rebatch_meta SET value = '" FORMAT "' WHERE name = 'format'",

@@ -282,5 +282,6 @@ end
 groups.text = require "spec.bench.text_formats"
 table.insert(groups.order, "text")
 groups.load, groups.order[#groups.order + 1] = require "spec.bench.one_line"(yardstick), "load"
+groups.mysql, groups.order[#groups.order + 1] = require "spec.bench.mysql"(w), "mysql"
 
 return groups

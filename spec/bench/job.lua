@@ -47,6 +47,7 @@ local WRITERS = {
 
 local load = {
   name = "load",
+  database = os.getenv "TARGET",
   chunk = tonumber(os.getenv "CHUNK") or os.getenv "CHUNK" or 1000,
   reader = READERS[os.getenv "READER" or "csv"],
   processor = not os.getenv "NO_PROCESSOR" and ((fail_at or stop_at) and interrupted or process) or nil,

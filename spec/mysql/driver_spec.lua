@@ -109,9 +109,9 @@ mysql.describe("MySQL", function()
 
   it("refuses a `key` that is not the table's one unique index", function()
     for columns, words in pairs {
-      ["id BIGINT PRIMARY KEY, mail VARCHAR(9) UNIQUE"] = 'the unique index "mail"',
-      ["id BIGINT, mail VARCHAR(9), PRIMARY KEY (id, mail)"] = 'the unique index "PRIMARY"',
-      ["id VARCHAR(9), mail VARCHAR(9), UNIQUE starts (id(2))"] = 'the unique index "starts"',
+      ["id BIGINT PRIMARY KEY, mail VARCHAR(9) UNIQUE"] = "index on (mail)",
+      ["id BIGINT, mail VARCHAR(9), PRIMARY KEY (id, mail)"] = "index on (id, mail)",
+      ["id VARCHAR(9), mail VARCHAR(9), UNIQUE starts (id(2))"] = "a part of a column",
       ["id BIGINT, mail VARCHAR(9), INDEX (id)"] = "no unique index",
     } do
       home.sql(("DROP TABLE IF EXISTS t; CREATE TABLE t (%s); INSERT INTO t VALUES (1, 'a')"):format(columns))

@@ -1,20 +1,24 @@
 -- Databases and servers for the MySQL specs. The server's own client is the witness, so that no result rests on the
 -- driver's word.
 
-local busted = require "busted"
 local database = require "rebatch.db"
 local rebatch = require "rebatch"
 local support = require "spec.support"
 
 local mysql = {}
 
+-- The benchmark uses this file too, and has no busted.
+local function busted()
+  return require "busted"
+end
+
 mysql.server_url = os.getenv "REBATCH_TEST_MYSQL"
 
 -- Like busted's `describe`, but its specs are left out where there is no server.
 function mysql.describe(name, specs)
-  busted.describe(name .. " #mysql", function()
+  busted().describe(name .. " #mysql", function()
     if not mysql.server_url then
-      return busted.pending "needs a MySQL server, which `make test-servers` starts"
+      return busted().pending "needs a MySQL server, which `make test-servers` starts"
     end
     specs()
   end)
@@ -65,11 +69,11 @@ function mysql.in_scratch_database(options)
     return mysql.client(home.url, sql)
   end
   support.in_scratch_folder()
-  busted.before_each(function()
+  busted().before_each(function()
     made = {}
     home.url, home.name = home.another()
   end)
-  busted.after_each(function()
+  busted().after_each(function()
     mysql.client(mysql.server_url, "SET lock_wait_timeout = 10;" .. table.concat(made))
   end)
   return home
@@ -130,7 +134,7 @@ function mysql.with_world(title, define, in_memory)
       return values
     end
 
-    busted.before_each(function()
+    busted().before_each(function()
       local repo = assert(rebatch.open(world.location))
       local run = repo.run
       function repo.run(_, job, ...)
@@ -142,7 +146,7 @@ function mysql.with_world(title, define, in_memory)
       end
       world.repo, world.database = repo, home.url
     end)
-    busted.after_each(function() world.repo:close() end)
+    busted().after_each(function() world.repo:close() end)
     define(world)
   end)
 end

@@ -268,7 +268,8 @@ end
 return {
   summary = "Load files, or another database's table, into a table.",
   json = true,
-  repo_help = "Where to keep the history of loads. By default in the database of --into.",
+  repo_help = "Where to keep the history of loads. By default in the database of --into; for MySQL, in"
+    .. " $REBATCH_REPO, else rebatch.db.",
 
   declare = function(command)
     command:argument("source", "A file or URL, a pattern in quotes, - for standard input, or a database.")
@@ -293,6 +294,9 @@ return {
   run = function(args)
     args.source[1] = stores.admit(args.source[1])
     check_flags(args)
+    if not args.repo and not database.can_be_repository(args.into) then
+      args.repo = (os.getenv "REBATCH_REPO" or ""):match ".+" or "rebatch.db"
+    end
     local word, environment = args.source[1], {}
     ---@type rebatch.cli.Load
     local request = {

@@ -56,6 +56,7 @@ local errors = require "rebatch.errors"
 ---however it is reached, and what tells its server from a copy of that.
 ---@field reserved? string[] Names that no column may have.
 ---@field create fun(db: rebatch.Database, name: rebatch.TableName, columns: string) Another session may have made it.
+---@field alter? fun(db: rebatch.Database, sql: string) Runs the library's other DDL, where `exec` would not.
 ---@field add_column fun(db: rebatch.Database, name: rebatch.TableName, column: rebatch.NewColumn) Or added that.
 
 ---One column of the last key that was given. In a condition, `mark` stands for the value as an argument.

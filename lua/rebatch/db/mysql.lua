@@ -1,6 +1,7 @@
 -- The Lua half of the driver for MySQL and MariaDB.
 
 local core = require "rebatch.core"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local quote = require("rebatch.db.names").quote
 
@@ -27,6 +28,10 @@ local HOLDS = {
   longtext = "string", varchar = "string", bigint = "integer", float = "number", double = "number", decimal = "decimal",
   datetime = "timestamp", timestamp = "timestamp", json = "json", tinyblob = "blob", blob = "blob", mediumblob = "blob",
   longblob = "blob", binary = "blob", varbinary = "blob",
+}
+local TAKES = {
+  tinyint = "integer", smallint = "integer", mediumint = "integer", int = "integer", year = "integer", bit = "integer",
+  float = "decimal", date = "date",
 }
 local FLOAT_DIGITS = { float = 6, double = 15 }
 
@@ -63,6 +68,8 @@ function mysql.columns(db, name)
     columns[index] = {
       name = row.name, is_nullable = row.nullable == "YES" or makes_ids, has_default = row.has_default == 1,
       holds = is_guessed and row.declared == "tinyint(1)" and "boolean" or holds, is_guessed = is_guessed,
+      takes = row.declared == "tinyint(1)" and "boolean" or row.declared:find "^bigint.* unsigned" and "decimal"
+        or TAKES[row.type] or holds or "string",
       is_zoned = row.type == "timestamp" or row.note == IN_UTC, digits = FLOAT_DIGITS[row.type],
       places = (row.type == "decimal" or FLOAT_DIGITS[row.type]) and row.scale or nil,
     }
@@ -76,6 +83,18 @@ function mysql.keeps_every_row(db, name)
         WHERE event_object_schema = coalesce(?, database()) AND event_object_table = ?)]]):format(OF_TABLE),
     name.schema, name.name, name.schema, name.name) ~= nil
 end
+
+mysql.list_tables = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = database()"
+
+---A part of an index that has only the start of a value has no name.
+function mysql.unique_keys(db, name)
+  return database.group_keys(db:query(([[SELECT index_name AS "key", index_name = 'PRIMARY' AS is_primary,
+      CASE WHEN sub_part IS NULL THEN column_name END AS name
+    FROM information_schema.statistics WHERE %s AND non_unique = 0
+    ORDER BY is_primary DESC, index_name, seq_in_index]]):format(OF_TABLE), name.schema, name.name))
+end
+
+function mysql.row_id() end
 
 ---@param column rebatch.NewColumn
 ---@return string type
@@ -111,6 +130,8 @@ function mysql.create(db, name, columns)
     :format(name.quoted, columns, collation))
 end
 
+mysql.alter = core.define
+
 ---MySQL has no IF NOT EXISTS for a column.
 function mysql.add_column(db, name, column)
   local ok, err = pcall(core.define, db, ("ALTER TABLE %s ADD COLUMN %s"):format(name.quoted, mysql.define(column)))
@@ -131,23 +152,22 @@ end
 
 ---ON DUPLICATE KEY UPDATE takes a clash in any unique index for a match.
 function mysql.object_to_key(db, name, key)
-  local is_key, widths, stranger = {}, {}, nil
+  local is_key, indexes = {}, mysql.unique_keys(db, name)
   for _, column in ipairs(key) do
     is_key[column:lower()] = true
   end
-  for _, part in ipairs(db:query(("SELECT index_name AS of_index, column_name AS name, sub_part AS prefix"
-    .. " FROM information_schema.statistics WHERE %s AND non_unique = 0"):format(OF_TABLE), name.schema, name.name)) do
-    widths[part.of_index] = (widths[part.of_index] or 0) + 1
-    stranger = stranger or (part.prefix or not is_key[(part.name or ""):lower()]) and part.of_index
+  for _, columns in ipairs(indexes) do
+    local matches = #columns == #key
+    for index, column in ipairs(columns) do
+      matches, columns[index] = matches and is_key[column:lower()], column ~= "" and column or "a part of a column"
+    end
+    if not matches then
+      return ("has a unique index on (%s), which is not the `key`. MySQL would update a row that clashes there too, and"
+        .. " so overwrite another; drop that index, or write the statement with writers.sql")
+        :format(table.concat(columns, ", "))
+    end
   end
-  for index, width in pairs(widths) do
-    stranger = stranger or width ~= #key and index
-  end
-  if stranger then
-    return ('has the unique index "%s", which is not on the `key`. MySQL would update a row that clashes there too, and'
-      .. " so overwrite another; drop that index, or write the statement with writers.sql"):format(stranger)
-  end
-  return not next(widths) and "has no unique index on the `key`; add one" or nil
+  return not indexes[1] and "has no unique index on the `key`; add one" or nil
 end
 
 local paging = { nulls_sort_last = false, explain = "EXPLAIN FORMAT = TRADITIONAL", may_hide_plan = true }

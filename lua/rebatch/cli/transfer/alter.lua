@@ -26,6 +26,8 @@ function alter.index_key(db, request, notes)
   local target, key, quoted = tables.find(db, request.table), request.key, {}
   if not key or #target.columns == 0 or tables.is_unique(target, key) then
     return
+  elseif target.driver.unique_keys(db, target.name)[1] then
+    target:check_key(key) -- a second index may be of no use
   end
   for index, name in ipairs(key) do
     quoted[index] = quote(name)
@@ -33,7 +35,8 @@ function alter.index_key(db, request, notes)
   local list = table.concat(quoted, ", ")
   local name = ("%s_key_%08x"):format(target.name.name:gsub("[^%w_]", ""):sub(1, 40),
     core.hash(target.name.quoted .. list) >> 32)
-  try(db, function() db:exec(("CREATE UNIQUE INDEX %s ON %s (%s)"):format(quote(name), target.name.quoted, list)) end,
+  local sql = ("CREATE UNIQUE INDEX %s ON %s (%s)"):format(quote(name), target.name.quoted, list)
+  try(db, function() (target.driver.alter or db.exec)(db, sql) end,
     "--key needs a unique index, and the table cannot have one (%s); give another --key, or --replace without it")
   notes[#notes + 1] = ("%s has gained the unique index %s, which --key needs"):format(request.table, name)
 end

@@ -15,10 +15,26 @@ function work.drop(_, db, name)
   core.define(db, "DROP TABLE IF EXISTS " .. name.quoted, true)
 end
 
+---@param db rebatch.Database
+---@param name rebatch.TableName
+---@return string # From the list of columns on.
+local function body_of(db, name)
+  return db:row("SHOW CREATE TABLE " .. name.quoted)["Create Table"]:match " %(\n.*"
+end
+
+---MODIFY states the whole column anew, so it gets all that follows the old type.
+function work.retype(_, db, name, column)
+  local body = body_of(db, name)
+  local start = select(2, body:find("\n  " .. quote(column.name) .. " ", 1, true))
+  local rest = body:match("^%S+(.-),?\n", start + 1):gsub("^ unsigned", ""):gsub("^ zerofill", "")
+  core.define(db, ("ALTER TABLE %s MODIFY %s%s"):format(name.quoted,
+    require("rebatch.db.mysql").define(column):gsub(" COMMENT '[^']*'$", ""), rest))
+end
+
 ---The server gives each column a line. A table with witnesses has a key, so none of them is the last.
 function work.create_like(_, db, made, name)
-  local body = db:row("SHOW CREATE TABLE " .. made.quoted)["Create Table"]:match " %(\n.*"
-  core.define(db, ("CREATE TABLE IF NOT EXISTS %s%s"):format(name.quoted, (body:gsub('\n *"_rebatch_has_[^\n]*', ""))))
+  local body = body_of(db, made):gsub('\n *"_rebatch_has_[^\n]*', "")
+  core.define(db, ("CREATE TABLE IF NOT EXISTS %s%s"):format(name.quoted, body))
 end
 
 function work.adopt()
