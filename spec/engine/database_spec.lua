@@ -56,7 +56,8 @@ databases.all("ctx.db", function(world)
   }
   if world.dialect == "mysql" then
     table.move({
-      "SET autocommit = 1", "SET @a = 1, @@session.sql_mode = ''", "LOCK TABLES seen WRITE", "TRUNCATE seen", "USE mysql",
+      "SET autocommit = 1", "SET @a = 1, @@session.sql_mode = ''", "LOCK TABLES seen WRITE", "TRUNCATE seen",
+      "USE mysql",
       "/*!50000 COMMIT */", "# x\nCOMMIT", "SELECT 1--1; COMMIT", "DO release_all_locks()", "XA START 'a'",
       "UPDATE seen JOIN `rebatch_checkpoint` ON v = 1 SET token = 0", "LOAD DATA LOCAL INFILE 'a' INTO TABLE seen",
     }, 1, 12, #forbidden + 1, forbidden)

@@ -188,7 +188,8 @@ databases.all("paging by key", function(world)
   describe("does work in line with the rows", function()
     local ROWS = 4000
 
-    -- SQLite counts the steps of its machine, and a server the rows that it visits: PostgreSQL once the session has ended.
+    -- SQLite counts the steps of its machine, and a server the rows that it visits:
+    -- PostgreSQL at the session's end.
     local function work_for_each_row(query, key)
       local is_sqlite, is_mysql, location = world.dialect == "sqlite", world.dialect == "mysql", world.another()
       world.exec(("CREATE TABLE big (a INTEGER, b INTEGER, c INTEGER); INSERT INTO big WITH RECURSIVE n(i) AS (SELECT 1"

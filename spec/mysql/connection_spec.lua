@@ -11,7 +11,8 @@ mysql.describe("a connection to MySQL", function()
   before_each(function()
     user, address = mysql.unique_name(), home.url:match "@(.*)"
     url = ("mysql://%s:%s@%s"):format(user, ENCODED, address)
-    home.sql(("CREATE USER %s IDENTIFIED BY 'sesame@/sesame'; GRANT SELECT ON %s.* TO %s"):format(user, home.name, user))
+    home.sql(("CREATE USER %s IDENTIFIED BY 'sesame@/sesame'; GRANT SELECT ON %s.* TO %s")
+      :format(user, home.name, user))
   end)
   after_each(function() home.sql("DROP USER " .. user) end)
 

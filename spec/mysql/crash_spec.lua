@@ -139,10 +139,12 @@ mysql.describe("exactly once on MySQL", function()
   it("ends the statement of a dead worker, which the server would let run on", function()
     support.write("slow.lua", [[local rebatch = require "rebatch"
       return rebatch.job { name = "slow", database = os.getenv "TARGET", steps = { { name = "count",
-        tasklet = rebatch.tasklets.sql("UPDATE t SET n = n + 1 + benchmark(?, md5(n))", tonumber(os.getenv "WORK")) } } }]])
+        tasklet = rebatch.tasklets.sql("UPDATE t SET n = n + 1 + benchmark(?, md5(n))",
+          tonumber(os.getenv "WORK")) } } }]])
     home.sql "CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (0)"
     local function running()
-      return home.sql "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND info LIKE 'UPDATE t%'"
+      return home.sql [[SELECT count(*) FROM information_schema.processlist
+        WHERE db = database() AND info LIKE 'UPDATE t%']]
     end
     local worker = start(command({ TARGET = home.url, WORK = 1 << 28 }, "run", "slow.lua"))
     support.wait_for("the statement to start", function() return running() == "1" end)

@@ -100,7 +100,8 @@ mysql.describe("MySQL", function()
   it("refuses to write to a table that cannot roll back, but reads one", function()
     home.sql "CREATE TABLE t (id BIGINT) ENGINE = MyISAM; INSERT INTO t VALUES (1); CREATE TABLE u (id BIGINT)"
     for _, writer in ipairs { into(), into { staged = true }, rebatch.writers.sql "INSERT t (id) VALUES (:id)",
-      rebatch.writers.sql(("UPDATE u, `%s`.`t` SET t.id = :id"):format(home.name)), rebatch.writers.sql "DELETE FROM t" } do
+      rebatch.writers.sql(("UPDATE u, `%s`.`t` SET t.id = :id"):format(home.name)),
+      rebatch.writers.sql "DELETE FROM t" } do
       failed(run { reader = list { { id = 2 } }, writer = writer, skip = { on = { "db" } } }, "db", "MyISAM", "InnoDB")
     end
     clean(script "INSERT INTO u SELECT * FROM t")
@@ -194,7 +195,8 @@ mysql.describe("MySQL", function()
         n DECIMAL(6, 2) ZEROFILL, bits BIT(9), yes BOOLEAN, y YEAR, span TIME(1), day DATE, local DATETIME(3),
         at TIMESTAMP NULL, s TEXT, b BINARY(2), e ENUM('a', 'b'), j JSON);
       INSERT INTO t VALUES (-1, 18446744073709551615, 4294967295, 0.1, 16777216, 0.30000000000000004e0, 12.5, 257, true,
-        2026, '-838:59:58.5', '2026-03-04', '2026-03-04 10:00:00.250', '2026-03-04 09:00:00', '😀', x'ff', 'b', '[1.5]')]]
+        2026, '-838:59:58.5', '2026-03-04', '2026-03-04 10:00:00.250', '2026-03-04 09:00:00', '😀', x'ff', 'b',
+        '[1.5]')]]
     assert.same({ { id = -1, u = d "18446744073709551615", m = 4294967295, f = 0.1, g = 16777216.0,
       x = 0.30000000000000004, n = d "12.50", bits = 257, yes = 1, y = 2026, span = "-838:59:58.5", day = "2026-03-04",
       ["local"] = "2026-03-04T10:00:00.25", at = "2026-03-04T09:00:00+00:00", s = "😀", b = "\255\0", e = "b",
@@ -204,21 +206,24 @@ mysql.describe("MySQL", function()
   end)
 
   it("takes a zero date for a bad record, unless the query makes NULL of it", function()
-    home.sql [[CREATE TABLE t (id VARCHAR(9), day DATE, at TIMESTAMP NULL); INSERT INTO t VALUES ('a', '2026-03-04', NULL),
+    home.sql [[CREATE TABLE t (id VARCHAR(9), day DATE, at TIMESTAMP NULL);
+      INSERT INTO t VALUES ('a', '2026-03-04', NULL),
       ('b', '0000-00-00', NULL), ('c', '2026-00-04', NULL), ('d', NULL, '0000-00-00 00:00:00'), ('e', NULL, NULL)]]
     local kept, execution = read {}
     assert.same({ { id = "a", day = "2026-03-04" }, { id = "e" } }, kept)
     local rejects = repo:rejects(execution.id)
     assert.same({ 3, "read", "parse" }, { #rejects, rejects[1].phase, rejects[1].kind })
     steps.has(rejects[1].message, 'the column "day" is 0000-00-00', 'id = "b"')
-    assert.same({ { id = "b" } }, (read { query = "SELECT id, nullif(day, '0000-00-00') AS day FROM t WHERE id = 'b'" }))
+    assert.same({ { id = "b" } },
+      (read { query = "SELECT id, nullif(day, '0000-00-00') AS day FROM t WHERE id = 'b'" }))
   end)
 
   it("reads keys that start alike for longer than a sort looks by default, up to a limit", function()
     local Keyset, sizes = require "rebatch.db.keyset", require("rebatch.db.keyset").sizes
     Keyset.sizes = { rows = 1, growth = 1 }
     finally(function() Keyset.sizes = sizes end)
-    home.sql "CREATE TABLE t (id TEXT COLLATE utf8mb4_unicode_ci, n INT); INSERT INTO t VALUES ('c', 3), ('a', 1), ('b', 2)"
+    home.sql [[CREATE TABLE t (id TEXT COLLATE utf8mb4_unicode_ci, n INT);
+      INSERT INTO t VALUES ('c', 3), ('a', 1), ('b', 2)]]
     local query = "SELECT concat(repeat('x', %d), id) AS id, n FROM t"
     local kept = read { query = query:format(999) }
     assert.same({ 3, 1, 2, 3 }, { #kept, kept[1].n, kept[2].n, kept[3].n })
@@ -227,8 +232,8 @@ mysql.describe("MySQL", function()
 
   it("refuses a cursor with a zero date, or with an offset that it would pass over", function()
     for declared, stamp in pairs { DATETIME = "0000-00-00 00:00:00", ["VARCHAR(40)"] = "2020-03-04 16:10:01-08:00" } do
-      home.sql(("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT, at %s); INSERT INTO t VALUES (1, '2020-03-04 10:00:00'),"
-        .. " (2, '%s')"):format(declared, stamp))
+      home.sql(("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT, at %s);"
+        .. " INSERT INTO t VALUES (1, '2020-03-04 10:00:00'), (2, '%s')"):format(declared, stamp))
       failed(select(2, read { cursor = { column = "at" } }), "db", 'the cursor "at" holds', stamp)
     end
   end)

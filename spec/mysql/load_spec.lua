@@ -46,8 +46,8 @@ mysql.describe("rebatch load", function()
     home.sql(ORDERS)
     local other = home.another()
     cli.expect(0, "load", home.url, "--from", "orders", "--into", other)
-    assert.equal(FULL:gsub("@", ""):gsub("BLOB", "00FF5C27"), mysql.client(other, [[SELECT id, least, most, huge, amount,
-      rate, single, day, local, at, span, hex(data), note, old, size, bits, doc FROM orders WHERE id > 0]]))
+    assert.equal(FULL:gsub("@", ""):gsub("BLOB", "00FF5C27"), mysql.client(other, [[SELECT id, least, most, huge,
+      amount, rate, single, day, local, at, span, hex(data), note, old, size, bits, doc FROM orders WHERE id > 0]]))
     cli.has(cli.expect(0, "list").out, "load-orders")
   end)
 

@@ -370,8 +370,8 @@ Repository.__close = Repository.close
 local function connect(location, create, busy_seconds)
   sandbox.check(location)
   if not database.can_be_repository(location) then
-    errors.raise("db", ("%s:// cannot be a repository; keep that in a SQLite file or in PostgreSQL, and give this URL as"
-      .. " the job's or the step's `database`"):format(database.scheme(location)))
+    errors.raise("db", ("%s:// cannot be a repository; keep that in a SQLite file or in PostgreSQL, and give this"
+      .. " URL as the job's or the step's `database`"):format(database.scheme(location)))
   end
   local db = database.connect(location, create, busy_seconds)
   local ok, err = pcall(core.load_repository, db, create)
