@@ -156,7 +156,7 @@ static int conclude(lua_State *L) {
     lua_pushboolean(L, exchange->stays);
     lua_setfield(L, -2, "stays");
   }
-  if (exchange->status >= 300) {
+  if (exchange->status / 100 != 2) {
     rb_buffer_clear(&exchange->head);
     rb_curl_append_site(&exchange->head, rb_buffer_text(&exchange->url));
     set_text(L, "site", &exchange->head);

@@ -1,6 +1,7 @@
 #include "http/packing.h"
 
 #include <limits.h>
+#include <string.h>
 #include <strings.h>
 #include <zlib.h>
 
@@ -24,10 +25,22 @@ static int inflate_all(const rb_buffer *packed, rb_buffer *out, size_t most_byte
   return out->failed ? Z_MEM_ERROR : status;
 }
 
+/* Otherwise an empty body is taken for none, and not for one that was cut before its first byte. */
+static bool promises_body(CURL *handle) {
+  long status = 0;
+  curl_off_t length = -1;
+  const char *method = NULL;
+  curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+  curl_easy_getinfo(handle, CURLINFO_EFFECTIVE_METHOD, &method);
+  return status == 200 && length != 0 && method && strcmp(method, "GET") == 0;
+}
+
 bool rb_curl_unpack(CURL *handle, const char *url, rb_buffer *body, size_t most_bytes,
                     rb_error *error) {
   struct curl_header *header = NULL;
-  if (!body->length || curl_easy_header(handle, "Content-Encoding", 0, CURLH_HEADER, -1, &header))
+  if ((!body->length && !promises_body(handle)) ||
+      curl_easy_header(handle, "Content-Encoding", 0, CURLH_HEADER, -1, &header))
     return true;
   const char *coding = header->value;
   if (!*coding || strcasecmp(coding, "identity") == 0) return true;

@@ -105,7 +105,7 @@ end
 ---@return table<string, string>
 local function parse_headers(head)
   local values = {}
-  for name, value in head:gmatch "\n([^:%s]+):[ \t]*([^\r\n]*)" do
+  for name, value in head:gsub("\r?\n[ \t]+", " "):gmatch "\n([^:%s]+):[ \t]*([^\r\n]*)" do
     name = name:lower()
     values[name] = values[name] or {}
     table.insert(values[name], value:match "^.*%S" or "")
@@ -172,7 +172,7 @@ function http.request(options)
     reply, redirects = ask(hop, options, deadline - core.monotonic()), redirects + 1
   end
   local result = { status = reply.status, headers = reply.headers, body = reply.body }
-  if reply.status >= 300 and reply.status ~= NOT_MODIFIED then
+  if reply.status // 100 ~= 2 and reply.status ~= NOT_MODIFIED then
     errors.raise("http", ("%s answered with status %d, and named no address to go to; check the URL")
       :format(reply.site, reply.status), result)
   end

@@ -56,6 +56,16 @@ http.describe("rebatch.http.request", function(service)
     end
   end)
 
+  it("reads an odd reply rightly", function()
+    local function raw(head)
+      return { url = ("%s/raw?bytes=%s"):format(service.url, escape(("HTTP/1.1 %s\r\n\r\n"):format(head))) }
+    end
+    refused("unavailable", raw "200 OK\r\nContent-Encoding: gzip", "cut its reply short")
+    assert.equal("", request(raw "204 None\r\nContent-Encoding: gzip").body)
+    refused("http", raw "101 Switching\r\n\r\nbytes", "status 101")
+    assert.equal("a b", request(raw "200 OK\r\nFolded: a\r\n b").headers.folded)
+  end)
+
   it("never sends a POST again by itself", function()
     service.get "/echo"
     refused("unavailable", { url = service.url .. "/play/post?acts=drop", json = 1 }, "may have acted")

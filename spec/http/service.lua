@@ -49,6 +49,8 @@ function routes.go(_, query) return reply(tonumber(query.status or 302), "", "Lo
 function routes.circle() return reply(302, "", "Location: /circle") end
 function routes.bytes(count) return reply(200, ("x"):rep(tonumber(count))) end
 
+function routes.raw(_, query) return query.bytes, true end
+
 function routes.packed(count, query)
   local gzip <close> = assert(io.popen(("head -c %d /dev/zero | gzip"):format(count)))
   return reply(200, gzip:read "a":rep(query.members or 1):sub(1, -1 - (query.cut or 0)), "Content-Encoding: gzip")
