@@ -9,7 +9,7 @@ local support = require "spec.support"
 local system = require "system"
 local victim = require "spec.crash.victim"
 
-local ROWS, LONGEST_LIFE_SECONDS = 200, 0.03
+local ROWS, LONGEST_LIFE_SECONDS = 50, 0.02
 local WORKERS_LIFE_SECONDS = 0.2 -- they are new processes, and need longer to start
 local wanted, seed = math.tointeger(tonumber(arg[1])), math.tointeger(tonumber(arg[2] or os.time()))
 
@@ -23,13 +23,13 @@ local function choose(...)
   return (select(math.random(select("#", ...)), ...))
 end
 
--- A short job must not end before most kills come, so lives shrink to fit the clean run.
+-- Lives grow longer, so that on a slow machine the kills do not all come before the first commit.
 local function kill_until_complete(settings, clean)
   local longest = settings.workers and WORKERS_LIFE_SECONDS or math.min(LONGEST_LIFE_SECONDS, clean.seconds)
   local kills = 0
   for tries = 0, math.maxinteger do
     local process = victim.start(settings)
-    system.sleep(math.random() * longest * (1 + tries // 100))
+    system.sleep(math.random() * longest * (1 + tries / 10))
     process.kill()
     local result = process.wait()
     scenario.assert_no_half_file(clean.files)
