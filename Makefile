@@ -8,14 +8,20 @@ LIBFLAG ?= -shared
 C_RULES = -std=c11 -D_GNU_SOURCE -Icsrc -isystem $(LUA_INCDIR) -fPIC -fno-plt -fvisibility=hidden -pthread \
 	-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
 
-VERSION := 1.0.0
-ROCKSPEC := rockspec/rebatch-$(VERSION)-1.rockspec
-POSTGRES_ROCKSPEC := rockspec/rebatch-postgres-$(VERSION)-1.rockspec
-# Each of these has a rock, and a group in .ci/packages, of its name.
-FORMAT_MODULES := archive xlsx xml
+VERSION := 1.1.0
+
+VERBOSE := $(filter 1,$(V))
+ifndef VERBOSE
+.SILENT:
+MAKEFLAGS += --no-print-directory
+endif
+
+# For a make within this one: all cores, unless the user has chosen.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
-# sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS and _SHARES (sources of the core).
+# sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS, _SHARES (sources of the core) and
+# _PACKAGES (its group in .ci/packages, if that has another name).
 include $(wildcard csrc/*/module.mk csrc/*/*/module.mk)
 
 objects = $(1:csrc/%.c=$(BUILD)/obj/%.o)
@@ -32,6 +38,7 @@ all: module $(BUILDABLE:%=%-module) $(BUILD)/bin/lua $(BUILD)/bin/rebatch
 
 PACKAGES ?= yes
 need = $(if $(filter yes,$(PACKAGES)),$(BUILD)/packages/$(1))
+need_for = $(foreach name,$(1),$(call need,$(or $($(name)_PACKAGES),$(name))))
 
 # $(call from_conda,FOLDER,PACKAGE) is the recipe for a program that Debian lacks.
 define from_conda
@@ -49,8 +56,10 @@ $(BUILD)/packages/%: .ci/packages
 
 module: $(BUILD)/lib/rebatch/core.so
 
+announce = $(or $(announced),$(eval announced := true)$(info Compiling into $(BUILD); V=1 shows the commands))
+
 $(BUILD)/obj/%.o: csrc/%.c | $(call need,build)
-	@mkdir -p $(@D)
+	@mkdir -p $(@D)$(if $(announce),)
 	$(CC) $(C_RULES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # It is never unloaded, for a callback may close Lua while the module's allocator is in place.
@@ -93,7 +102,8 @@ $(BUILD)/bin/rebatch: Makefile
 	@printf '%s\n' '#!/bin/sh' 'exec "$(abspath $(BUILD))/bin/lua" "$(CURDIR)/lua/bin/rebatch" "$$@"' > $@
 	@chmod +x $@
 
-demo: all | $(call need,demo)
+demo: | $(call need,build) $(call need,demo)
+	$(MAKE) $(JOBS) all
 	@examples/import-products/demo "$(abspath $(BUILD))/bin" $(BUILD)/demo
 
 clean:
@@ -101,22 +111,22 @@ clean:
 
 # Specs
 
-# The second make builds the modules whose headers have only just been installed.
-test: all | $(call need,test) $(FORMAT_MODULES:%=$(call need,%))
-	@$(MAKE) --no-print-directory -s all
-	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua spec/support/run.lua $(SPECS)
+# A second make sees the headers that have only just been installed, and so builds their modules.
+test: | $(call need,build) $(call need,test) $(call need_for,archive curl xlsx xml)
+	$(MAKE) $(JOBS) all spec-libraries
+	REBATCH_BUILD="$(abspath $(BUILD))" V=$(VERBOSE) $(BUILD)/bin/lua spec/support/run.lua $(SPECS)
 
 test-postgres: | $(call need,postgres)
-	spec/postgres/server with $(MAKE) --no-print-directory test
+	spec/postgres/server with $(MAKE) test
 
 test-libreoffice: | $(call need,libreoffice)
-	REBATCH_LIBREOFFICE=1 $(MAKE) --no-print-directory test SPECS=spec/files/xlsx_writer_spec.lua
+	REBATCH_LIBREOFFICE=1 $(MAKE) test SPECS=spec/files/xlsx_writer_spec.lua
 
 test-sanitized:
-	$(MAKE) sanitized-specs BUILD=$(BUILD)/asan SANITIZE=address,undefined RUNTIME=asan
+	$(MAKE) $(JOBS) sanitized-specs BUILD=$(BUILD)/asan SANITIZE=address,undefined RUNTIME=asan
 
 test-threads:
-	$(MAKE) sanitized-specs BUILD=$(BUILD)/tsan SANITIZE=thread RUNTIME=tsan SPECS="--tags=overlap $(SPECS)"
+	$(MAKE) $(JOBS) sanitized-specs BUILD=$(BUILD)/tsan SANITIZE=thread RUNTIME=tsan SPECS="--tags=overlap $(SPECS)"
 
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=$(SANITIZE) -fno-sanitize-recover=all
@@ -137,7 +147,7 @@ $(BUILD)/bin/lua-$(RUNTIME): | $(call need,sanitize)
 sanitized-specs: $(BUILD)/bin/lua-$(RUNTIME) all
 	@rm -rf "$(REPORTS)" && mkdir "$(REPORTS)"
 	@REBATCH_SANITIZED=1 ASAN_OPTIONS="$(REPORTING):$(ASAN_QUIRKS)" TSAN_OPTIONS="$(REPORTING)" \
-	  UBSAN_OPTIONS="$(REPORTING):print_stacktrace=1" $(MAKE) --no-print-directory test; status=$$?; \
+	  UBSAN_OPTIONS="$(REPORTING):print_stacktrace=1" $(MAKE) test; status=$$?; \
 	  if grep -rh '' "$(REPORTS)"; then exit 1; fi; exit $$status
 endif
 
@@ -153,10 +163,9 @@ lint-c: $(LINTED_SOURCES:csrc/%.c=$(BUILD)/lint/%.ok) | $(call need,lint)
 	find csrc spec -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
 
 $(BUILD)/lint/%.ok: csrc/%.c $(BUILD)/obj/%.o .clang-tidy | $(call need,lint)
-	@echo "clang-tidy $<"
 	@mkdir -p $(@D)
-	@$(CC) $(C_RULES) $(CPPFLAGS) -O2 -Werror -S $< -o /dev/null
-	@clang-tidy --quiet $< -- $(C_RULES) $(CPPFLAGS) -fno-caret-diagnostics
+	$(CC) $(C_RULES) $(CPPFLAGS) -O2 -Werror -S $< -o /dev/null
+	clang-tidy --quiet $< -- $(C_RULES) $(CPPFLAGS) -fno-caret-diagnostics
 	@touch $@
 
 lint-lua: | $(call need,lint)
@@ -169,46 +178,9 @@ lint-types: | $(filter $(BUILD)/%,$(LUALS))
 $(BUILD)/luals/bin/lua-language-server:
 	$(call from_conda,luals,lua-language-server)
 
-# The rock
-
-TREE_OPTION = $(if $(TREE),--tree "$(TREE)",$(if $(filter 0,$(shell id -u)),,--local))
-LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --lua-version 5.4
-
-install: | $(call need,build) $(call need,rock)
-	$(LUAROCKS) $(TREE_OPTION) make $(ROCKSPEC) $(LUAROCKS_FLAGS)
-
-install-postgres: install | $(call need,libpq)
-	$(LUAROCKS) $(TREE_OPTION) make $(POSTGRES_ROCKSPEC) $(LUAROCKS_FLAGS)
-
-install-mysql: install | $(call need,libmariadb)
-	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-mysql-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
-
-install-curl: install | $(call need,libcurl)
-	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-curl-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
-
-$(FORMAT_MODULES:%=install-%): install-%: install | $(call need,%)
-	$(LUAROCKS) $(TREE_OPTION) make rockspec/rebatch-$*-$(VERSION)-1.rockspec $(LUAROCKS_FLAGS)
-
-# A source rock is a ZIP of rockspec and sources. `luarocks pack` would want them at an absolute URL.
-rock: | $(call need,rock)
-	@mkdir -p $(BUILD)
-	tar -czf $(BUILD)/rebatch-$(VERSION).tar.gz --transform 's,^,rebatch-$(VERSION)/,' \
-	  csrc lua rockspec docs examples Makefile LICENSE $(wildcard README.md)
-	for rockspec in rockspec/*.rockspec; do \
-	  zip -qj -FS $(BUILD)/$$(basename $$rockspec .rockspec).src.rock $$rockspec \
-	    $(BUILD)/rebatch-$(VERSION).tar.gz || exit; \
-	done
-
-# LuaRocks calls these, with its own folders.
-install-files:
-	mkdir -p "$(LIBDIR)/rebatch" "$(LUADIR)" "$(BINDIR)"
-	cp $(BUILD)/lib/rebatch/core.so "$(LIBDIR)/rebatch/"
-	cp -R lua/rebatch "$(LUADIR)/"
-	cp lua/bin/rebatch "$(BINDIR)/"
-
-.PHONY: test-postgres test-libreoffice install-postgres install-mysql install-curl
+.PHONY: test-postgres test-libreoffice
 .PHONY: all module demo clean test test-sanitized test-threads sanitized-specs
-.PHONY: lint lint-c lint-lua lint-types install rock install-files
+.PHONY: lint lint-c lint-lua lint-types
 .DELETE_ON_ERROR:
 -include $(ALL_SOURCES:csrc/%.c=$(BUILD)/obj/%.d)
--include $(wildcard spec/*/*.mk)
+include rockspec/packages.mk $(wildcard spec/*/*.mk)

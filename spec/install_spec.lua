@@ -45,7 +45,7 @@ describe("the rock", function()
   local QUICKLY = [[CFLAGS=-O0 MAKE="make -j$(nproc)"]]
 
   before_each(function()
-    sh(("mkdir source no-rocks; cd %s; cp -Rp .ci csrc docs examples lua rockspec LICENSE Makefile %s/source")
+    sh(("mkdir source no-rocks; cd %s; cp -Rp .ci csrc docs examples lua rockspec LICENSE Makefile *.md %s/source")
       :format(support.quote(support.root), support.quote(lfs.currentdir())))
   end)
 
@@ -61,6 +61,13 @@ describe("the rock", function()
     support.write(ROCKSPEC, (support.read("source/rockspec/" .. ROCKSPEC):gsub('url = "[^"]*"', url)))
     luarocks(("install %s %s"):format(ROCKSPEC, QUICKLY))
     check_installation()
+  end)
+
+  it("names the right line when LuaRocks has chosen another Lua", function()
+    sh "mkdir old; echo '#define LUA_VERSION_NUM 501' >old/lua.h"
+    local result = support.run { "make", "-C", "source", "rock-module", "LUA_INCDIR=../old", "PACKAGES=no" }
+    assert.equal(2, result.status)
+    cli.has(result.err, "luarocks --lua-version 5.4 make")
   end)
 
   it("installs with make install, from a path with a space", function()

@@ -4,3 +4,4 @@ curl_SOURCES := csrc/binding/curl.c $(wildcard csrc/http/*.c)
 curl_HEADERS := curl/curl.h curl/websockets.h
 # It is never unloaded, for libcurl's TLS library leaves handlers behind.
 curl_LIBS := -lcurl -lz -Wl,-z,nodelete
+curl_PACKAGES := libcurl

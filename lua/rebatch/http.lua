@@ -5,6 +5,7 @@ local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local json = require "rebatch.json"
 local text = require "rebatch.text"
+local modules = require "rebatch.modules"
 local waiting = require "rebatch.run.waiting"
 
 ---@class rebatch.Request
@@ -40,10 +41,7 @@ local HARMLESS = { accept = true, ["accept-language"] = true, ["user-agent"] = t
 local curl
 
 local function load_curl()
-  if not package.searchpath("rebatch.curl", package.cpath) then
-    errors.raise("http", "rebatch.http needs the rock rebatch-curl; install it", { fatal = true })
-  end
-  curl = require "rebatch.curl"
+  curl = modules.need("curl", "rebatch.http", "http")
   waiting.idle = curl.advance
 end
 

@@ -20,7 +20,7 @@ local with_inference = require "rebatch.infer"
 ---@alias rebatch.Rounding "half_up"|"half_even"|"down"
 
 local rebatch = {
-  version = "1.0.0",
+  version = "1.1.0",
   job = job.new,
   load = job.load,
   param = require("rebatch.define.params").reference,

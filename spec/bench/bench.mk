@@ -5,7 +5,7 @@
 DUCKDB ?= $(or $(shell command -v duckdb),$(BUILD)/duckdb/bin/duckdb)
 
 bench: all | $(call need,bench) $(call need,postgres) $(call need,mysql) $(filter $(BUILD)/%,$(DUCKDB))
-	@$(MAKE) --no-print-directory -s all # with the modules whose headers have only just been installed
+	@$(MAKE) -s all # with the modules whose headers have only just been installed
 	ROUNDS="$(ROUNDS)" ROWS="$(ROWS)" OTHER="$(abspath $(OTHER))" DUCKDB="$(abspath $(DUCKDB))" \
 	  spec/postgres/server with spec/mysql/server with \
 	  $(BUILD)/bin/lua spec/bench/run.lua "$(abspath $(BUILD))" $(ONLY)

@@ -1,4 +1,4 @@
-test: $(BUILD)/lib/faults.so $(BUILD)/lib/fork.so
+spec-libraries: $(BUILD)/lib/faults.so $(BUILD)/lib/fork.so
 
 # These are built plain even beside sanitized code, for system tools load the first one too.
 $(BUILD)/lib/%.so: spec/crash/%.c | $(call need,build)
@@ -6,10 +6,11 @@ $(BUILD)/lib/%.so: spec/crash/%.c | $(call need,build)
 	$(CC) $(C_RULES) -Werror -O2 -shared $< -o $@
 
 test-crash:
-	REBATCH_SWEEP_ALL=1 $(MAKE) --no-print-directory test SPECS="spec/crash/sweep_spec.lua $(SPECS)"
+	REBATCH_SWEEP_ALL=1 $(MAKE) test SPECS="spec/crash/sweep_spec.lua $(SPECS)"
 
 # make soak [KILLS=10000] [SEED=n]
-soak: all $(BUILD)/lib/fork.so | $(call need,test)
+soak: | $(call need,build) $(call need,test) $(call need_for,archive xlsx xml)
+	$(MAKE) $(JOBS) all spec-libraries
 	REBATCH_BUILD="$(abspath $(BUILD))" $(BUILD)/bin/lua spec/crash/soak.lua $(or $(KILLS),10000) $(SEED)
 
-.PHONY: test-crash soak
+.PHONY: spec-libraries test-crash soak

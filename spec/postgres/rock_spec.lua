@@ -28,7 +28,7 @@ postgres.describe("the rock rebatch-postgres", function()
 
   it("adds PostgreSQL to a base rock that needs no libpq", function()
     must(([[mkdir source no-rocks; here=$PWD; cd %s
-      cp -Rp .ci csrc docs examples lua rockspec LICENSE Makefile "$here/source"
+      cp -Rp .ci csrc docs examples lua rockspec LICENSE Makefile README.md "$here/source"
       make -C "$here/source" rock PACKAGES=no]]):format(support.quote(support.root)))
     support.write("job.lua", [[local rebatch = require "rebatch"
       return rebatch.job { name = "installed", steps = { { name = "load",

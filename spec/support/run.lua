@@ -1,5 +1,6 @@
 -- What `make test` runs: each spec file in a busted of its own, several at a time, and then one summary.
 -- The arguments are files and folders, and options for busted in the form --name=value.
+-- A file that passes prints a dot, or with V=1 all that it said.
 
 local support = require "spec.support"
 local tally = require "spec.support.tally"
@@ -29,13 +30,14 @@ local folder = support.run "mktemp -d".out:match "[^\n]+"
 local busted = support.command { support.lua, support.run "command -v busted".out:match "[^\n]+",
   table.unpack(options) }
 local ONE_FILE = [[out=$(REBATCH_TALLY="$0/$1" %s "$2" 2>&1 </dev/null) || : >"$0/$1.failed"
-  [ -z "$out" ] || printf '%%s\n' "$out"]]
+  if [ -n "$V" ] || [ -e "$0/$1.failed" ]; then [ -z "$out" ] || printf '%%s\n' "$out"; else printf .; fi]]
 local xargs = assert(io.popen(support.command { "xargs", "-0", "-r", "-n", 2, "-P", at_once, "sh", "-c",
   ONE_FILE:format(busted), folder }, "w"))
 for index, file in ipairs(files) do
   xargs:write(index, "\0", file, "\0")
 end
 xargs:close()
+print()
 
 local total = tally.new()
 for index, file in ipairs(files) do

@@ -4,8 +4,8 @@
 comma := ,
 
 test-servers:
-	@$(MAKE) --no-print-directory -s all $(foreach group,$(SERVER_PACKAGES),$(call need,$(group)))
-	$(WITH_SERVERS) $(MAKE) --no-print-directory test \
+	@$(MAKE) -s all $(foreach group,$(SERVER_PACKAGES),$(call need,$(group)))
+	$(WITH_SERVERS) $(MAKE) test \
 	  SPECS="--tags=$(subst $() ,$(comma),$(strip $(SERVER_TAGS))) $(SPECS)"
 
 .PHONY: test-servers

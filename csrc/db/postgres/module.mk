@@ -5,3 +5,4 @@ postgres_HEADERS := libpq-fe.h
 LIBPQ_INCDIR ?= $(shell pg_config --includedir 2>/dev/null)
 postgres_FLAGS := $(LIBPQ_INCDIR:%=-isystem %)
 postgres_LIBS := -lpq
+postgres_PACKAGES := libpq

@@ -2,6 +2,7 @@
 
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local modules = require "rebatch.modules"
 
 ---`?` takes the next argument, and `:name` a field of one table. NULL reads as nil.
 ---@class rebatch.Database
@@ -32,8 +33,7 @@ local errors = require "rebatch.errors"
 
 ---The Lua half of a driver, in the file that its C half names.
 ---@class rebatch.Driver
----@field module? string That has its C half, unless the core does.
----@field public package? string What to install to get that.
+---@field module? string The optional module that has its C half, unless the core does.
 ---@field holds_no_history? boolean It cannot be a repository.
 ---@field folds_case boolean Whether letter case does not tell names apart.
 ---@field longest_name? integer In bytes, if the database cuts a longer one.
@@ -98,17 +98,13 @@ function database.can_be_repository(location)
 end
 
 ---@param scheme string
----@return userdata
+---@return any
 local function load_module(scheme)
   if not DRIVER_FOR[scheme] then
     errors.raise("db", ("%s:// is not supported; give a SQLite path, or a postgresql:// or mysql:// URL")
       :format(scheme))
   end
-  local driver = require("rebatch.db." .. DRIVER_FOR[scheme])
-  if not package.loaded[driver.module] and not package.searchpath(driver.module, package.cpath) then
-    errors.raise("db", ("%s:// needs %s; install it"):format(scheme, driver.package))
-  end
-  return (require(driver.module))
+  return modules.need(require("rebatch.db." .. DRIVER_FOR[scheme]).module, scheme .. "://", "db")
 end
 
 ---@param location any

@@ -7,7 +7,7 @@ local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
 local mysql = { ---@diagnostic disable-line: missing-fields
-  module = "rebatch.mysql", package = "the rock rebatch-mysql", folds_case = true, holds_no_history = true,
+  module = "mysql", folds_case = true, holds_no_history = true,
   work = require "rebatch.db.work.mysql",
 }
 

@@ -5,7 +5,7 @@ local quote = require("rebatch.db.names").quote
 
 ---@type rebatch.Driver
 local postgresql = { ---@diagnostic disable-line: missing-fields
-  module = "rebatch.postgres", package = "the rock rebatch-postgres", folds_case = false, longest_name = 63,
+  module = "postgres", folds_case = false, longest_name = 63,
   work = require "rebatch.db.work.postgresql",
 }
 

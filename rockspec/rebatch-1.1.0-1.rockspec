@@ -1,9 +1,9 @@
 rockspec_format = "3.0"
 package = "rebatch"
-version = "1.0.0-1"
+version = "1.1.0-1"
 
 -- `make rock` makes this archive and packs it.
-source = { url = "rebatch-1.0.0.tar.gz" }
+source = { url = "rebatch-1.1.0.tar.gz" }
 
 description = {
   summary = "Restartable batch jobs: no row lost or written twice",
@@ -16,7 +16,8 @@ description = {
 
 supported_platforms = { "linux" }
 
-dependencies = { "lua >= 5.4, < 5.5", "argparse >= 0.7" }
+-- It needs Lua 5.4. The build checks that, since unlike LuaRocks it can say how to choose that version.
+dependencies = { "argparse >= 0.7" }
 
 external_dependencies = {
   SQLITE = { header = "sqlite3.h", library = "sqlite3" },
@@ -28,7 +29,7 @@ external_dependencies = {
 build = {
   type = "make",
   variables = { BUILD = "build/rock", PACKAGES = "no" },
-  build_target = "module",
+  build_target = "rock-module",
   build_variables = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",

@@ -1,9 +1,9 @@
 rockspec_format = "3.0"
 package = "rebatch-mysql"
-version = "1.0.0-1"
+version = "1.1.0-1"
 
 -- `make rock` makes this archive and packs it.
-source = { url = "rebatch-1.0.0.tar.gz" }
+source = { url = "rebatch-1.1.0.tar.gz" }
 
 description = {
   summary = "MySQL and MariaDB for rebatch",
@@ -16,7 +16,7 @@ description = {
 supported_platforms = { "linux" }
 
 -- The two share C structures, so they must come from one release.
-dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.0.0" }
+dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.1.0" }
 
 -- Systems differ on where the header goes, so the Makefile asks mariadb_config as well.
 external_dependencies = {
