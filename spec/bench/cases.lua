@@ -279,8 +279,8 @@ for _, name in ipairs { "inbox", "staging" } do
   groups.order[#groups.order + 1], groups[name] = name, require("spec.bench.loads")[name]
 end
 
-groups.text = require "spec.bench.text_formats"
-table.insert(groups.order, "text")
+groups.formats = require "spec.bench.formats"
+table.insert(groups.order, "formats")
 groups.load, groups.order[#groups.order + 1] = require "spec.bench.one_line"(yardstick), "load"
 groups.mysql, groups.order[#groups.order + 1] = require "spec.bench.mysql"(w), "mysql"
 

@@ -6,11 +6,13 @@ FUZZ_SECONDS ?= 300
 # Tiny blocks put the ends of buffers inside short inputs.
 FUZZ_FLAGS = -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -DRB_BLOCK_SIZE=17
 
-fuzz: | $(call need,build) $(call need,fuzz)
-	$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS="$(FUZZ_FLAGS)" PACKAGES=no
+fuzz: | $(call need,build) $(call need,fuzz) $(call need,test) $(FORMAT_MODULES:%=$(call need,%))
+	$(MAKE) $(BUILD)/fuzz/fuzzer $(FORMAT_MODULES:%=%-module) BUILD=$(BUILD)/fuzz \
+	  CC=clang CFLAGS="$(FUZZ_FLAGS)" PACKAGES=no
 	@for target in $(FUZZ_TARGETS); do \
 	  echo "Fuzzing $$target" && mkdir -p $(BUILD)/fuzz/corpus/$$target && \
-	  LUA_PATH_5_4="lua/?.lua;lua/?/init.lua;./?.lua" REBATCH_FUZZ_TARGET=spec.fuzz.targets.$$target \
+	  LUA_PATH_5_4="lua/?.lua;lua/?/init.lua;./?.lua" LUA_CPATH_5_4="$(BUILD)/fuzz/lib/?.so" \
+	  REBATCH_FUZZ_TARGET=spec.fuzz.targets.$$target \
 	  $(BUILD)/fuzz/fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=600 -len_control=0 -timeout=30 \
 	    -verbosity=0 -print_funcs=0 -print_final_stats=1 -dict=spec/fuzz/words.dict \
 	    -artifact_prefix=$(BUILD)/fuzz/$$target- $(BUILD)/fuzz/corpus/$$target || exit 1; \

@@ -32,8 +32,9 @@ local function read_all(reader, path, state)
   return outcomes, saved
 end
 
--- The input's length chooses among the sets of options.
-return function(name, option_sets)
+-- The input's length chooses among the sets of options. Without its `module`, a reader would refuse all input, and pass.
+return function(name, option_sets, module)
+  local _ = module and require("rebatch.modules").need(module, name)
   local new = require("rebatch.readers." .. name)
   return function(bytes, path)
     local options = option_sets[#bytes % #option_sets + 1]

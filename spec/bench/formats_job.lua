@@ -5,6 +5,7 @@ local rebatch = require "rebatch"
 local TYPES = { id = "integer", sku = "string", name = "string", category = "string", price = "number",
   qty = "integer", updated = "string" }
 local WIDTHS = { id = 9, sku = 12, name = 24, category = 8, price = 7, qty = 3, updated = 10 }
+local TYPED = { columns = TYPES }
 
 local FIXED = {}
 for index, name in ipairs { "id", "sku", "name", "category", "price", "qty", "updated" } do
@@ -20,6 +21,6 @@ local from, to = assert(os.getenv "FROM"), assert(os.getenv "TO")
 
 return rebatch.job { name = "to " .. to, steps = { {
   name = "copy",
-  reader = fixed_or_any(rebatch.readers, from, { csv = { columns = TYPES } }),
+  reader = fixed_or_any(rebatch.readers, from, { csv = TYPED, xml = TYPED, xlsx = TYPED }),
   writer = to:find "%." and fixed_or_any(rebatch.writers, to, {}) or rebatch.writers.table { name = to, create = true },
 } } }
