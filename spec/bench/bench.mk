@@ -4,8 +4,8 @@
 
 DUCKDB ?= $(or $(shell command -v duckdb),$(BUILD)/duckdb/bin/duckdb)
 
-bench: all | $(call need,bench) $(call need,postgres) $(call need,mysql) $(call need,test) $(FORMAT_MODULES:%=$(call need,%)) \
-  $(filter $(BUILD)/%,$(DUCKDB))
+bench: all | $(call need,bench) $(call need,postgres) $(call need,mysql) $(call need,test) \
+  $(FORMAT_MODULES:%=$(call need,%)) $(filter $(BUILD)/%,$(DUCKDB))
 	@$(MAKE) -s all # with the modules whose headers have only just been installed
 	ROUNDS="$(ROUNDS)" ROWS="$(ROWS)" OTHER="$(abspath $(OTHER))" DUCKDB="$(abspath $(DUCKDB))" \
 	  spec/postgres/server with spec/mysql/server with \

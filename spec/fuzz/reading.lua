@@ -32,7 +32,7 @@ local function read_all(reader, path, state)
   return outcomes, saved
 end
 
--- The input's length chooses among the sets of options. Without its `module`, a reader would refuse all input, and pass.
+-- The input's length chooses among the sets of options. Without its `module`, a reader would refuse all, and pass.
 return function(name, option_sets, module)
   local _ = module and require("rebatch.modules").need(module, name)
   local new = require("rebatch.readers." .. name)

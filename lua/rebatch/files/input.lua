@@ -80,7 +80,8 @@ function Reader:_skip_lines(visit)
   self._header = count > 0 and ("\n"):rep(count) or nil
 end
 
-function Reader:_prepare()
+---@param _ any The parser.
+function Reader:_prepare(_)
   self:_skip_lines()
 end
 

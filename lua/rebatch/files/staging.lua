@@ -195,7 +195,7 @@ end
 ---@param append fun(bytes: string)
 local function copy_file(path, length, append)
   local file <close>, problem = io.open(path, "rb")
-  local left = length or file and file:seek "end"
+  local left = length or file and file:seek "end" or 0
   local _ = file and file:seek "set"
   while not problem and left > 0 do
     local block, failure = assert(file):read(math.min(left, COPIED_BYTES))

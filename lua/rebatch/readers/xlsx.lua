@@ -165,8 +165,10 @@ return function(options)
   columns.layout(where, options)
   input.refuse_options(where, options, "a workbook", { "encoding", "comment", "member" })
   local names, sheet = options.header, options.sheet
-  for index = 1, type(names) == "table" and math.max(#names, 1) or 0 do
-    check.value(where, ("header[%d]"):format(index), names[index], "string")
+  if type(names) == "table" then
+    for index = 1, math.max(#names, 1) do
+      check.value(where, ("header[%d]"):format(index), names[index], "string")
+    end
   end
   if options.columns then
     reader._declared, reader._is_ordered =

@@ -78,7 +78,7 @@ function Xlsx:_encode_cells(rows, names, kinds, complete)
   return bytes
 end
 
----@param values any[]
+---@param values { n: integer?, [integer]: any }
 ---@param kind string
 ---@return string
 function Xlsx:_encode_list(values, kind)
