@@ -11,7 +11,8 @@
 enum { SELF = 1, ROWS };
 
 static const char *const doubt_names[] = {"new_columns", "defaults", "rounded",
-                                          "nil_key",     "cleared",  NULL};
+                                          "nil_key",     "cleared",  "inexact",
+                                          "cut_time",    "cut_text", NULL};
 
 static int write_rows(lua_State *L) {
   rb_sink *sink = rb_lua_to_interface(L, SELF, "sink");
@@ -78,20 +79,23 @@ static void read_column(lua_State *L, rb_insert_column *column, rb_target *targe
   *column =
       (rb_insert_column){rb_field_text(L, -1, "name"), rb_field_flag(L, -1, "has_default"),
                          rb_field_flag(L, -1, "is_key"), rb_field_flag(L, -1, "always_replaced")};
-  *target = (rb_target){
-      .field = rb_field_text(L, -1, "field"),
-      .holds = (rb_column_type)rb_field_option(L, -1, "holds", types, RB_COLUMN_ANY),
-      .is_guessed = rb_field_flag(L, -1, "is_guessed"),
-      .is_text = rb_field_flag(L, -1, "is_text"),
-      .keeps_misfits = rb_field_flag(L, -1, "keeps_misfits"),
-      .is_zoned = rb_field_flag(L, -1, "is_zoned"),
-      .places = rb_field_flag(L, -1, "places") ? (int)rb_field_integer(L, -1, "places") : -1,
-      .digits = (int)rb_field_integer(L, -1, "digits"),
-      .is_nullable = rb_field_flag(L, -1, "is_nullable"),
-      .is_declared = rb_field_flag(L, -1, "is_declared"),
-      .is_reshaped = rb_field_flag(L, -1, "is_reshaped"),
-      .witness_of = (size_t)rb_field_integer(L, -1, "witness_of"),
-      .takes_null = rb_field_flag(L, -1, "takes_null")};
+  *target =
+      (rb_target){.field = rb_field_text(L, -1, "field"),
+                  .holds = (rb_column_type)rb_field_option(L, -1, "holds", types, RB_COLUMN_ANY),
+                  .is_guessed = rb_field_flag(L, -1, "is_guessed"),
+                  .is_text = rb_field_flag(L, -1, "is_text"),
+                  .keeps_misfits = rb_field_flag(L, -1, "keeps_misfits"),
+                  .is_zoned = rb_field_flag(L, -1, "is_zoned"),
+                  .has_places = rb_field_flag(L, -1, "places"),
+                  .places = (int)rb_field_integer(L, -1, "places"),
+                  .is_time = rb_field_flag(L, -1, "is_time"),
+                  .longest = (size_t)rb_field_integer(L, -1, "longest"),
+                  .digits = (int)rb_field_integer(L, -1, "digits"),
+                  .is_nullable = rb_field_flag(L, -1, "is_nullable"),
+                  .is_declared = rb_field_flag(L, -1, "is_declared"),
+                  .is_reshaped = rb_field_flag(L, -1, "is_reshaped"),
+                  .witness_of = (size_t)rb_field_integer(L, -1, "witness_of"),
+                  .takes_null = rb_field_flag(L, -1, "takes_null")};
 }
 
 /* table_sink(plan) -> sink. The plan is a rebatch.TablePlan, which must not change. */

@@ -21,6 +21,10 @@ const char *const rb_file_doubt_topics[] = {
     [RB_DOUBT_QUOTED_NULL] = "quoted_null",
     [RB_DOUBT_CUT_NUMBER] = "cut_number",
     [RB_DOUBT_LINE_ENDS] = "line_ends",
+    [RB_DOUBT_REPEATED_HEADER] = "repeated_header",
+    [RB_DOUBT_UNNAMED_FIELD] = "unnamed_field",
+    [RB_DOUBT_LONG_NUMBER] = "long_number",
+    [RB_DOUBT_UNIT] = "unit",
 };
 
 const rb_format *rb_find_format(const char *name) {

@@ -37,6 +37,10 @@ typedef enum rb_file_doubt {
   RB_DOUBT_QUOTED_NULL,
   RB_DOUBT_CUT_NUMBER,
   RB_DOUBT_LINE_ENDS,
+  RB_DOUBT_REPEATED_HEADER,
+  RB_DOUBT_UNNAMED_FIELD,
+  RB_DOUBT_LONG_NUMBER,
+  RB_DOUBT_UNIT,
   RB_FILE_DOUBTS
 } rb_file_doubt;
 extern const char *const rb_file_doubt_topics[RB_FILE_DOUBTS];

@@ -40,6 +40,8 @@ static const struct {
     {"unfinished", EXECUTIONS "WHERE i.job = ? AND i.status IN ('STARTED', 'STOPPING', 'FAILED', "
                               "'STOPPED') AND (e.ended_at IS NULL OR NOT " RB_IS_NESTED
                               ") AND e.id = " LAST_ATTEMPT " ORDER BY i.id"},
+    {"newest completed", "SELECT max(i.id) AS id FROM rebatch_instance i WHERE i.job = ? AND "
+                         "i.status = 'COMPLETED' AND NOT " RB_IS_NESTED},
     {"instance", INSTANCES "WHERE i.id = ?"},
     {"instance by params",
      INSTANCES "WHERE i.job = ? AND i.params = ? ORDER BY i.number DESC LIMIT 1"},

@@ -1,5 +1,6 @@
 #include "sinks/statement.h"
 
+#include "base/text.h"
 #include "db/sql_text.h"
 
 #include <inttypes.h>
@@ -30,6 +31,25 @@ static bool check_changes(const rb_statement_sink *statement, int64_t changes, r
                  changes, changes == 1 ? "" : "s", statement->expected_rows, statement->given);
 }
 
+/* Returns false. The driver quotes the statement with ?, which is not how the job has it. */
+static bool show_as_given(const rb_statement_sink *statement, rb_error *error) {
+  enum { COMPARED_BYTES = 12, SHOWN_BYTES = 200 };
+  const char *message = rb_buffer_text(&error->message);
+  const char *sql = rb_buffer_text(&statement->sql);
+  sql += strspn(sql, " \t\r\n");
+  size_t compared = strcspn(sql, "\t\r\n");
+  if (compared > COMPARED_BYTES) compared = COMPARED_BYTES;
+  const char *colon = message;
+  while ((colon = strstr(colon, ": ")) && strncmp(colon + 2, sql, compared) != 0) colon++;
+  if (!colon || !statement->fields.count) return false;
+  rb_buffer shown = {0};
+  rb_buffer_append(&shown, message, (size_t)(colon + 2 - message));
+  rb_append_printable(&shown, statement->given, strlen(statement->given), SHOWN_BYTES);
+  rb_buffer_free(&error->message);
+  error->message = shown;
+  return false;
+}
+
 static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
   rb_statement_sink *statement = (rb_statement_sink *)sink;
   rb_db *db = write->transaction->db;
@@ -46,7 +66,8 @@ static bool write_rows(rb_sink *sink, const rb_write *write, rb_error *error) {
       run.arguments = statement->fields.values;
       run.argument_count = statement->fields.count;
     }
-    ok = check_arguments(statement, row, &run, error) && db->driver->run(db, &run, error) &&
+    ok = check_arguments(statement, row, &run, error) &&
+         (db->driver->run(db, &run, error) || show_as_given(statement, error)) &&
          check_changes(statement, run.changes, error);
   }
   return ok;

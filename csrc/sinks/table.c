@@ -253,11 +253,9 @@ static bool finds_doubt(rb_table_sink *table, const rb_row *row, rb_table_findin
     const rb_value *cell = position < schema->width ? &row->cells[position] : &absent;
     rb_target *target = &table->targets[column];
     target->has_met[meeting_with(cell)] = true;
-    if (!rb_is_nothing(cell) && !rb_has_digits(cell) && target->holds != RB_COLUMN_DATE) continue;
+    if (!rb_is_nothing(cell) && (target->is_guessed || !rb_target_may_lose(target, cell))) continue;
     rb_table_doubt doubt = rb_is_nothing(cell) ? doubt_about_nil(table, row, column, cell)
-                           : !target->is_guessed && rb_target_rounds(target, cell)
-                               ? RB_ROUNDED
-                               : RB_TABLE_DOUBTS;
+                                               : rb_target_loss(target, cell, &table->scratch);
     if (doubt == RB_TABLE_DOUBTS || table->settled[doubt]) continue;
     *finding = (rb_table_finding){doubt, NULL, rb_text(table->insert.columns[column].name), *cell};
   }

@@ -14,8 +14,11 @@ typedef struct rb_target {
   bool is_text;         /* whatever it holds, it stores as text */
   bool keeps_misfits;   /* what it cannot convert, it stores as it is */
   bool is_zoned;
-  int places; /* to which it rounds a decimal; negative if it does not */
-  int digits; /* how many it keeps of one, as a float; 0 if it keeps all */
+  bool has_places;
+  int places;   /* to which it rounds a number, or a time's seconds. With -2, that is to hundreds */
+  bool is_time; /* of the database's own type for times, with or without a day */
+  size_t longest; /* it cuts spaces off longer text; 0 if not */
+  int digits;     /* how many it keeps of one, as a float; 0 if it keeps all */
   bool is_nullable;
   bool is_declared; /* the reader's schema has it */
   bool is_reshaped; /* the items are not the reader's records, so a blank may be the record's alone
@@ -34,6 +37,9 @@ typedef enum rb_table_doubt {
   RB_ROUNDED,
   RB_NIL_KEY,
   RB_CLEARED,
+  RB_FLOAT_ROUNDS,
+  RB_CUT_TIME,
+  RB_CUT_TEXT,
   RB_TABLE_DOUBTS,
 } rb_table_doubt;
 
@@ -72,8 +78,15 @@ bool rb_table_inspect(rb_table_sink *table, const rb_item *items, size_t count,
                       rb_table_finding *finding, rb_error *error);
 
 /* target.c */
-/* Whether the column would lose digits of the value. */
-bool rb_target_rounds(const rb_target *target, const rb_value *value);
+/* Whether `rb_target_loss` can find anything in a value of this type. */
+static inline bool rb_target_may_lose(const rb_target *target, const rb_value *value) {
+  return target->has_places || target->holds == RB_COLUMN_DATE || target->is_time ||
+         target->longest ||
+         (target->digits && (rb_has_digits(value) ||
+                             (value->type == RB_INTEGER && target->holds == RB_COLUMN_NUMBER)));
+}
+/* The doubt for what the column would lose of the value, or RB_TABLE_DOUBTS. */
+rb_table_doubt rb_target_loss(const rb_target *target, const rb_value *value, rb_buffer *scratch);
 /* Whether a column of a guessed type would store something else than the value. */
 bool rb_target_changes(const rb_target *target, const rb_value *value, rb_buffer *scratch);
 

@@ -127,13 +127,15 @@ databases.all("SQL components", function(world)
       reader = reader or readers.list { { id = 1, name = "a" }, { id = 2, name = "b" } }
       return table.concat(assert(run { reader = reader, writer = writer, chunk = 1 }).warnings, "\n")
     end
-    assert.equal('step "copy": writers.sql found no field "nmae", and took it for nil; did you mean "name"?',
+    assert.equal('step "copy": writers.sql found no field "nmae", and took it for nil; did you mean "name"? If not,'
+      .. " list it in `optional`",
       warnings(writers.sql "INSERT INTO people (id, name) VALUES (:id, :nmae)"))
-    assert.equal("", warnings(writers.sql "INSERT INTO people VALUES (:id, :name, :name2)"))
+    assert.equal("", warnings(writers.sql "INSERT INTO people VALUES (:id, :name, :name2)",
+      readers.list { { id = 1, name = "a" }, { id = 2, name = "b", name2 = "c" } }))
     assert.matches('"nmae"', warnings(writers.table { name = "made", create = true, columns = { "id", "nmae" } }))
     assert.matches('"Name".*"name"', warnings(writers.csv { path = "a.csv", columns = { "id", "Name" } }))
-    assert.matches('`totals`.*"ids"', warnings(writers.csv { path = "b.csv", totals = { "ids" } }))
-    assert.matches('"min".*"mni"', warnings(function() end,
+    assert.matches('"ids".*"id"', warnings(writers.csv { path = "b.csv", totals = { "ids" } }))
+    assert.matches(':min.*"mni"', warnings(function() end,
       readers.sql { query = "SELECT * FROM people WHERE id > :min", args = { mni = 0 }, key = "id" }))
   end)
 

@@ -36,6 +36,25 @@ local DOUBTS = {
     text = 'id,code\n1,"NA"\n2,NA\n', options = { null = "NA" }, words = 'line 2: column "code" has a spelling',
     settled = { { { quoted_null = false }, { { id = "1", code = "NA" }, { id = "2" } } },
       { { quoted_null = true }, { { id = "1" }, { id = "2" } } } } },
+  ["a header among the records"] = {
+    text = "id,v\r\n1,a\r\n\u{FEFF}id,v\r\n2,b\r\n", words = "line 3: this record repeats the header",
+    settled = { { { repeated_header = "skip" }, { { id = "1", v = "a" }, { id = "2", v = "b" } } },
+      { { repeated_header = "keep" } } } },
+  ["a first record with the names that are given"] = {
+    text = "ID,v\n1,a\n", options = { header = { "id", "v" } }, words = "line 1: this record has the names",
+    settled = { { { skip_lines = 1 }, { { id = "1", v = "a" } } }, { { repeated_header = "keep" } } } },
+  ["a value under a trailing separator"] = {
+    text = "id,sum,\n1,5,\n2,1,200\n", options = { columns = { sum = "integer" } },
+    words = "line 3: field 3 has a value",
+    settled = { { { header = { "id", "sum", "rest" }, skip_lines = 1 }, { { sum = 5 }, { sum = 1 } } } } },
+  ["a number that runs on past the last column"] = {
+    format = "fixed", text = "bolt001250\nnut 0012505\n", options = { columns = AMOUNT },
+    words = "line 2: some lines end with the number", settled = { { { record_length = false } } } },
+  ["lines that are padded by bytes"] = {
+    format = "fixed", text = "Zoe EUR\nZoéEUR\n", options = { columns = { name = { 1, 4 }, money = { 5, 7 } } },
+    words = "line 2: the lines have the same length in bytes",
+    settled = { { { unit = "bytes" }, { { name = "Zoe", money = "EUR" }, { name = "Zoé", money = "EUR" } } },
+      { { unit = "characters" } } } },
   ["a line that ends within a number"] = {
     format = "fixed", text = "bolt001250\nnut 0012\n", options = { columns = AMOUNT }, words = "line 2: the line ends",
     settled = { { { record_length = false }, { { name = "bolt", amount = 1250 }, { name = "nut", amount = 12 } } } } },

@@ -85,7 +85,7 @@ steps.each("reshaped items", function(world)
         writer = steps.table { create = true }, processor = function(row) return { at = row.at .. time } end }
     end
     steps.clean(run "T00:00:00")
-    world.pick(steps.clean, steps.warned)(run "T10:30:00", "rounds")
+    world.pick(steps.clean, steps.warned)(run "T10:30:00", "keeps only part")
   end)
 
   it("of a chain take no type that only one reader declares", function()

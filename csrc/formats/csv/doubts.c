@@ -21,6 +21,21 @@ void rb_csv_doubt_quotes(rb_file_reader *reader) {
   }
 }
 
+void rb_csv_doubt_unnamed(rb_file_reader *reader) {
+  const rb_split *split = &reader->parser.split;
+  for (size_t index = reader->cells.fewest_fields; index < split->count; index++) {
+    const rb_field *field = &split->fields[index];
+    size_t blanks = 0;
+    while (blanks < field->length && rb_is_space(field->bytes[blanks])) blanks++;
+    if (blanks == field->length) continue;
+    rb_file_reader_doubt(reader, RB_DOUBT_UNNAMED_FIELD,
+                         "field %zu has a value and no heading, so the fields may have shifted; "
+                         "quote a field that holds the delimiter, or if the record is right, name "
+                         "all fields in `header` and pass over the file's own with `skip_lines`",
+                         index + 1);
+  }
+}
+
 /* Such as 25.000. Any other three digits have made a bad record. */
 static bool may_be_thousands(const rb_field *field, const rb_value *cell) {
   const char *point = memchr(field->bytes, '.', field->length);

@@ -82,6 +82,12 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
   if (rb_file_reader_watches(reader, RB_DOUBT_THOUSANDS) ||
       rb_file_reader_watches(reader, RB_DOUBT_QUOTED_NULL))
     rb_csv_doubt_cells(reader, record->row.cells);
+  if (rb_parser_is_at(&reader->parser, &cells->heading))
+    rb_file_reader_doubt(reader, RB_DOUBT_REPEATED_HEADER,
+                         "this record repeats the header; set repeated_header = \"skip\" to pass "
+                         "over such lines, or repeated_header = \"keep\"");
+  if (split->count > cells->fewest_fields && rb_file_reader_watches(reader, RB_DOUBT_UNNAMED_FIELD))
+    rb_csv_doubt_unnamed(reader);
   return true;
 }
 

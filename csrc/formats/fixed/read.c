@@ -36,11 +36,50 @@ static void doubt_only_line(rb_file_reader *reader) {
                        parser->raw.length, end.byte);
 }
 
+static bool holds_number(const rb_cell_rule *rule) {
+  rb_column_type type = rule->column.type;
+  return type == RB_COLUMN_INTEGER || type == RB_COLUMN_NUMBER || type == RB_COLUMN_DECIMAL;
+}
+
+/* More digits may be a field that is not read, but then every line has them. */
+static void doubt_long_number(rb_file_reader *reader, const rb_cell_rule *rule, size_t end) {
+  rb_cells *cells = &reader->cells;
+  const rb_value *line = &reader->parser.raw;
+  bool runs_on = end < line->length && line->bytes[end] >= '0' && line->bytes[end] <= '9';
+  bool *seen = runs_on ? &cells->some_run_on : &cells->some_end_with_number;
+  if (*seen || (!runs_on && end < line->length)) return;
+  *seen = true;
+  if (cells->some_run_on && cells->some_end_with_number)
+    rb_file_reader_doubt(reader, RB_DOUBT_LONG_NUMBER,
+                         "some lines end with the number in column \"%s\", and in others its "
+                         "digits run on and are lost; set `record_length` to refuse such lines, or "
+                         "record_length = false if they are right",
+                         rule->column.name.bytes);
+}
+
+/* Lines that all have as many bytes, but not as many characters, were padded by bytes. */
+static void doubt_unit(rb_file_reader *reader) {
+  rb_cells *cells = &reader->cells;
+  const rb_value *line = &reader->parser.raw;
+  size_t characters = 0;
+  for (size_t index = 0; index < line->length; index++)
+    characters += (line->bytes[index] & 0xC0) != 0x80;
+  if (!cells->line_bytes) {
+    cells->line_bytes = line->length;
+    cells->line_characters = characters;
+  } else if (line->length != cells->line_bytes) {
+    reader->watched &= ~(1U << RB_DOUBT_UNIT);
+  } else if (characters != cells->line_characters) {
+    rb_file_reader_doubt(reader, RB_DOUBT_UNIT,
+                         "the lines have the same length in bytes but not in characters; set unit "
+                         "= \"bytes\" if the positions count those, or unit = \"characters\"");
+  }
+}
+
 /* A number that is padded on its left should reach the end of its field. */
 static void doubt_short_field(rb_file_reader *reader, const rb_cell_rule *rule,
                               const rb_value *text) {
-  rb_column_type type = rule->column.type;
-  if (type != RB_COLUMN_INTEGER && type != RB_COLUMN_NUMBER && type != RB_COLUMN_DECIMAL) return;
+  if (!holds_number(rule)) return;
   if (!text->length || rb_is_space(text->bytes[text->length - 1])) return;
   bool is_padded = rb_is_space(*text->bytes) || (text->length > 1 && text->bytes[0] == '0' &&
                                                  text->bytes[1] != rule->notation.decimal);
@@ -80,7 +119,10 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
     const rb_value text = *cell;
     if (!rb_cells_convert(&reader->cells, rule, cell, batch, error)) return false;
     if (at.units < rule->to && cell->type != RB_BLANK) doubt_short_field(reader, rule, &text);
+    if (index + 1 == reader->cells.last_number && at.units == rule->to && cell->type != RB_BLANK)
+      doubt_long_number(reader, rule, at.byte);
   }
+  if (rb_file_reader_watches(reader, RB_DOUBT_UNIT)) doubt_unit(reader);
   return true;
 }
 

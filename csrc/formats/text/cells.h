@@ -48,7 +48,14 @@ typedef struct rb_cells {
   size_t header_fields; /* CSV: a record has this many fields, */
   size_t fewest_fields; /* or leaves out unnamed ones at the end, */
   size_t most_fields;   /* or adds empty ones */
-  bool is_ragged; /* fixed width: the last number is set to the left, and the line ends with it */
+  bool is_ragged;   /* fixed width: the last number is set to the left, and the line ends with it */
+  rb_value heading; /* CSV: the header's line */
+  size_t last_number; /* fixed width: the column, from 1, that ends the line, if it is a number */
+  /* Fixed width: what the lines so far have been like. */
+  size_t line_bytes;
+  size_t line_characters;
+  bool some_end_with_number;
+  bool some_run_on;
   rb_buffer scratch;
   rb_json_decoder json;
 } rb_cells;

@@ -211,7 +211,8 @@ bool rb_parser_next_fields(rb_parser *parser, rb_error *error) {
     well_formed = pass_comments(parser, error) && rb_parser_peek_fields(parser, error);
     if (parser->raw.type == RB_ABSENT) return well_formed;
     rb_parser_pass(parser);
-  } while (well_formed && has_only_separators(&parser->split));
+  } while (well_formed &&
+           (has_only_separators(&parser->split) || rb_parser_is_at(parser, &parser->passed_over)));
   parser->count++;
   return well_formed && rb_parser_check_utf8(parser, error);
 }

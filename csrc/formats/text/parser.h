@@ -23,6 +23,7 @@ typedef struct rb_parser {
   rb_buffer context;    /* what else a format needs to go on from the position; saved with it too */
   void *state;          /* the format's own */
   bool counts_rows;     /* a record is one line, whatever line ends it holds */
+  rb_value passed_over; /* CSV: a line that is no record, wherever it stands */
 } rb_parser;
 
 /* Judges from the text ahead whether records of `record_length` have line ends. If not, a line is
@@ -48,5 +49,15 @@ bool rb_parser_check_utf8(const rb_parser *parser, rb_error *error);
 bool rb_parser_fail(const rb_parser *parser, rb_error *error, const char *kind, const char *format,
                     ...) RB_PRINTF(4);
 void rb_parser_close(rb_parser *parser);
+
+/* Whether the record is that line. One that began a file of its own may have a byte order mark. */
+static inline bool rb_parser_is_at(const rb_parser *parser, const rb_value *line) {
+  static const char mark[] = "\xEF\xBB\xBF";
+  const rb_value *raw = &parser->raw;
+  size_t extra = raw->length - line->length;
+  return line->length &&
+         (!extra || (extra == sizeof mark - 1 && !memcmp(raw->bytes, mark, extra))) &&
+         !memcmp(raw->bytes + extra, line->bytes, line->length);
+}
 
 #endif

@@ -1,6 +1,7 @@
 local arguments = require "rebatch.cli.arguments"
 local core = require "rebatch.core"
 local launch = require "rebatch.cli.launch"
+local output = require "rebatch.cli.output"
 
 ---Finishes the job's other instances in the order in which they began, so that later data has the last word.
 ---@param args table
@@ -13,7 +14,13 @@ local function catch_up(args, repo, job, params)
   local ends_at = args.deadline and core.monotonic() + args.deadline
   local unfinished = {}
   for _, execution in ipairs(assert(repo:unfinished(job))) do
-    unfinished[#unfinished + 1] = not execution.parent and execution or nil
+    if execution.is_overtaken and not execution.alive and not (own and own.instance_id == execution.instance_id) then
+      output.warn(("execution %d is unfinished, and a later instance has completed, so --catch-up passes over it. If"
+        .. " its data cannot replace newer data, `rebatch restart %d`; otherwise `rebatch abandon %d`")
+        :format(execution.id, execution.id, execution.id), execution)
+    elseif not execution.parent then
+      unfinished[#unfinished + 1] = execution
+    end
   end
   for _, earlier in ipairs(unfinished) do
     if own and own.instance_id == earlier.instance_id then

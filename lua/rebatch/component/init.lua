@@ -158,7 +158,7 @@ end
 ---SQL arguments: a list or a table of fields. The whole, or any one, may be a function of `ctx`.
 ---@param args table|function|nil
 ---@param ctx rebatch.Context
----@return { n: integer, named: boolean?, [integer]: any } # What to unpack after the SQL.
+---@return { n: integer, named: boolean?, is_empty: boolean?, [integer]: any } # What to unpack after the SQL.
 function component.resolve_arguments(args, ctx)
   local resolved, count, has_fields = {}, 0, false
   for key, value in pairs(component.resolve(args, ctx) or {}) do
@@ -166,7 +166,8 @@ function component.resolve_arguments(args, ctx)
     count = math.type(key) == "integer" and math.max(count, key) or count
     has_fields = has_fields or type(key) == "string"
   end
-  return has_fields and { resolved, n = 1, named = true } or table.move(resolved, 1, count, 1, { n = count })
+  return has_fields and { resolved, n = 1, named = true }
+    or table.move(resolved, 1, count, 1, { n = count, is_empty = args ~= nil and count == 0 or nil })
 end
 
 ---A table of methods for a built-in component, which prints as its name and its `_label`.

@@ -27,6 +27,8 @@ local modules = require "rebatch.modules"
 ---@field keeps_misfits? boolean
 ---@field is_zoned? boolean
 ---@field places? integer
+---@field is_time? boolean Its `places` are those of the seconds.
+---@field longest? integer
 ---@field digits? integer
 
 ---@alias rebatch.UniqueKey { [integer]: string, is_primary: boolean? }
@@ -68,6 +70,7 @@ local modules = require "rebatch.modules"
 ---@field explain string Put before a query, it gives the plan.
 ---@field may_hide_plan? boolean It takes more than the right to read.
 ---@field read_plan fun(rows: table[]): rebatch.QueryPlan
+---@field misread_name? fun(query: string, try: fun(query: string)): string? A quoted name that it takes for text.
 ---@field exact_key? fun(term: string, column: rebatch.Column): string What to select to name a key again.
 ---Without it, keys must compare as SQLite's do.
 ---@field is_plain? fun(column: rebatch.Column): boolean Whether a key of such columns can do without that.

@@ -133,6 +133,13 @@ function Keyset:key_where(condition)
   return words[1] and table.concat(words, ", ")
 end
 
+---@return string? # A name in quotes that is no column, and that the database reads as text.
+function Keyset:misread_name()
+  return self.paging.misread_name and self.paging.misread_name(self.source, function(source)
+    self.db:value(("SELECT 1 FROM %s LIMIT 0"):format(source), table.unpack(self.arguments, 1, self.arguments.n))
+  end)
+end
+
 function Keyset:_explain()
   local order = ("ORDER BY %s LIMIT %d"):format(table.concat(self.terms, ", "), self.rows + 1)
   local ok, rows = pcall(self.db.query, self:_call(self.paging.explain .. " SELECT * FROM", order))

@@ -21,6 +21,8 @@ local HOLDS = {
   timestamp = "timestamp", timestamptz = "timestamp", bytea = "blob", date = "date", json = "json", jsonb = "json",
 }
 local TAKES = { int2 = "integer", int4 = "integer", float4 = "decimal", money = "decimal" }
+local TIMES = { timestamp = true, timestamptz = true, time = true, timetz = true }
+local SECOND_PLACES = 6
 local FLOAT_DIGITS = { float4 = 6, float8 = 15 }
 
 -- A view passes on its table's defaults. A domain is looked through once.
@@ -37,11 +39,13 @@ function postgresql.has_schema()
 end
 
 ---@param row table
----@return integer? # The places to which the column rounds a number.
+---@return integer? # The places to which the column rounds a number, or seconds.
 local function places_of(row)
   if row.type == "numeric" and row.modifier >= 4 then
     local scale = (row.modifier - 4) & 0x7FF
-    return scale < 0x400 and scale or 0 -- the upper half is negative
+    return scale < 0x400 and scale or scale - 0x800 -- the upper half is negative
+  elseif TIMES[row.type] then
+    return row.modifier >= 0 and row.modifier or SECOND_PLACES
   end
   return row.type == "money" and 2 or nil
 end
@@ -51,7 +55,9 @@ function postgresql.columns(db, name)
   for index, row in ipairs(db:query(COLUMNS, name.quoted)) do
     columns[index] = {
       name = row.name, has_default = row.has_default, is_nullable = row.is_nullable, holds = HOLDS[row.type],
-      is_guessed = row.note == GUESSED, is_zoned = row.type == "timestamptz", places = places_of(row),
+      is_guessed = row.note == GUESSED, is_zoned = row.type == "timestamptz" or row.type == "timetz",
+      places = places_of(row), is_time = TIMES[row.type],
+      longest = row.type == "varchar" and row.modifier > 4 and row.modifier - 4 or nil,
       digits = FLOAT_DIGITS[row.type], takes = TAKES[row.type] or HOLDS[row.type] or "string",
     }
   end

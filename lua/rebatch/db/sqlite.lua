@@ -143,6 +143,20 @@ function paging.read_plan(rows)
   return plan
 end
 
+---SQLite takes "name" for text where there is no such column, but never does so with `name`.
+function paging.misread_name(query, try)
+  local names = {}
+  local strictly = query:gsub("%b''", "''"):gsub('"([^"`\n]+)"', function(name)
+    names[name] = true
+    return "`" .. name .. "`"
+  end)
+  if next(names) then
+    local ok, err = pcall(try, strictly)
+    local name = not ok and tostring(err):match "no such column: (.-), in: "
+    return names[name] and name or nil
+  end
+end
+
 ---Lua has one type for text and blobs, so the SQL must say which is meant.
 ---@param part rebatch.KeyPart
 ---@return string

@@ -102,6 +102,15 @@ function header_doubts.data(names, first)
     .. " one, set header = false, and if not, set header = true"):format(headings.list { example }) or nil
 end
 
+---@param given string[] For a file that is said to have no header.
+---@param first string[]
+---@return string?
+function header_doubts.same_names(given, first)
+  return table.concat(given, "\0"):lower() == table.concat(first, "\0"):lower()
+    and 'this record has the names that `header` gives; pass over it with `skip_lines`, or set repeated_header = "keep"'
+    or nil
+end
+
 ---A title leaves most columns without a name.
 ---@param names string[]
 ---@param below rebatch.Sample

@@ -7,6 +7,7 @@ local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 local spelling = require "rebatch.component.spelling"
 local staging = require "rebatch.files.staging"
+local stores = require "rebatch.stores"
 
 ---@class rebatch.Part
 ---@field number integer From 1.
@@ -21,6 +22,7 @@ local staging = require "rebatch.files.staging"
 ---@field header? rebatch.Margin|boolean Text, or a row, to start each part with.
 ---@field footer? rebatch.Margin Text, or a row, to end each part with.
 ---@field totals? string[] Fields to sum over each part.
+---@field optional? string[] Those of `columns` and `totals` that all items may lack.
 ---@field header_totals? boolean Whether the header is made last, with the part's final count and totals.
 ---@field max_items? integer The most items in a part; "{part}" in the path is its number.
 
@@ -31,6 +33,7 @@ local SHAPES = {
   header = "string|table|function|boolean?",
   footer = "string|table|function?",
   totals = "list?",
+  optional = "list?",
   header_totals = "boolean?",
   max_items = "positive?",
 }
@@ -78,11 +81,37 @@ function Writer:_can_continue(_)
   return false
 end
 
+---@return string[]
+function Writer:_wanted_fields()
+  local wanted, totals = { table.unpack(self._fields or {}) }, self._options.totals or {}
+  return table.move(totals, 1, #totals, #wanted + 1, wanted)
+end
+
+---A path that is given as text may have been edited. The new one is taken if no file has been begun.
+---@param state table
+---@param ctx rebatch.Context
+function Writer:_check_path(state, ctx)
+  local attempt, given = protocol.attempt(ctx), self._options.path
+  local before, now = state.path_hash, type(given) == "string" and core.hash(given) or nil -- a URL may hold a secret
+  local path = before and now and before ~= now and stores.absolute(paths.resolve(given, ctx))
+  local is_edited = path and path ~= state.path
+  if is_edited and state.parts == 0 then
+    staging.remove(state.path, attempt.id, attempt.token - 1)
+    state.path = nil
+  elseif is_edited and not attempt.accept_changed_input then
+    attempt:doubt("changed_path", ("the writer's `path` is %s, but its items go on to %s, where the first of them are."
+      .. " To finish that file, put the path back or restart with --accept-changed-input; a path that holds the time"
+      .. " is better made by a function"):format(path, state.path))
+  end
+  state.path_hash = state.path and before or now
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Writer:open(state, ctx)
   local attempt = protocol.attempt(ctx)
   self:_claim(state, attempt)
+  self:_check_path(state, ctx)
   if not state.path then
     local path = paths.resolve(self._options.path, ctx)
     local problem = check_numbering(path, self._options.max_items)
@@ -92,7 +121,8 @@ function Writer:open(state, ctx)
     staging.start(state, path)
   end
   state.spools = (self._spools or self._options.header_totals) or nil
-  self._state, self._stage, self._has_written = state, staging.open(state, attempt), false
+  self._watch = spelling.watch(self._where, self:_wanted_fields(), self._options.optional, state, ctx)
+  self._state, self._stage = state, staging.open(state, attempt)
   attempt:enlist(self)
 end
 
@@ -219,11 +249,7 @@ end
 function Writer:_append(rows, ctx)
   local state, max_items = self._state, self._options.max_items or math.maxinteger
   local first = 1
-  if not self._has_written then
-    self._has_written = true
-    spelling.check_rows(self._where, self._fields, rows, ctx)
-    spelling.check_rows("`totals`", self._options.totals, rows, ctx)
-  end
+  self._watch:see(rows)
   self:_inspect(rows, ctx)
   while first <= #rows do
     if not state.current then
@@ -261,6 +287,7 @@ end
 ---Seals the last part. A step with no items still makes one file.
 ---@param ctx rebatch.Context
 function Writer:finish(ctx)
+  self._watch:conclude()
   if self._state.parts == 0 then
     self:_inspect(nil, ctx)
     self:_begin_part(ctx)

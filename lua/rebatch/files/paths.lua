@@ -46,6 +46,13 @@ function paths.use(attempt, path, use)
     paths.fail("io", path, " is both read and written by this step, so the output would replace the input;"
       .. " give the writer another `path`")
   end
+  local maker = attempt.unread_outputs[real]
+  if use == "input" then
+    attempt.unread_outputs[real] = nil
+  elseif maker and maker ~= attempt.step then
+    attempt:doubt("replaced_output", ('%s is the output of the step "%s", and is replaced before any step has read it;'
+      .. " give each writer its own `path`"):format(path, maker))
+  end
   if use == "input" and before ~= "input" and tally.rewritten ~= real then
     tally.input_count = tally.input_count + 1
   end

@@ -82,7 +82,9 @@ function Stage:claim_target(number)
   if not (stores.is_remote(target) and next(self.claimed)) then -- a server is asked once, not for each part
     stores.writable(target).check_target(target)
   end
-  if not self.claimed[target] then
+  if target == self.attempt.job_file then
+    paths.fail("io", target, " is the job's own file; name another `path`")
+  elseif not self.claimed[target] then
     paths.use(self.attempt, target, target == self.state.path and "final" or "output")
     self.claimed[target] = true
   end
@@ -295,7 +297,8 @@ function Stage:close(completed)
   end
   self.files = {}
   for target in pairs(self.claimed) do
-    self.attempt.paths[stores.absolute(target)] = nil
+    local real = stores.absolute(target)
+    self.attempt.paths[real], self.attempt.unread_outputs[real] = nil, completed and self.attempt.step or nil
   end
   if completed then
     self:publish()

@@ -37,6 +37,7 @@ local errors = require "rebatch.errors"
 ---@field instance_number integer Rises with each `next`.
 ---@field job string
 ---@field job_file? string
+---@field is_overtaken? boolean From `repo:unfinished`: a later instance of the job has completed.
 ---@field params table<string, any>
 ---@field status rebatch.Status
 ---@field exit_code? string

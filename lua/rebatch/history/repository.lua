@@ -204,7 +204,14 @@ end
 function Repository:unfinished(job)
   local db, name = store_of(self).db, job_module.is(job) and job.name or job
   check.value("repo:unfinished", "job", name, "string")
-  return attempt(function() return history.executions(db, "unfinished", name) end)
+  return attempt(function()
+    local executions = history.executions(db, "unfinished", name)
+    local newest = executions[1] and core.history(db, "newest completed", name)[1].id or 0
+    for _, execution in ipairs(executions) do
+      execution.is_overtaken = not execution.parent and execution.instance_id < newest or nil
+    end
+    return executions
+  end)
 end
 
 ---Executions, newest first.

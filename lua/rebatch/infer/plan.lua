@@ -139,7 +139,14 @@ end
 ---@return table
 function Plan:by_values(field, name, is_key)
   local own = types.choose(self.input.tallies[field] or types.NO_VALUES, self.input.spelling)
-  local other = self.others()[name]
+  local other, kinds = self.others()[name], (self.input.tallies[field] or types.NO_VALUES).kinds
+  local is_mixed = self.input.spelling.is_stored and own.type == "string" and #check.sorted_keys(kinds) > 1
+  if is_mixed and kinds.blob then
+    self:refuse('the column "%s" holds blobs as well as other values; read it with a `query` that casts it to one type',
+      name)
+  elseif is_mixed then
+    self.notes[#self.notes + 1] = ('the column "%s" holds numbers as well as text, and all become text'):format(name)
+  end
   local joined = other and types.join(own, other) or own
   if is_key and not joined.is_from_json and not self.input.spelling.is_stored and NUMERIC[joined.type]
     and joined.type ~= "integer" then

@@ -21,11 +21,12 @@ local paths = require "rebatch.files.paths"
 ---@field quote? string|false What encloses a field; '"' by default.
 ---@field escape? string What makes the quote, delimiter or line end after it text.
 ---@field quoted_null? boolean Whether a spelling of `null` in quotes is still no value; true.
+---@field repeated_header? "skip"|"keep" What to do with a later line that is the same as the header.
 ---@field require_line_end? boolean Whether a last line without its end means that the file is cut short.
 
 local SHAPES = {
   columns = "table?", delimiter = "string?", header = "boolean|list?", quote = "string|boolean?", escape = "string?",
-  quoted_null = "boolean?", require_line_end = "boolean?", layouts = "table?",
+  quoted_null = "boolean?", require_line_end = "boolean?", layouts = "table?", repeated_header = "string?",
 }
 
 local Csv = input.class "csv"
@@ -119,7 +120,8 @@ end
 ---@param search rebatch.HeaderSearch
 ---@return string, string[], string[]
 function Csv:_invent_header(search)
-  local given, declared = self._options.header, self._declared or {}
+  local options = self._options
+  local given, declared = options.header, self._declared or {}
   local width = #(given or declared)
   local row = search:first_row(width == 1 and "" or ",", width > 1 and width or nil)
     or paths.fail("parse", self._path, " is empty: no records were found in it")
@@ -127,6 +129,8 @@ function Csv:_invent_header(search)
   if width == 0 then
     self:_doubt_top(search, row, (search.parser:origin()))
   elseif given then
+    self:_doubt("header", (search.parser:origin()), options.repeated_header ~= "keep"
+      and header_doubts.same_names(given, row.fields) or nil)
     headings.locate(self._path, declared, given)
     return row.delimiter, given, row.fields
   end
@@ -163,6 +167,8 @@ function Csv:_open_doubts(layout)
   return {
     quoted_rows = layout.delimiter == "\t" and options.quote == nil,
     space_before_quote = options.trim == nil and options.quote == nil,
+    repeated_header = options.repeated_header == nil,
+    unnamed_field = self._declared ~= nil and self._heading_line ~= nil and layout.fewest_fields < layout.header_fields,
     thousands = layout.delimiter == ";" and has_plain_integers,
     quoted_null = options.null ~= nil and options.quoted_null == nil and not (self._heading_line or ""):find '^"',
   }
@@ -204,6 +210,8 @@ function Csv:_prepare(parser)
   for _, column in ipairs(layout.columns) do
     column.quoted_is_text = options.quoted_null == false and column.type == "string" and not column.is_spare
   end
+  layout.heading = self._heading_line and self._heading_line:gsub("[\r\n]+$", "")
+  layout.skips_heading = options.repeated_header == "skip"
   layout.doubts = self:_open_doubts(layout)
   self:_lay_out(layout)
 end
@@ -256,6 +264,7 @@ return function(options)
   local reader = input.new(Csv, options, columns.SHAPES, SHAPES)
   columns.layout(where, options)
   check_delimiter(where, options.delimiter)
+  check.choice(where, "repeated_header", options.repeated_header, { "skip", "keep" })
   reader._cutting = check_cutting(where, options)
   local names = options.header
   if type(names) == "table" then

@@ -34,6 +34,28 @@ local function claim(key, cursor, state, ctx)
   protocol.attempt(ctx):claim_position(state, state.columns, maker)
 end
 
+---Another query or other arguments may give other rows before the last key, or put the keys in another order.
+---@param query string
+---@param arguments table
+---@param used any[]
+---@param state table Gets hashes of both, since an argument may be a secret.
+---@param attempt rebatch.Attempt
+local function check_same_question(query, arguments, used, state, attempt)
+  local values, words = arguments.named and arguments[1] or arguments, {}
+  for index, name in ipairs(used) do
+    words[index] = ("%s=%q"):format(name, tostring(values[name]))
+  end
+  local asked = { query = core.hash((query:gsub("%s+", ""))), args = core.hash(table.concat(words)) }
+  local before = state.after and not attempt.accept_changed_input and state.asked or asked
+  local changed = before.query ~= asked.query and "`query` has" or before.args ~= asked.args and "`args` have"
+  if changed then
+    attempt:doubt("changed_query", ("readers.sql goes on after the key that it last committed, but its %s changed"
+      .. " since; put that back, or abandon this instance. If the rows up to that key are the same as they were,"
+      .. " restart with --accept-changed-input"):format(changed))
+  end
+  state.asked = asked
+end
+
 ---@param state table
 ---@param ctx rebatch.Context
 function Sql:open(state, ctx)
@@ -49,14 +71,20 @@ function Sql:open(state, ctx)
     return
   end
   local arguments = component.resolve_arguments(options.args, ctx)
-  spelling.check_arguments("readers.sql", options.query, arguments, ctx)
   local location = component.resolve(options.database, ctx)
   if location and not database.scheme(location) and not core.file_type(location) then
     errors.raise("io", ("readers.sql: there is no database %s; check the path"):format(location))
   end
   self._own = location and database.connect_to_source(location)
   local db = self._own or ctx.db or check.fail("readers.sql", 'outside a job it needs a "database"')
+  local used = spelling.check_arguments("readers.sql", db, options.query, arguments, ctx)
+  check_same_question(options.query, arguments, used, state, protocol.attempt(ctx))
   self._keyset = Keyset.open(db, options.query, arguments, self._key)
+  local misread = self._keyset:misread_name()
+  if misread then
+    protocol.attempt(ctx):doubt("quoted_name", ('the query of readers.sql has "%s", which is no column, so SQLite takes'
+      .. " it for text; check the name, or put text in single quotes"):format(misread))
+  end
   self._columns, state.columns = {}, {}
   for index, column in ipairs(self._keyset.columns) do
     state.columns[index], self._columns[index] = column.name, options.exact and column or { name = column.name }

@@ -5,6 +5,11 @@ local text = require "rebatch.text"
 
 local advice = {}
 
+-- Errors whose cause may be past mending.
+local MAY_BE_LASTING = {
+  input_changed = true, output_changed = true, target_behind = true, reader_not_restartable = true,
+}
+
 ---@param execution rebatch.Execution
 ---@return string
 function advice.start_afresh(execution)
@@ -55,6 +60,9 @@ function advice.after_run(session, status, execution)
   elseif execution.error and execution.error.kind == "flow" then
     return ("A restart routes that step again, but repeats no completed work. To do the work anew: %s.")
       :format(advice.start_afresh(execution))
+  elseif execution.error and MAY_BE_LASTING[execution.error.kind] then
+    return ("Once that is settled, run the job again with the same parameters. To start afresh instead: %s.")
+      :format(advice.start_afresh(execution))
   end
   return (status == "STOPPED" and "Run" or "Mend the cause, then run")
     .. " the job again with the same parameters: it resumes after its last commit."
@@ -79,6 +87,24 @@ function advice.on_other_params(match, execution)
   return ("execution %d of %s is unfinished, and ran %s, before the job's parameters changed. If this is the same"
     .. " work, resume it with `rebatch restart %s`. If not, finish it first, or %s"):format(execution.id,
     execution.job, advice.difference(match), table.concat(words, " "), advice.start_afresh(execution))
+end
+
+---A launch that leaves out a parameter which is not identifying gets its default, whatever the last one had.
+---@param session rebatch.Session
+---@param match rebatch.InstanceMatch An unfinished instance.
+---@return string?
+function advice.on_defaults(session, match)
+  local before, now = {}, {}
+  for name, was in pairs(core.decode_state(match.last_params)) do
+    local param, value = session.definition.declared[name], session.params.stored[name]
+    if param and not param.identifying and not param.secret and (session.given or {})[name] == nil
+      and core.encode_state { was } ~= core.encode_state { value } then
+      before[name], now[name] = was, value
+    end
+  end
+  return next(before) and ("execution %d ran with %s, and the rest runs %s; `rebatch restart` keeps such values")
+    :format(match.execution_id, text.params(before),
+      next(now) and "with the default, " .. text.params(now) or "without that")
 end
 
 ---@param execution rebatch.Execution

@@ -41,6 +41,8 @@ local waiting = require "rebatch.run.waiting"
 ---@field reader_state? table
 ---@field writer? any The step's, or while it is being opened, an inner one that also gets every item.
 ---@field paths table<string, string> The real paths of the files that it reads or writes, and which of the two.
+---@field unread_outputs table<string, string> The step that made each file of this execution that none has read.
+---@field job_file? string
 ---@field delivery rebatch.Delivery
 ---@field enlisted table[]
 ---@field claimed table<table, boolean>
@@ -54,7 +56,7 @@ function Attempt.new(fields)
     id = "0", step_id = "0", token = 0, taken = 0, written = 0, exhausted = false, accept_changed_input = false,
     has_committed = false, is_flushing = false, has_processor = false, paths = {}, delivery = Delivery.new(),
     enlisted = {}, claimed = setmetatable({}, { __mode = "k" }), origins = setmetatable({}, { __mode = "k" }),
-    workers = 1,
+    workers = 1, unread_outputs = {},
   }
   for key, value in pairs(fields) do
     self[key] = value

@@ -69,6 +69,19 @@ local function traits_of(scope)
   }
 end
 
+---A checkpoint's key starts with its repository's id, so a new repository knows nothing of a lost one's work.
+---@param scope rebatch.Scope
+local function warn_of_other_repository(scope)
+  local own, rest = scope.instance_key:match "^(%S+)( .*)"
+  local sql = "SELECT max(written_count) FROM rebatch_checkpoint WHERE substr(instance_key, %d) = ?"
+    .. " AND instance_key <> ? AND step = ? AND part = '' AND completed = 0"
+  local written = scope.attempt.db:value(sql:format(#own + 1), rest, scope.instance_key, scope.step.name) or 0
+  if written > 0 then
+    scope.attempt:warn(("its database has %d items from an unfinished run with these parameters, which another"
+      .. " repository recorded; this run starts from the top, and writes them again"):format(written))
+  end
+end
+
 function calls.load(scope, checkpoint)
   states.load(scope, checkpoint)
   scope.round = checkpoint.round
@@ -77,6 +90,9 @@ function calls.load(scope, checkpoint)
   attempt.taken, attempt.written, attempt.reader_state = checkpoint.taken, checkpoint.written, scope.states.reader
   if type(scope.writer) == "function" then -- it has no `open` in which to look
     predecessor.check_none(scope.states.writer, scope.ctx)
+  end
+  if scope.connection and scope.reader and scope.part == "" and checkpoint.taken == 0 and checkpoint.token > 0 then
+    warn_of_other_repository(scope)
   end
   publication.prepare(scope)
   return traits_of(scope)

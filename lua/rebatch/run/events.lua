@@ -115,7 +115,20 @@ function events.decide(scope)
   scope.ctx.exit_code = code
 end
 
+---@param scope rebatch.Scope
+---@param step rebatch.StepExecution
+local function warn_if_all_rejected(scope, step)
+  local rejected = step.read_skips + step.process_skips + step.write_skips
+  if rejected > 0 and step.written == 0 and step.filtered == 0 then
+    scope.attempt:warn(("nothing was written, and %d rejected; see `rebatch rejects %d`")
+      :format(rejected, scope.execution_id))
+  end
+end
+
 function events.conclude(scope, event)
+  if scope.reader and scope.part == "" then
+    warn_if_all_rejected(scope, history.step_in_progress(scope.name, "COMPLETED", event.counts))
+  end
   local choose = scope.step.source.exit_code
   if choose and scope.part == "" then
     local step = history.step_in_progress(scope.name, "COMPLETED", event.counts)

@@ -22,6 +22,7 @@ local text = require "rebatch.text"
 ---@field is_exact? boolean It is stored under these very parameters.
 ---@field is_finished boolean
 ---@field outline? string
+---@field last_params string
 ---@field dropped table<string, any> What it last ran with, and this launch has not.
 ---@field added table<string, any> What this launch has, and it has never run with.
 ---@field adds_only_defaults boolean
@@ -93,6 +94,7 @@ end
 local function match_of(row)
   return {
     id = row.id, execution_id = row.execution_id, outline = row.outline, dropped = {}, added = {},
+    last_params = row.last_params or row.params,
     is_finished = row.status == "COMPLETED" or row.status == "ABANDONED", adds_only_defaults = true,
   }
 end

@@ -207,8 +207,11 @@ end
 
 ---Only an execution that is under way can take a warning.
 ---@param session rebatch.Session
----@param warning string
+---@param warning? string
 local function warn_once_started(session, warning)
+  if not warning then
+    return
+  end
   local started = session.options.started
   session.options = component.merge({}, session.options, { started = function(execution)
     core.warn(warning)
@@ -243,6 +246,10 @@ local function launch(session, instance_id)
   local refusal = match and not match.is_finished and refuse_edits(session, match)
   if refusal then
     return nil, refusal
+  end
+  if match and not match.is_finished then
+    warn_once_started(session, session.given and advice.on_defaults(session, match))
+    warn_once_started(session, moves.find_overtaken(store.db, definition, match))
   end
   -- The engine looks for the very same parameters itself, inside the transaction that decides a race.
   local is_named = match and not match.is_exact and not (match.is_finished and session.options.next)
@@ -295,7 +302,9 @@ function run.job(store, job, given, options, stored, instance_id)
   if not definition then
     return nil, values --[[@as rebatch.Error]]
   end
-  return run.start(Session.new(store, definition, values --[[@as rebatch.ParamValues]], options), instance_id)
+  local session = Session.new(store, definition, values --[[@as rebatch.ParamValues]], options)
+  session.given = component.merge({}, stored or {}, given)
+  return run.start(session, instance_id)
 end
 
 ---@param job any

@@ -7,6 +7,7 @@ local flow = require "rebatch.define.flow"
 ---What the instance has done at one step.
 ---@class rebatch.StepPast
 ---@field place? rebatch.OutlineEntry Where the last attempt had it.
+---@field number? integer Of that place.
 ---@field checkpoint? table
 ---@field routes rebatch.Route[] Those that a restart follows without asking.
 ---@field is_cut_short? boolean It has begun, and neither completed nor had its failure handled.
@@ -22,8 +23,8 @@ local function load_past(db, instance)
     all[name] = { routes = {}, completed_branches = {} }
     return all[name]
   end })
-  for _, entry in ipairs(core.decode_state(instance.outline)) do
-    past[entry.name].place = entry
+  for number, entry in ipairs(core.decode_state(instance.outline)) do
+    past[entry.name].place, past[entry.name].number = entry, number
   end
   for _, row in ipairs(core.history(db, "flow checkpoints", instance.id)) do
     if row.part == "" then
@@ -118,6 +119,25 @@ end
 ---@return string? # It goes on from "The execution ...".
 function moves.find_harmful(db, definition, instance)
   return judge_list(definition.steps, load_past(db, instance), {})
+end
+
+---A warning, if a completed step has been moved to after one that has yet to finish.
+---@param db rebatch.Connection
+---@param definition rebatch.Definition
+---@param instance rebatch.InstanceMatch
+---@return string?
+function moves.find_overtaken(db, definition, instance)
+  local past, latest, latest_number = load_past(db, instance), nil, 0
+  for _, step in ipairs(definition.steps) do
+    local done = past[step.name]
+    local has_completed = done.checkpoint and done.checkpoint.completed == 1
+    if has_completed and not step.allow_start_if_complete and (done.number or math.huge) < latest_number then
+      return ('the step "%s" has been moved to after "%s", but has completed and does not run again; if it needs that'
+        .. " step's work, do it anew with --next"):format(step.name, latest)
+    elseif not has_completed and (done.number or 0) > latest_number then
+      latest, latest_number = step.name, done.number
+    end
+  end
 end
 
 return moves

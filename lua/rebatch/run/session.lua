@@ -17,6 +17,7 @@ local protocol = require "rebatch.component.protocol"
 ---@field name string "step:part" for a part.
 ---@field is_manager boolean
 ---@field instance_id integer
+---@field instance_key string
 ---@field execution_id integer
 ---@field ctx rebatch.Context
 ---@field attempt rebatch.Attempt
@@ -34,12 +35,14 @@ local protocol = require "rebatch.component.protocol"
 ---@field store rebatch.Store
 ---@field definition rebatch.Definition
 ---@field params rebatch.ParamValues
+---@field given? table<string, any> The parameters that the launch named or took over.
 ---@field options rebatch.RunOptions
 ---@field samples rebatch.StepExecution[] What a dry run has seen.
 ---@field passed_over string[] The steps of nested jobs that it has not tried.
 ---@field parent? rebatch.Scope The step that nests this job.
 ---@field last_error? rebatch.Error The one that a callback raised last.
 ---@field error_count integer
+---@field unread_outputs table<string, string>
 ---@field fresh_starts table<string, integer> How often each step or part has failed with work that it can give up.
 local Session = { calls = calls }
 Session.__index = Session
@@ -52,7 +55,7 @@ Session.__index = Session
 function Session.new(store, definition, params, options)
   return setmetatable({
     store = store, definition = definition, params = params, options = options, samples = history.list(),
-    passed_over = history.list(), error_count = 0, fresh_starts = {},
+    passed_over = history.list(), error_count = 0, fresh_starts = {}, unread_outputs = {},
   }, Session)
 end
 
@@ -63,6 +66,7 @@ function Session:enter(setup)
   local is_branch = step and step.kind == "split" and part ~= ""
   local scope = {
     session = self, step = step, part = part, name = step and history.step_name(step.name, part),
+    instance_key = setup.instance_key,
     instance_id = setup.instance_id, execution_id = setup.execution_id, states = {}, snapshots = {},
     listeners = is_branch and {} or (step or self.definition).listeners,
     is_manager = step and (step.kind == "split" or step.kind == "partition" and part == ""),
@@ -73,8 +77,12 @@ function Session:enter(setup)
   if step and step.nests_job and not scope.is_manager then
     scope.tasklet = function() require "rebatch.run.nested" (scope) end -- that module needs this one
   end
+  if scope.tasklet or scope.is_manager then
+    self.unread_outputs = {} -- what those read is not seen here
+  end
   scope.attempt = Attempt.new {
-    name = scope.name, repository = self.store.db,
+    name = scope.name, repository = self.store.db, job_file = self.definition.file,
+    unread_outputs = self.unread_outputs,
     holds_back = protocol.field(scope.processor, "finish") ~= nil,
     step = setup.step, db = setup.db, reader = scope.reader, writer = scope.writer,
     declared_params = self.definition.declared, on_progress = self.options.progress,

@@ -7,7 +7,7 @@ local Sql = component.class "tasklets.sql"
 ---@param ctx rebatch.Context
 function Sql:execute(ctx)
   local arguments = component.resolve_arguments(self._args, ctx)
-  spelling.check_arguments("tasklets.sql", self._sql, arguments, ctx)
+  spelling.check_arguments("tasklets.sql", ctx.db, self._sql, arguments, ctx)
   ctx.db:exec(self._sql, table.unpack(arguments, 1, arguments.n))
 end
 
@@ -17,6 +17,6 @@ end
 ---@return rebatch.Tasklet
 return function(sql, ...)
   check.value("tasklets.sql", "script", sql, "string")
-  local args = type((...)) == "table" and ... or { ... }
+  local args = type((...)) == "table" and ... or select("#", ...) > 0 and { ... } or nil
   return setmetatable({ _sql = sql, _args = args, _label = sql:gsub("%s+", " ") }, Sql)
 end

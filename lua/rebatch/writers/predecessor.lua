@@ -49,7 +49,7 @@ end
 function predecessor.check_no_table(state, ctx)
   if state.has_rows == true and protocol.attempt(ctx).written > 0 then
     predecessor.check_accepted("the writer was writers.table then", ctx)
-    state.made_by, state.has_rows, state.has_all, state.fields = nil, nil, nil, nil
+    state.made_by, state.has_rows, state.has_all, state.fields, state.listed = nil, nil, nil, nil, nil
   end
 end
 

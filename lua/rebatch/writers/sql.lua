@@ -14,7 +14,8 @@ function Sql:open(state, ctx)
   if protocol.attempt(ctx).writer == self then
     predecessor.check_none(state, ctx)
   end
-  self._sink = nil
+  local sink, fields = core.statement_sink(ctx.db, self._options.sql, self._options.expect_rows)
+  self._sink, self._watch = sink, spelling.watch("writers.sql", fields, self._options.optional, state, ctx)
 end
 
 ---@param rows rebatch.Rows
@@ -22,21 +23,30 @@ end
 ---@return userdata
 function Sql:sink(rows, ctx)
   if not self._sink then
-    local sink, fields = core.statement_sink(ctx.db, self._options.sql, self._options.expect_rows)
-    self._sink = sink
-    spelling.check_rows("writers.sql", fields, rows, ctx)
+    self:open({}, ctx) -- a function may call `write` alone
   end
+  self._watch:see(rows)
   self._sink:bind(rows)
   return self._sink
 end
 
+---@param completed boolean
+function Sql:close(completed)
+  local watch = self._watch
+  self._sink, self._watch = nil, nil
+  if completed and watch then
+    watch:conclude()
+  end
+end
+
 ---Runs a statement for each item, whose fields fill `:name`. An item that is no table fills `?`.
 ---@param sql string
----@param options? { expect_rows: integer? } How many rows it must change for each item.
+---@param options? { expect_rows: integer?, optional: string[]? } How many rows it must change for each item, and the
+---fields that all items may lack.
 ---@return rebatch.Writer
 return function(sql, options)
   check.value("writers.sql", "statement", sql, "string")
   options = type(options) == "table" and options or {} -- as in writers.sql(text:gsub(...))
-  check.options("writers.sql", options, { expect_rows = "count?" })
-  return component.new(Sql, (sql:gsub("%s+", " ")), { sql = sql, expect_rows = options.expect_rows })
+  check.options("writers.sql", options, { expect_rows = "count?", optional = "list?" })
+  return component.new(Sql, (sql:gsub("%s+", " ")), component.merge({ sql = sql }, options))
 end

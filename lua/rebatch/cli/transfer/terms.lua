@@ -7,7 +7,8 @@ local terms = {}
 local OPTIONS = {}
 for name in ([[allow_empty allow_rejects at bad comment decimal defaults delimiter done doubt_encoding duplicates
   element encoding escape format header lag max_items max_record_bytes member new_columns null quote quoted_null
-  record_length require_line_end resent root settle sheet skip_lines thousands trim verify]]):gmatch "%S+" do
+  record_length repeated_header require_line_end resent root settle sheet skip_lines thousands trim
+  verify]]):gmatch "%S+" do
   OPTIONS[name] = true
 end
 local FLAGS = {
@@ -38,6 +39,9 @@ local PHRASES = {
   { "give the inbox a longer `settle`, and restart", "wait until it is whole, or set `settle`" },
   { "round it first, or give the column a type that holds it", "to round it, give --type COLUMN=decimal --option"
     .. " COLUMN.scale=PLACES --option COLUMN.round=half_up, or give the column a type that holds it" },
+  { "make a float of it first", "to accept that, give --type COLUMN=number" },
+  { "cut the rest off first, or give", "mend the input, or give" },
+  { "trim it first", "set trim = true" },
   { "filter such items out, or give the column a default", "mend the record, or choose another --key" },
   { "make it nil or text in the processor", "give --type COLUMN=string" },
   { "declare the column as a string", "give --type COLUMN=string" },

@@ -27,6 +27,10 @@ local DOUBTS = {
   defaults = 'a NULL takes the default of the column "%s" of %s%s; give writers.table defaults = false to keep it'
     .. " NULL, or defaults = true",
   rounded = 'the column "%s" of %s%s rounds %s; round it first, or give the column a type that holds it',
+  inexact = 'the column "%s" of %s%s rounds %s; make a float of it first, or give the column a type that holds it',
+  cut_time = 'the column "%s" of %s%s keeps only part of %s; cut the rest off first, or give the column a type that'
+    .. " holds it",
+  cut_text = 'the column "%s" of %s%s cuts spaces off %s; trim it first, or make the column longer',
   nil_key = 'the key "%s" of %s has no value%s, so the row gets an id that a later one may replace, or matches'
     .. " none; filter such items out, or give the column a default",
   cleared = 'an upsert clears the column "%s" of %s%s, only because an earlier item or the record had that field;'
@@ -61,6 +65,19 @@ function Table:_check_resumable(before, difference, ctx)
   elseif attempt.writer == self and not state.fields and not attempt.has_committed then
     predecessor.check_no_file(state, ctx)
     predecessor.check_accepted(("the writer of the table %s has come since"):format(self._name), ctx)
+  end
+end
+
+---@param written any[] The fields that the committed rows got.
+---@param attempt rebatch.Attempt
+function Table:_warn_of_dropped(written, attempt)
+  local listed = self._options.columns
+  local all = listed and "\0" .. table.concat(listed, "\0"):lower() .. "\0"
+  for _, field in ipairs(all and written or {}) do
+    if not all:find("\0" .. tostring(field):lower() .. "\0", 1, true) then
+      attempt:warn(("the `columns` of %s no longer have %s, so only the rows that are committed have it")
+        :format(self._name, check.show(field)))
+    end
   end
 end
 
@@ -126,7 +143,9 @@ function Table:open(state, ctx)
   self:_open_work(state, ctx)
   if attempt.written > 0 then
     self:_check_resumable(before, difference, ctx)
+    self:_warn_of_dropped(state.listed or state.fields or {}, attempt)
   end
+  self._watch = spelling.watch(WHERE, options.columns or {}, options.optional, state, ctx)
 end
 
 ---@param rows? rebatch.Rows
@@ -197,7 +216,6 @@ function Table:_begin(rows, ctx)
   for _, name in ipairs(self._work and options.new_columns == "add" and self._work:strays(self._target) or {}) do
     self._work.state.added[name] = types.columns({ name }, protocol.attempt(ctx):schema(), rows:survey())[1]
   end
-  spelling.check_rows(WHERE, options.columns, rows, ctx)
   -- The first item is that of the whole step, so that a restart plans as a clean run does.
   self._first = self._state.fields or fields_of_first(rows)
   local find = plan.finder(self._target.columns)
@@ -254,6 +272,7 @@ function Table:sink(rows, ctx)
   elseif not self._sink then
     self:_begin(rows, ctx)
   end
+  self._watch:see(rows)
   for found in function() return self._sink:bind(rows) end do
     if found.topic == "new_columns" then
       self:_meet_new_field(found, rows, ctx)
@@ -271,6 +290,7 @@ function Table:sink(rows, ctx)
   state.has_all = (state.has_all or not state.has_rows and attempt.written == 0)
     and not attempt.delivery.is_forwarded and not self._options.key or nil
   state.fields, state.has_rows = not self._options.columns and self._first or nil, true
+  state.listed = self._options.columns
   return self._sink
 end
 
@@ -286,6 +306,7 @@ end
 ---@param ctx rebatch.Context
 function Table:publish(counts, ctx)
   local state = self._work.state
+  self._watch:conclude()
   if self._options.create and not state.has_rows then
     self:_ensure_table(nil, ctx)
   end
@@ -300,6 +321,9 @@ end
 ---@param completed boolean
 ---@param ctx rebatch.Context
 function Table:close(completed, ctx)
+  if completed and self._state and not self._work then
+    self._watch:conclude()
+  end
   if completed and self._options.create and not self._work then
     self:_ensure_table(nil, ctx)
   end
@@ -309,6 +333,7 @@ end
 ---@class rebatch.TableWriterOptions
 ---@field name string|fun(ctx: rebatch.Context): string
 ---@field columns? string[] The fields to write; by default, all.
+---@field optional? string[] Those of them that all items may lack.
 ---@field key? string|string[] Makes it an upsert on these columns, which need a unique index.
 ---@field create? boolean Make the table if it is missing.
 ---@field new_columns? "add"|"ignore"|"fail" What to do with a field that the table has no column for.
@@ -341,7 +366,7 @@ return function(options)
   check.options(WHERE, options, {
     name = "name|function", columns = "list?", key = "string|list?", create = "boolean?", new_columns = "string?",
     defaults = "boolean?", staged = "boolean?", replace = "boolean|table?", allow_empty = "boolean?",
-    allow_rejects = "boolean?", warn_of_repeats = "boolean?",
+    allow_rejects = "boolean?", warn_of_repeats = "boolean?", optional = "list?",
   })
   check_replace(options)
   check.choice(WHERE, "new_columns", options.new_columns, { "add", "ignore", "fail" })
