@@ -163,7 +163,8 @@ databases.all("an inbox", function(world)
     drop("d4.csv", 1)
     drop("d5.csv", 1, 2)
     drop("d6.csv", 1)
-    assert.same({ "", "1:d6.csv 2:d5.csv" }, { warnings(job), rows() })
+    assert.matches("in/d4.csv has the content of d1.csv", warnings(job))
+    assert.equal("1:d6.csv 2:d5.csv", rows())
   end)
 
   it("with `key` holds later files behind one that is being written, and warns of one that comes late", function()
@@ -176,6 +177,18 @@ databases.all("an inbox", function(world)
     assert.same({ "", "1:d10.csv 2:d10.csv 3:d9.csv" }, { warnings(job), rows() })
     drop("d7.csv", 4)
     assert.matches("in/d7.csv is loaded after d10.csv", warnings(job))
+  end)
+
+  it("refuses inferred text that an earlier file's column would make a number of", function()
+    local job = jobs.copy {
+      partition = rebatch.partitions.inbox { glob = "in/*", bad = "bad" },
+      reader = rebatch.readers.csv { path = function(ctx) return ctx.partition.path end, columns = "infer" },
+      writer = rebatch.writers.table { name = "orders", create = true },
+    }
+    drop("a.csv", 10)
+    drop("b.csv", "007")
+    assert.matches('b.csv is quarantined.*would change "007"', warnings(job))
+    assert.same({ "10" }, loads.rows(world, "id"))
   end)
 
   describe("in a strict job", function()

@@ -61,7 +61,7 @@ function ledgers.each(repository, filter, visit)
         visit_names(Store.new(other, job), filter.name, visit)
       end
     end
-    if filter.job and elsewhere[1] and not has_any then
+    if filter.job and elsewhere[1] and not has_any and not Store.new(db, job):names()() then
       errors.raise("io", ("the ledger of %s is in %s, and there is no such file; if it has moved, run the job once")
         :format(job, elsewhere[#elsewhere]))
     end

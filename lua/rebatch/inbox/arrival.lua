@@ -68,7 +68,7 @@ function Arrival:review(note, can_start_over)
   if is_bound then
     self:resume(before)
   elseif seen and self.fate == "load" and note and note.sha256 == seen.sha256 and site.bad then
-    self.fate, self.cause = "quarantine", note.cause
+    self.fate, self.cause = "quarantine", note.cause:gsub("and restart", "and put the file back")
   end
   self.scope.ctx.partition.sha256 = (self.seen or planned).sha256
   return self.fate ~= "load", not is_bound and before and seen
@@ -80,6 +80,7 @@ end
 function Arrival:begin(can_start_over)
   local attempt, seen = self.scope.attempt, self.seen --[[@as rebatch.Sighting]]
   edits.check_reader(self.site, seen)
+  self.site.holders:check_scope(self.scope.ctx)
   edits.check_tables(self.site, self.scope.books:open() --[[@as rebatch.LedgerStore]])
   core.store_entry(attempt.db, attempt.id, BEGUN_WITH, core.encode_state(seen))
   if not can_start_over then
@@ -138,6 +139,12 @@ function Arrival:record_load(counts, can_start_over)
   -- Where a repeat would not load, the put must meet what was read at the start, so that a race is noticed.
   local may_repeat = was_loaded or site.options.duplicates == "load" or not can_start_over
   local original = may_repeat and site:original_of(seen.sha256)
+  local earlier = site.staged.is_ordered and not (was_loaded or original or site.options.duplicates == "load")
+    and site:loaded_as(seen.sha256)
+  if earlier then
+    core.warn(("%s has the content of %s, and is loaded since a later file has changed those rows; if the content is"
+      .. ' meant to return, give the inbox duplicates = "load"'):format(seen.path, earlier))
+  end
   local slots = site.holders:take(seen, not was_loaded, scope.ctx)
   if not original then
     site.contents:put(seen.sha256, { file = seen.file, since = entry.since, slots = slots })

@@ -38,16 +38,25 @@ function Holders:still_hold(slots, sha256)
   return true
 end
 
+---@param ctx rebatch.Context A part's.
+function Holders:check_scope(ctx)
+  for _, staging in ipairs(self.site.staged.each) do
+    local rows = staging.replaced and staging.replaced(ctx)
+    local holder = rows and self.ledger:get(core.hash(rows))
+    if holder and holder.ledger ~= self.site.files.name and ctx:ledger(holder.ledger):get(holder.file) then
+      self.site.attempt:doubt("other_scope", ("`replace` would delete the rows of %s, which the ledger %s has loaded"
+        .. " from %s; add a column for the `scope` to the rows, and to `replace`")
+        :format(rows, holder.ledger, holder.file))
+    end
+  end
+end
+
 ---@param seen rebatch.Sighting
 ---@param rows string Says which.
 ---@return integer slot
 function Holders:take_replaced(seen, rows)
   local site, slot = self.site, core.hash(rows)
   local before = self.ledger:get(slot)
-  if before and before.ledger ~= site.files.name then
-    site.attempt:doubt("other_scope", ("`replace` would delete the rows of %s, which the ledger %s has loaded from %s;"
-      .. " add a column for the `scope` to the rows, and to `replace`"):format(rows, before.ledger, before.file))
-  end
   local twin = before and before.sha256 ~= seen.sha256 and before.file == seen.file
     and site.contents:get { repeats = before.sha256 }
   if twin then

@@ -126,6 +126,13 @@ function Site:original_of(sha256)
     or nil
 end
 
+---@param sha256 string
+---@return string? # The file whose latest content that is, whatever has become of its rows.
+function Site:loaded_as(sha256)
+  local content = self.contents:get(sha256)
+  return content and loaded_content(self.files:get(content.file)) == sha256 and content.file or nil
+end
+
 ---A repeat that lies in the inbox must not undo what has come since. If it is sent again after its original was
 ---corrected, it is judged afresh.
 ---@param seen rebatch.Sighting

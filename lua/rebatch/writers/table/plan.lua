@@ -15,6 +15,8 @@ local errors = require "rebatch.errors"
 
 local plan = {}
 
+local NUMBERS = { integer = true, number = true, decimal = true }
+
 ---@param format string
 ---@param ... any
 ---@return any # It never returns.
@@ -61,6 +63,13 @@ function plan.make(target, options, schema, first)
   local function require_column(what, field)
     return find(field)
       or plan.refuse("%s %s is no column of %s; %s", what, check.show(field), target.given, plan.suggest(target, field))
+  end
+  for _, declared in ipairs(schema) do
+    -- Inference kept it as text, such as "007", so the column's numbers came from the guess for another file.
+    local column = declared.is_inferred and declared.type == "string" and find(declared.name)
+    if column and NUMBERS[column.holds] then
+      column.is_guessed = true
+    end
   end
   for _, declared in ipairs(listed and {} or schema) do
     local in_all = not declared.partial or nil
