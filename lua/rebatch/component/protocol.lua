@@ -159,7 +159,8 @@ end
 ---@field is_table? boolean
 ---@field is_ordered? boolean What one part publishes can change what another has.
 ---@field has_key? boolean
----@field creates? string The table that it makes if that is missing, if the name is fixed.
+---@field table_name? string If that is fixed.
+---@field creates? boolean It makes the table if that is missing.
 ---@field has_rows? boolean It is open, and has been given some.
 ---@field replaced? fun(ctx: rebatch.Context): string Which rows those are, unless the parts share its work.
 ---@field publish_parts? fun(attempt: rebatch.Attempt, states: table[], rejected: integer, ctx: rebatch.Context)

@@ -23,7 +23,7 @@ local Window = require "rebatch.cursor.window"
 ---@field blocks? integer
 ---@field part? string A hash of the part's values.
 ---@field source? table<string, integer> Hashes of the reader's `database` and `args`.
----@field tables? string[] Those that the step's writers would make again.
+---@field tables? string[] Those that the step's writers fill.
 ---@field pass? rebatch.Pass One that is unfinished.
 
 ---@class rebatch.Pass

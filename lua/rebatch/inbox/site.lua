@@ -33,7 +33,7 @@ local sandbox = require "rebatch.run.sandbox"
 ---@field same_as? string The file that a duplicate repeats.
 ---@field arrival? string A duplicate's stamp, reliable or not.
 ---@field folder? string The glob's fixed folder, at the last load.
----@field tables? string[] Those that it has rows in, of the ones that `create` would make again.
+---@field tables? string[] Those that it has rows in, of the ones with a fixed name.
 ---@field cause? string Of a quarantine.
 ---@field by? string The part that has begun it, or the step that has quarantined it.
 ---@field execution? integer That made the last load under this name. The counts are of that load too.

@@ -1,16 +1,18 @@
 -- A mark or a file's entry says that rows are in a table. If `create` would make that table anew, they are not.
 
+local core = require "rebatch.core"
+local Store = require "rebatch.ledger.store"
 local Target = require "rebatch.writers.table.target"
 
 local targets = {}
 
 ---@param stagings rebatch.Staging[]
 ---@param only_filled? boolean
----@return string[]? # The tables that the writers may create, of those with a fixed name.
+---@return string[]? # The writers' tables, of those with a fixed name.
 function targets.names(stagings, only_filled)
   local names = {}
   for _, staging in ipairs(stagings) do
-    names[#names + 1] = (staging.has_rows or not only_filled) and staging.creates or nil
+    names[#names + 1] = (staging.has_rows or not only_filled) and staging.table_name or nil
   end
   return names[1] and names or nil
 end
@@ -24,11 +26,32 @@ function targets.find_lost(db, stagings, each_filled)
   for _, name in ipairs(names) do
     is_written[name] = true
   end
-  for _, name in ipairs(names) do
-    local target = Target.find({ db = db, warn = function() end } --[[@as rebatch.Attempt]], name)
-    for filled in #target.columns == 0 and each_filled() or function() end do
+  for _, staging in ipairs(stagings) do
+    local name = staging.creates and staging.table_name
+    local target = name and Target.find({ db = db, warn = function() end } --[[@as rebatch.Attempt]], name)
+    for filled in target and #target.columns == 0 and each_filled() or function() end do
       if filled == name or not is_written[filled] then
         return not target:look() and name or nil -- another part may just have made it
+      end
+    end
+  end
+end
+
+---@param db rebatch.Database
+---@param name string A table.
+---@param time string
+---@return string? # A job whose cursor fills it, and has run at that time or later.
+function targets.synced_since(db, name, time)
+  for job in core.has_ledger(db) and Store.jobs(db) or function() end do
+    local store = Store.new(db, job)
+    for ledger in store:names() do
+      for row in ledger:find "^cursor:" and store:rows(ledger) or function() end do
+        local mark = row.changed_at >= time and core.decode_state(row.value) or {}
+        for _, filled in ipairs((mark.pass and mark.pass.next or mark).tables or {}) do
+          if filled == name then
+            return job
+          end
+        end
       end
     end
   end

@@ -87,7 +87,7 @@ function Table:staging()
   return { {
     is_table = true, is_staged = options.staged, is_staged_in_inbox = true, replaces = options.replace ~= nil,
     is_ordered = (options.key or options.replace) ~= nil, has_key = options.key ~= nil,
-    creates = options.create and type(options.name) == "string" and options.name or nil,
+    table_name = type(options.name) == "string" and options.name or nil, creates = options.create,
     has_rows = self._state and self._state.has_rows,
     replaced = type(options.replace) == "table" and function(ctx)
       return ("%s with %s"):format(self:_resolve_name(ctx),
@@ -126,6 +126,9 @@ function Table:_open_work(state, ctx)
     publish.check_replaceable(Target.find(attempt, self._name), options.key)
   end
   self._work = is_staged and Work.open(attempt, state, self._name, options) or nil
+  if options.replace == true and state.has_rows then
+    self._work:check_overtaken()
+  end
   if is_staged then
     attempt:enlist(self)
   end

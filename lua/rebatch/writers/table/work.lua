@@ -6,6 +6,7 @@ local errors = require "rebatch.errors"
 local names = require "rebatch.db.names"
 local plan = require "rebatch.writers.table.plan"
 local Target = require "rebatch.writers.table.target"
+local targets = require "rebatch.ledger.targets"
 
 ---@class rebatch.WorkState
 ---@field name string
@@ -16,6 +17,7 @@ local Target = require "rebatch.writers.table.target"
 ---@field provided table<string, "always"|"sometimes"> The columns that items have given.
 ---@field witnesses table<string, string> By the column that each tells of. See rebatch.CopiedColumn.
 ---@field added table<string, rebatch.NewColumn>
+---@field began_at string
 ---@field has_rows? boolean
 ---@field key? string[]
 ---@field allow_empty? boolean
@@ -52,6 +54,7 @@ function Work.new_state(attempt, given, options)
       core.hash(owner .. target.name.quoted)),
     schema = target.name.schema, target = given, number = number, is_shared = is_shared, provided = {}, witnesses = {},
     added = {}, key = options.key, allow_empty = options.allow_empty, allow_rejects = options.allow_rejects,
+    began_at = os.date "!%Y-%m-%dT%H:%M:%SZ",
   }
 end
 
@@ -76,6 +79,17 @@ function Work.open(attempt, state, given, options)
   work.key = options.key --[[@as string[]?]]
   work.allow_empty, work.allow_rejects = options.allow_empty, options.allow_rejects
   return setmetatable({ attempt = attempt, state = work, fresh_ids = {} }, Work)
+end
+
+---Rows that were staged before a cursor's run would undo it, and the cursor would never give its rows again.
+function Work:check_overtaken()
+  local state = self.state
+  local job = not state.is_shared and targets.synced_since(self.attempt.db, state.target, state.began_at)
+  if job then
+    errors.raise("table_changed", ("the job %s has brought %s up to date since these rows were staged, so they are"
+      .. " stale; unless the step starts over, abandon this instance"):format(job, state.target),
+      { fatal = true, starts_over = true })
+  end
 end
 
 ---@return rebatch.Target
