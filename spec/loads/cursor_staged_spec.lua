@@ -58,15 +58,17 @@ databases.each("a whole table into `key` with `replace`", function(world)
       return cursors.job { job = { name = name }, reader = { cursor = cursor }, step = { processor = processor,
         writer = rebatch.writers.table { name = "kept", key = "id", create = true, replace = cursor == false } } }
     end
+    cursors.create(world)
     cursors.put(world, { 1, "a", 0 }, { 2, "b", 0 }, { 3, "c", 0 })
     assert.is_nil((world.repo:run(job("mirror", false, cursors.fail_at "c"))))
     cursors.put(world, { 1, "new", 600 })
     assert(world.repo:run(job "sync"))
     assert(world.repo:run(job("mirror", false)))
-    assert.same({ "new", "b", "c" }, world.column "SELECT name AS v FROM kept WHERE id <= 3 ORDER BY id")
+    assert.same({ "new", "b", "c" }, world.column "SELECT name AS v FROM kept ORDER BY id")
   end)
 
   it("mirrors deletions", function()
+    cursors.create(world)
     cursors.create(world)
     cursors.put(world, { 1, "a", 0 }, { 2, "b", 0 }, { 3, "c", 0 })
     local job = cursors.job { reader = { cursor = false },
