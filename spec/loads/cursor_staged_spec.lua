@@ -69,7 +69,6 @@ databases.each("a whole table into `key` with `replace`", function(world)
 
   it("mirrors deletions", function()
     cursors.create(world)
-    cursors.create(world)
     cursors.put(world, { 1, "a", 0 }, { 2, "b", 0 }, { 3, "c", 0 })
     local job = cursors.job { reader = { cursor = false },
       step = { writer = writers.table { name = "mirror", create = true, key = "id", replace = true } } }
