@@ -2,6 +2,7 @@
 #include "binding/items.h"
 
 #include "base/text.h"
+#include "binding/run.h"
 #include "binding/scope.h"
 
 enum { SAMPLED_BYTES = 256 };
@@ -13,20 +14,33 @@ static lua_Integer fingerprint(const rb_value *bytes) {
   return (lua_Integer)(hash * 31 + rb_hash(bytes->bytes + bytes->length - sampled, sampled));
 }
 
-/* The empty string is left out, since a job may well pass one of its own. */
+/* Notes which of RB_TEXT and RB_BLOB each string has been, as bits. The empty string is left out,
+ * since a job may well pass one of its own. */
 void rb_lua_note_blobs(lua_State *L, const rb_value *cells, size_t count) {
   rb_scope *scope = rb_lua_current_scope();
-  for (size_t index = 0; scope && index < count; index++) {
-    if (cells[index].type != RB_BLOB || !cells[index].length) continue;
-    bool is_also_text = false;
-    for (size_t other = 0; other < count; other++)
-      is_also_text |= cells[other].type == RB_TEXT && rb_same_bytes(&cells[other], &cells[index]);
-    rb_lua_push_slot(L, scope, RB_BLOBS);
-    lua_pushboolean(L, !is_also_text);
-    lua_rawseti(L, -2, fingerprint(&cells[index]));
+  bool has_blob = false;
+  for (size_t index = 0; index < count; index++) has_blob |= cells[index].type == RB_BLOB;
+  if (!scope || !has_blob) return;
+  rb_lua_push_slot(L, scope, RB_BLOBS);
+  for (const rb_value *cell = cells; cell < cells + count; cell++) {
+    if ((cell->type != RB_BLOB && cell->type != RB_TEXT) || !cell->length) continue;
+    lua_Integer key = fingerprint(cell);
+    lua_rawgeti(L, -1, key);
+    lua_pushinteger(L, lua_tointeger(L, -1) | 1 << cell->type);
+    lua_rawseti(L, -3, key);
     lua_pop(L, 1);
-    scope->has_blobs = true;
   }
+  lua_pop(L, 1);
+  scope->has_blobs = true;
+}
+
+static void doubt_kind(lua_State *L, const rb_scope *scope) {
+  rb_error error = {0};
+  if (!rb_run_doubt(rb_lua_current_run(), scope->step, "blob",
+                    "an argument for SQL was read both as text and as a blob, and is sent as text; "
+                    "pass the item itself and name its fields, as in :name",
+                    &error))
+    rb_lua_raise(L, &error);
 }
 
 const rb_record *rb_lua_find_record(lua_State *L, int index) {
@@ -64,6 +78,8 @@ void rb_lua_recall_argument(lua_State *L, int item, const rb_value *name, rb_val
   if (!may_be_blob) return;
   rb_lua_push_slot(L, scope, RB_BLOBS);
   lua_rawgeti(L, -1, fingerprint(argument));
-  if (lua_toboolean(L, -1)) argument->type = RB_BLOB;
+  lua_Integer kinds = lua_tointeger(L, -1);
   lua_pop(L, 2);
+  if (kinds == 1 << RB_BLOB) argument->type = RB_BLOB;
+  if (kinds == (1 << RB_BLOB | 1 << RB_TEXT)) doubt_kind(L, scope);
 }

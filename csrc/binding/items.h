@@ -38,8 +38,7 @@ typedef struct rb_taking {
   rb_taker *taker;
   int positions;       /* where the taker's own table is on the stack */
   const rb_wish *wish; /* NULL to take scalars alone, and mark an item that has more as partial */
-  const bool *hidden;  /* for each of the record's fields, whether it went round Lua; or NULL */
-  bool is_view;        /* the table's metatable is the stage's own, and inherits nothing */
+  const bool *hidden;  /* of a view: which of the record's fields went round Lua; else NULL */
 } rb_taking;
 
 /* push_item.c */

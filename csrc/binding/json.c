@@ -195,7 +195,13 @@ static void encode_object(lua_State *L, encoder *self, size_t base) {
   self->members.length = base;
 }
 
+/* What a processor gets under `fields` is only a part of the item. */
+static void refuse_view(lua_State *L) {
+  if (luaL_callmeta(L, -1, "refuse_as_whole")) lua_pop(L, 1);
+}
+
 static void encode_table(lua_State *L, encoder *self) {
+  if (!self->lenient) refuse_view(L);
   size_t base = self->members.length;
   if (stack_members(L, self)) {
     if (self->members.length == base && is_marked_as_array(L))

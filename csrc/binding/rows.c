@@ -45,7 +45,7 @@ rb_lua_rows *rb_lua_take_rows(lua_State *L, int index, const rb_wish *wish) {
   int held = lua_gettop(L);
   lua_newtable(L);
   rb_taker taker = {0};
-  const rb_taking taking = {rows->batch, &taker, held + 1, wish, NULL, false};
+  const rb_taking taking = {rows->batch, &taker, held + 1, wish, NULL};
   for (; at < end; at++) {
     if (!needs_taking(&rows->batch->items[at], wish)) continue;
     push_held(L, held, rows, at);

@@ -49,9 +49,11 @@ struct rb_scope {
   bool is_function;
   bool is_emitting;
   bool view_is_clean; /* the table that the processor got last can serve again */
-  int top;            /* of the shield's stack, between records */
-  bool is_pristine;   /* the record last read has not been processed yet */
-  bool may_repeat;    /* one table could be two of the items */
+  bool has_assigned_hidden;
+  size_t items_before; /* the call that may emit */
+  int top;             /* of the shield's stack, between records */
+  bool is_pristine;    /* the record last read has not been processed yet */
+  bool may_repeat;     /* one table could be two of the items */
   size_t memory_at_start;
   const rb_schema *keyed; /* whose names are on the shield's stack, and that `hidden` is for */
   bool *hidden;

@@ -10,9 +10,9 @@
 
 enum { SELF = 1, ROWS };
 
-static const char *const doubt_names[] = {"new_columns", "defaults", "rounded",
-                                          "nil_key",     "cleared",  "inexact",
-                                          "cut_time",    "cut_text", NULL};
+static const char *const doubt_names[] = {"new_columns", "defaults", "rounded",  "nil_key",
+                                          "cleared",     "inexact",  "cut_time", "cut_text",
+                                          "nan",         NULL};
 
 static int write_rows(lua_State *L) {
   rb_sink *sink = rb_lua_to_interface(L, SELF, "sink");

@@ -64,18 +64,42 @@ static bool goes_round(const rb_scope *scope) {
   return scope->has_fields && record && !record->is_held && !record->row.schema->is_whole;
 }
 
-/* The view's __index. */
-static int refuse_hidden(lua_State *L) {
+/* Whether the key that a view's metamethod is called with goes round Lua. */
+static bool is_hidden(lua_State *L, const rb_scope *scope) {
+  if (!scope || !scope->keyed || !goes_round(scope) || lua_type(L, 2) != LUA_TSTRING) return false;
+  rb_value name = {.type = RB_TEXT};
+  name.bytes = lua_tolstring(L, 2, &name.length);
+  for (size_t position = 0; position < scope->keyed->width; position++) {
+    const rb_value *other = &scope->keyed->columns[position].name;
+    if (rb_same_bytes(other, &name) && other->type == RB_TEXT) return scope->hidden[position];
+  }
+  return false;
+}
+
+/* Hands a view's metamethod on to calls.lua. */
+static void call_for_view(lua_State *L, const rb_scope *scope, const char *name) {
+  rb_lua_push_slot(L, scope, RB_CALLS);
+  lua_getfield(L, -1, name);
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  lua_call(L, 2, 0);
+  lua_pop(L, 1);
+}
+
+static int index_view(lua_State *L) {
   const rb_scope *scope = rb_lua_current_scope();
-  rb_value name;
-  if (!scope || !scope->keyed || !goes_round(scope) || !rb_lua_to_value(L, 2, &name)) return 0;
-  size_t position = rb_schema_find(scope->keyed, &name);
-  if (position == scope->keyed->width || !scope->hidden[position]) return 0;
-  rb_error error = {0};
-  rb_fail_fatal(&error, "lua",
-                "the processor reads \"%s\", which the step's `fields` lack; add it there",
-                name.bytes);
-  return rb_lua_raise(L, &error);
+  if (is_hidden(L, scope)) call_for_view(L, scope, "read_hidden");
+  return 0;
+}
+
+static int assign_in_view(lua_State *L) {
+  rb_scope *scope = rb_lua_current_scope();
+  if (is_hidden(L, scope)) {
+    call_for_view(L, scope, "assign_hidden");
+    scope->has_assigned_hidden = true;
+  }
+  lua_rawset(L, 1);
+  return 0;
 }
 
 static void fill_view(lua_State *L, rb_scope *scope) {
@@ -86,7 +110,7 @@ static void fill_view(lua_State *L, rb_scope *scope) {
     lua_setmetatable(L, -2);
     lua_replace(L, VIEW);
   }
-  scope->view_is_clean = false;
+  scope->view_is_clean = scope->has_assigned_hidden = false;
   for (size_t position = 0; position < row->schema->width; position++) {
     const rb_value *cell = &row->cells[position];
     if (scope->hidden[position]) continue;
@@ -128,12 +152,12 @@ static bool has_view_metatable(lua_State *L) {
   return is_its;
 }
 
-/* Makes a row of the table on top and the fields that went round. False if it has more than
- * scalars, which only Lua can keep as they are. */
+/* Makes a row of the view on top and the fields that went round. False for any other table, and for
+ * one that has more than scalars, which only Lua can keep as they are. */
 static bool join_in_row(lua_State *L, rb_scope *scope) {
   bool is_input = !scope->is_emitting && lua_rawequal(L, -1, VIEW);
-  const rb_taking taking = {scope->batch, &scope->taker, POSITIONS,
-                            NULL,         scope->hidden, is_input || has_view_metatable(L)};
+  if (scope->has_assigned_hidden || !(is_input || has_view_metatable(L))) return false;
+  const rb_taking taking = {scope->batch, &scope->taker, POSITIONS, NULL, scope->hidden};
   rb_item *item = add_item(L, scope);
   rb_lua_take_item(L, &taking, item);
   scope->batch->count -= item->is_partial;
@@ -191,8 +215,15 @@ static bool call_emitting(lua_State *L, rb_scope *scope, const char *method) {
   if (has_input) lua_pushvalue(L, VIEW);
   lua_pushcfunction(L, emit);
   scope->is_emitting = true;
+  scope->items_before = scope->batch->count;
   rb_lua_finish_call(L, arguments + has_input + 1);
   scope->is_emitting = false;
+  if (lua_istable(L, -1) && scope->batch->count == scope->items_before) {
+    rb_error error = {0};
+    rb_fail_fatal(&error, "lua",
+                  "`%s` returned a table, which would be lost; pass each item to `emit`", method);
+    rb_lua_raise(L, &error);
+  }
   return lua_touserdata(L, -1) == &rb_lua_held;
 }
 
@@ -278,11 +309,22 @@ static int do_work(lua_State *L) {
   return 0;
 }
 
+/* What a failed call emitted is dropped, but nothing puts back what the processor had held. */
+static void refuse_to_go_on(const rb_scope *scope, rb_error *error) {
+  bool may_lose = !scope->record || (scope->finishes && scope->batch->count > scope->items_before);
+  if (!scope->is_emitting || !scope->has_rules || !may_lose || error->fatal) return;
+  error->fatal = true;
+  rb_buffer_append_text(&error->message,
+                        "; a skip or retry could lose items that the processor held back. Do what "
+                        "can fail in `transform`, before its first `emit`");
+}
+
 static bool shield(rb_stage *stage, bool (*work)(void *data, rb_error *error), void *data,
                    rb_error *error) {
   rb_scope *scope = RB_SCOPE_OF(stage, stage);
   shielded request = {scope, work, data, error, false};
   bool ok = rb_protect(scope, do_work, &request, error) && request.ok;
+  if (!ok) refuse_to_go_on(scope, error);
   scope->keyed = NULL;
   scope->is_emitting = false;
   return ok;
@@ -296,6 +338,8 @@ static size_t bytes_held(rb_stage *stage) {
 
 void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   static const char *const kinds[] = {"none", "process", "transform", NULL};
+  static const luaL_Reg view_methods[] = {
+      {"__index", index_view}, {"__newindex", assign_in_view}, {NULL, NULL}};
   scope->stage = (rb_stage){.shield = shield, .run = run, .bytes_held = bytes_held};
   if (rb_field_flag(L, -1, "processor_flushes")) scope->stage.flush = flush;
   scope->processing = (unsigned)rb_field_option(L, -1, "processing", kinds, RB_NO_PROCESSOR);
@@ -306,8 +350,7 @@ void rb_lua_adapt_stage(lua_State *L, rb_scope *scope) {
   lua_rawseti(L, RB_SLOTS, RB_FIELDS);
   lua_newtable(L);
   lua_rawseti(L, RB_SLOTS, RB_POSITIONS);
-  lua_newtable(L);
-  lua_pushcfunction(L, refuse_hidden);
-  lua_setfield(L, -2, "__index");
+  lua_getfield(L, -1, "view_metatable");
+  luaL_setfuncs(L, view_methods, 0);
   lua_rawseti(L, RB_SLOTS, RB_VIEW_METATABLE);
 }

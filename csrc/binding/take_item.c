@@ -275,7 +275,7 @@ static void take_fields(lua_State *L, const rb_taking *taking, rb_item *item) {
       is_whole &= take_field(L, taking, &made, position, wish && !wish->only);
   }
   taking->taker->last_count = turn;
-  bool inherits = !taking->is_view && lua_getmetatable(L, table);
+  bool inherits = !taking->hidden && lua_getmetatable(L, table);
   if (inherits) lua_settop(L, table);
   item->is_partial = !is_whole || inherits || (taking->hidden && taking->taker->has_odd_keys);
   if (item->is_partial && wish && wish->names) take_wished(L, taking, &made, table);

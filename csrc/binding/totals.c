@@ -8,6 +8,7 @@ typedef struct adding {
   rb_type type;   /* that the total has in Lua: the widest of its terms' */
   rb_buffer *sum; /* empty once floats have outgrown a decimal, and `rough` is all there is */
   double rough;
+  bool has_text;
   rb_buffer *term;
   rb_scratch *next;
 } adding;
@@ -46,6 +47,7 @@ static void add(lua_State *L, adding *total, const rb_value *cell) {
   rb_buffer_clear(total->term);
   rb_buffer_clear(next);
   rb_value number = read_term(L, total, cell);
+  total->has_text |= cell->type == RB_TEXT;
   if (number.type > total->type) total->type = number.type;
   rb_value sum = rb_bytes_of(RB_DECIMAL, total->sum);
   rb_value term = rb_bytes_of(RB_DECIMAL, total->term);
@@ -74,11 +76,13 @@ static int push_total(lua_State *L, const adding *total) {
                                                 : sum;
   rb_lua_push_value(L, &result);
   sum.length && total->type == RB_FLOAT ? rb_lua_push_decimal(L, &sum) : lua_pushnil(L);
-  return 2;
+  lua_pushboolean(L, total->has_text && sum.length && total->type == RB_FLOAT &&
+                         !rb_float_spells(&sum));
+  return 3;
 }
 
-/* rows:sum(field, total, sum) -> total, sum. A total that is a float has its exact `sum` beside it.
- */
+/* rows:sum(field, total, sum) -> total, sum, is_rough. A total that is a float has its exact `sum`
+ * beside it, and is rough if it cannot hold the digits of a sum of texts. */
 int rb_lua_sum_rows(lua_State *L) {
   luaL_checkstring(L, FIELD);
   lua_settop(L, SUM);

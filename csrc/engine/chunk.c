@@ -27,6 +27,24 @@ static bool overlaps(const rb_attempt *attempt) {
   return attempt->traits.writer_overlaps && !attempt->chunk->read_by_lua;
 }
 
+static int64_t unanswered(const rb_counts *counts) {
+  return counts->read - counts->written - counts->filtered - counts->process_skips -
+         counts->write_skips;
+}
+
+/* Before the last chunk is written. Only a stage that answers for records can drop them. */
+static bool check_all_answered(rb_attempt *attempt, rb_error *error) {
+  const rb_chunk *chunk = attempt->chunk;
+  int64_t missing = unanswered(&attempt->checkpoint.counts) + unanswered(&chunk->counts) -
+                    (int64_t)chunk->batch.count;
+  if (missing <= 0) return true;
+  rb_fail_fatal(error, "lua",
+                "the processor returned rebatch.HELD for %" PRId64 " more records than it emitted, "
+                "filtered or skipped; mend it, abandon this instance and start afresh",
+                missing);
+  return rb_attempt_blame(attempt, "process", error);
+}
+
 static bool run_chunk(rb_attempt *attempt, rb_error *error) {
   rb_chunk *chunk = attempt->chunk;
   rb_sink *sink = attempt->traits.sink;
@@ -34,7 +52,7 @@ static bool run_chunk(rb_attempt *attempt, rb_error *error) {
   if (!rb_attempt_notify(attempt, RB_BEFORE_CHUNK, error) ||
       !rb_fill_chunk(attempt, attempt->traits.chunk_size, error) ||
       !(sink->take(sink, &chunk->batch, error) || rb_attempt_blame(attempt, "write", error)) ||
-      !rb_commit_settle(attempt, error)) {
+      !rb_commit_settle(attempt, error) || (chunk->last && !check_all_answered(attempt, error))) {
     return false;
   }
   chunk->counts.commits = rb_records_taken(&chunk->counts) > 0 || chunk->batch.count > 0;

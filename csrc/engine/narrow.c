@@ -1,8 +1,9 @@
 /* Finding the items that make a chunk's write fail.
  *
- * A native sink is tried round the row that it blames, or else by halves. A writer in Lua may have
- * effects that nothing undoes, so it gets the items one by one. Deferred constraints are checked
- * only on all that remains, since a good row may refer to a later one. */
+ * A native sink is tried round the row that it blames, or else by halves. So is a writer in Lua
+ * that does not mind where chunks end. Any other may have effects that nothing undoes, so it gets
+ * the items one by one. Deferred constraints are checked only on all that remains, since a good row
+ * may refer to a later one. */
 #include "engine/writing.h"
 
 #include <stdlib.h>
@@ -84,10 +85,11 @@ static range suspects(const rb_error *error, size_t first, size_t count) {
 
 /* `bad` is thought to hold a bad item, unless it is empty. It only decides the pieces' sizes. */
 static bool write_in_order(search *hunt, range bad, rb_error *error) {
+  bool is_one_by_one = !hunt->writing->is_native && !hunt->attempt->traits.writer_overlaps;
   size_t size = hunt->count;
   for (size_t index = 0; index < hunt->count;) {
     if (index >= bad.first && index < bad.end) size = (bad.end - index + 1) / 2;
-    size_t most = !hunt->writing->is_native ? 1 : index < bad.first ? bad.first - index : size;
+    size_t most = is_one_by_one ? 1 : index < bad.first ? bad.first - index : size;
     size_t count = 0;
     while (count < most && index + count < hunt->count && !hunt->items[index + count].skipped)
       count++;

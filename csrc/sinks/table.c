@@ -3,6 +3,7 @@
 #include "formats/json/encode.h"
 #include "rows/decimal.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -97,11 +98,15 @@ static bool refuse(const rb_table_sink *table, size_t column, const rb_value *va
   }
   rb_fail(error, "constraint", "the column \"%s\" of %s would change ", name, table->insert.table);
   rb_append_shown(&error->message, value);
+  rb_column_type holds = table->targets[column].holds;
   rb_buffer_format(
       &error->message,
-      ", since `create` chose the type %s by its first values; give the field one type, "
-      "in the reader's `columns` or the processor, or make the table yourself",
-      types[table->targets[column].holds]);
+      ", since `create` chose the type %s by its first values; %s, or make the table yourself",
+      types[holds],
+      holds == RB_COLUMN_TIMESTAMP ? "give the reader's column a `zone` if only some times have an "
+                                     "offset, cut fractions to six digits in the processor"
+                                   : "give the field one type, in a file reader's `columns`, by a "
+                                     "CAST in the query or in the processor");
   return false;
 }
 
@@ -173,6 +178,7 @@ static bool add_row(rb_table_sink *table, const rb_item *item, rb_error *error) 
       *cell = target->witness_of ? testify(table, row, target->witness_of - 1)
                                  : (rb_value){.type = RB_ABSENT};
     }
+    if ((int)cell->type == target->own_type) continue;
     bool is_plain = cell->type > RB_NULL && cell->type <= RB_TEXT && !target->is_guessed &&
                     target->holds < RB_COLUMN_DECIMAL;
     const rb_value *was =
@@ -253,8 +259,12 @@ static bool finds_doubt(rb_table_sink *table, const rb_row *row, rb_table_findin
     const rb_value *cell = position < schema->width ? &row->cells[position] : &absent;
     rb_target *target = &table->targets[column];
     target->has_met[meeting_with(cell)] = true;
-    if (!rb_is_nothing(cell) && (target->is_guessed || !rb_target_may_lose(target, cell))) continue;
+    bool is_nan = cell->type == RB_FLOAT && isnan(cell->number) && target->keeps_misfits;
+    if (!rb_is_nothing(cell) && !is_nan &&
+        (target->is_guessed || !rb_target_may_lose(target, cell)))
+      continue;
     rb_table_doubt doubt = rb_is_nothing(cell) ? doubt_about_nil(table, row, column, cell)
+                           : is_nan            ? RB_NAN_IS_NULL
                                                : rb_target_loss(target, cell, &table->scratch);
     if (doubt == RB_TABLE_DOUBTS || table->settled[doubt]) continue;
     *finding = (rb_table_finding){doubt, NULL, rb_text(table->insert.columns[column].name), *cell};
@@ -274,14 +284,29 @@ bool rb_table_inspect(rb_table_sink *table, const rb_item *items, size_t count,
   return true;
 }
 
+static int own_type_of(const rb_target *target) {
+  switch (target->holds) {
+  case RB_COLUMN_STRING:
+    return RB_TEXT;
+  case RB_COLUMN_INTEGER:
+    return RB_INTEGER;
+  case RB_COLUMN_NUMBER:
+    return RB_FLOAT;
+  default:
+    return -1;
+  }
+}
+
 bool rb_table_sink_begin(rb_table_sink *table, rb_error *error) {
   size_t width = table->rows.width = table->insert.width;
   table->sink.write = write_rows;
   table->by_name = calloc(width + 1, sizeof(const rb_target *));
   table->positions = calloc(width + 1, sizeof *table->positions);
   if (!table->by_name || !table->positions) return rb_fail_memory(error);
-  for (size_t column = 0; column < width; column++)
+  for (size_t column = 0; column < width; column++) {
     table->by_name[column] = &table->targets[column];
+    table->targets[column].own_type = own_type_of(&table->targets[column]);
+  }
   qsort(table->by_name, width, sizeof(const rb_target *), compare_targets);
   return true;
 }

@@ -27,6 +27,7 @@ typedef struct rb_target {
   /* A column of a work table may tell of another, whose number from 1 this is. It gets 1 for a
    * value there, 0 for a nil, and nothing where an upsert would keep the old value. */
   size_t witness_of;
+  int own_type;              /* the rb_type of the values that it keeps as they are; or -1 */
   bool has_met[RB_MEETINGS]; /* in the rows that were inspected */
 } rb_target;
 
@@ -40,6 +41,7 @@ typedef enum rb_table_doubt {
   RB_FLOAT_ROUNDS,
   RB_CUT_TIME,
   RB_CUT_TEXT,
+  RB_NAN_IS_NULL,
   RB_TABLE_DOUBTS,
 } rb_table_doubt;
 
@@ -82,7 +84,7 @@ bool rb_table_inspect(rb_table_sink *table, const rb_item *items, size_t count,
 static inline bool rb_target_may_lose(const rb_target *target, const rb_value *value) {
   return target->has_places || target->holds == RB_COLUMN_DATE || target->is_time ||
          target->longest ||
-         (target->digits && (rb_has_digits(value) ||
+         (target->digits && (rb_has_digits(value) || value->type == RB_JSON ||
                              (value->type == RB_INTEGER && target->holds == RB_COLUMN_NUMBER)));
 }
 /* The doubt for what the column would lose of the value, or RB_TABLE_DOUBTS. */

@@ -22,7 +22,7 @@ static rb_value without_spaces(rb_value text) {
 
 static bool spell_decimal(const rb_value *value, rb_buffer *out) {
   rb_buffer_clear(out);
-  if (value->type == RB_TEXT) {
+  if (value->type == RB_TEXT || value->type == RB_JSON) {
     const rb_value text = without_spaces(*value);
     return !rb_read_decimal(text.bytes, text.length, RB_PLAIN_NOTATION, out) && !out->failed;
   }
@@ -64,6 +64,12 @@ static bool rounds(const rb_target *target, const rb_value *value, rb_buffer *sc
   }
   if (!target->digits) return false;
   if (value->type == RB_INTEGER) return rounds_integer(target, value->integer);
+  rb_value number;
+  if (value->type == RB_JSON) { /* SQLite makes a number of JSON that is one */
+    if (!spell_decimal(value, scratch)) return false;
+    number = rb_bytes_of(RB_DECIMAL, scratch);
+    value = &number;
+  }
   if (target->digits < RB_FLOAT_DIGITS)
     return rb_decimal_significant_digits(value) > (size_t)target->digits;
   return !rb_float_holds(value) && !(target->holds != RB_COLUMN_NUMBER && is_plain_integer(value));
@@ -167,6 +173,8 @@ bool rb_target_changes(const rb_target *target, const rb_value *value, rb_buffer
   case RB_COLUMN_NUMBER:
   case RB_COLUMN_DECIMAL:
     return changes_number(target, value, scratch);
+  case RB_COLUMN_DATE:
+    return value->type != RB_TEXT || cuts_time(target, value);
   case RB_COLUMN_TIMESTAMP:
     return !target->is_text && changes_timestamp(target, value, scratch);
   case RB_COLUMN_BLOB:

@@ -66,11 +66,11 @@ steps.each("a step", function(world)
     end)
 
     it("works with `fields`", function()
-      steps.clean(world.run(collecting { reader = steps.csv "a,b\n1,2\n", fields = { "a" },
+      steps.warned(world.run(collecting { reader = steps.csv "a,b\n1,2\n", fields = { "a" },
         processor = { function(row) row.a = row.a .. "!"; return row end, expand(function(row, emit)
           emit(row)
           emit { a = "copy" }
-        end) } }))
+        end) } }), "new table")
       assert.same({ { a = "1!", b = "2" }, { a = "copy", b = "2" } }, written)
     end)
 

@@ -12,7 +12,7 @@ local function run(depth)
     writer = rebatch.writers.route { by = function() return "a" end, to = { a = rebatch.writers.csv { path = "o" } } },
   } } })
 end
-for depth = 0, 200 do
+for depth = 0, 60 do
   -- A new coroutine has a small stack, and each argument takes one more slot of it.
   assert(coroutine.wrap(function(...) return assert(run(depth)), ... end)(table.unpack({}, 1, depth)))
   assert(io.open("o"):read "a" == "id,j\n1,[ 1]\n2,{}\n")

@@ -26,6 +26,26 @@ local function as_table(inner)
   return methods
 end
 
+---An inner component that is opened on the state, and never updated, would resume from where it began.
+---@param inner table
+---@param update function The wrapper's own.
+---@return function
+local function watching_for_inner_update(inner, update)
+  return function(self, state, ctx)
+    local own, inner_update, is_called = rawget(inner, "update"), inner.update, false
+    local _ <close> = setmetatable({}, { __close = function() rawset(inner, "update", own) end })
+    rawset(inner, "update", function(...)
+      is_called = true
+      return inner_update(...)
+    end)
+    protocol.raise_failure(update(self, state, ctx))
+    if not is_called then
+      protocol.attempt(ctx):doubt("wrap", ("the `update` that wraps %s does not call the inner one, so a restart would"
+        .. " repeat or lose records; call self.inner:update(state, ctx) in it"):format(inner))
+    end
+  end
+end
+
 ---A component with `methods`, which forwards all others to `inner`. They find it as `self.inner`.
 ---@param inner table|function
 ---@param methods? table
@@ -49,6 +69,9 @@ return function(inner, methods)
   end
   wrapper.holds_items = wrapper.holds_items or protocol.field(inner, "holds_items")
   wrapper.may_not_save = not wrapper.update and protocol.field(inner, "may_not_save") or nil
+  if wrapper.update and inner.update and not wrapper.open then
+    wrapper.update = watching_for_inner_update(inner, wrapper.update)
+  end
   for _, names in ipairs { COMMON, WIDER } do
     for _, name in ipairs(names) do
       local method = names == COMMON and inner[name] or names == WIDER and protocol.field(inner, name)

@@ -60,6 +60,13 @@ local function time_format(where, column)
   elseif (parts:find "%%I" ~= nil) ~= (parts:find "%%p" ~= nil) then
     check.fail(where, '"format" needs both %%I and %%p for a clock of twelve hours, or else %%H')
   end
+  for _, codes in ipairs { "Yy", "mbB", "d", "HI", "p", "M", "S", "f", "z" } do
+    local first, second = parts:match(("(%%%%[%s]).*(%%%%[%s])"):format(codes, codes))
+    if first then
+      check.fail(where, '"format" gives one part twice, by %s and %s; %%m is the month, and %%M the minute', first,
+        second)
+    end
+  end
   return parts
 end
 

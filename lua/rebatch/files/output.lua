@@ -237,10 +237,16 @@ end
 ---A total that is a float has its exact sum beside it.
 ---@param part table
 ---@param rows rebatch.Rows
-local function add_to_totals(part, rows)
-  for field, total in pairs(part.totals) do
+---@param attempt rebatch.Attempt
+local function add_to_totals(part, rows, attempt)
+  for _, field in ipairs(check.sorted_keys(part.totals)) do
+    local is_rough
     part.sums = part.sums or {}
-    part.totals[field], part.sums[field] = rows:sum(field, total, part.sums[field])
+    part.totals[field], part.sums[field], is_rough = rows:sum(field, part.totals[field], part.sums[field])
+    if is_rough then
+      attempt:doubt("total", ('the total of "%s" is a float, which cannot hold %s; read the field as a decimal')
+        :format(field, part.sums[field]))
+    end
   end
 end
 
@@ -258,7 +264,7 @@ function Writer:_append(rows, ctx)
     local part = state.current
     local some = rows:slice(first, first - 1 + math.min(#rows - first + 1, math.max(max_items - part.count, 0)))
     self._stage:append(self:_convert(self:_encode(some)))
-    add_to_totals(part, some)
+    add_to_totals(part, some, protocol.attempt(ctx))
     part.count, first = part.count + #some, first + #some
     if part.count >= max_items then
       self:_end_part(ctx)

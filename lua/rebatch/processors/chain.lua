@@ -31,6 +31,13 @@ function Chain:open(state, ctx)
     errors.raise("state", ("%d records are committed, and the step had another number of processors then, so their"
       .. " states no longer fit; put them back, or abandon this instance"):format(attempt.taken), { fatal = true })
   end
+  for index, link in ipairs(self._links) do
+    if not link.open and not link.update and next(state[index] or {}) ~= nil and attempt.taken > 0 then
+      errors.raise("state", ("%d records are committed, and processor %d of the list had a state then, which would be"
+        .. " lost; put the list back as it was, or abandon this instance"):format(attempt.taken, index),
+        { fatal = true })
+    end
+  end
   component.open_all(self._links, state, ctx)
 end
 
@@ -45,11 +52,11 @@ end
 ---@param method "transform"|"flush"|"finish"
 ---@param item any
 ---@param ctx rebatch.Context
----@return any[] items
----@return table<integer, rebatch.Origin> origins Of those that have their own.
+---@param items any[] Takes what it gives.
+---@return any origins Of those that have their own.
 ---@return boolean is_held
-local function call_link(link, method, item, ctx)
-  local items, origins, attempt, is_open = {}, {}, protocol.attempt(ctx), true
+local function call_link(link, method, item, ctx, items)
+  local origins, attempt, is_open = {}, protocol.attempt(ctx), true
   local function collect(given, origin)
     if not is_open then
       error("`emit` works only during the call that it was given to", 2)
@@ -62,7 +69,7 @@ local function call_link(link, method, item, ctx)
   end
   local result
   if method ~= "transform" then
-    protocol.call(link, method, collect, ctx)
+    result = protocol.call(link, method, collect, ctx)
   elseif protocol.field(link, method) then
     result = protocol.call(link, method, item, collect, ctx)
   else
@@ -70,7 +77,11 @@ local function call_link(link, method, item, ctx)
     origins[1] = attempt.origins[items[1]]
   end
   is_open = false
-  return items, origins, result == core.HELD
+  if type(result) == "table" and #items == 0 then
+    errors.raise("lua", ("`%s` returned a table, which would be lost; pass each item to `emit`"):format(method),
+      { fatal = true })
+  end
+  return origins, result == core.HELD
 end
 
 ---Calls a link until it succeeds, or its item is skipped.
@@ -84,7 +95,8 @@ local function settle(link, method, item, ctx)
   local attempt, calls = protocol.attempt(ctx), 0
   local undo = attempt:remember(item)
   while true do
-    local ok, items, origins, is_held = xpcall(call_link, describe, link, method, item, ctx)
+    local items = {}
+    local ok, origins, is_held = xpcall(call_link, describe, link, method, item, ctx, items)
     if ok then
       if item ~= nil and #items == 0 and not is_held then
         attempt:filter()
@@ -93,12 +105,14 @@ local function settle(link, method, item, ctx)
     end
     undo()
     calls = calls + 1
-    local failure = items --[[@as rebatch.Error]]
+    local failure = origins --[[@as rebatch.Error]]
+    if attempt.has_rules and not failure.fatal and (item == nil or #items > 0 and protocol.field(link, "finish")) then
+      failure.fatal, failure.message = true, failure.message .. "; a skip or retry could lose items that the"
+        .. " processor held back. Do what can fail in `transform`, before its first `emit`"
+    end
     local delay = attempt:judge(failure, calls)
     if delay then
       attempt:sleep(delay)
-    elseif item == nil then
-      error(component.make_fatal(failure), 0)
     else
       attempt:skip(failure, item)
       return {}, {}

@@ -60,7 +60,7 @@ function Files:open(state, ctx)
     { kind = WHERE, reader = self._options.reader and true })
   self._files, self._list_name = self:_recall_list(state, ctx), state.list
   self._finished, self._child, self._spent, self._spent_in_commit = state.finished or 0, nil, {}, 0
-  self._child_state, self._child_reads = state.reader or {}, state.reads or 0
+  self._child_state, self._child_reads, self._last_input = state.reader or {}, state.reads or 0, nil
   if attempt.exhausted then
     self._finished = #self._files
   elseif self._options.reader then
@@ -98,6 +98,18 @@ function Files:_passes_over(path, ctx)
   return true
 end
 
+---@param path string That the reader in use was made for.
+---@param ctx rebatch.Context
+function Files:_doubt_same_input(path, ctx)
+  local inputs = protocol.call(self._child, "inputs", ctx) or {}
+  local input = #inputs == 1 and inputs[1] or nil
+  if input and input ~= path and input == self._last_input then
+    protocol.attempt(ctx):doubt("same_input", ("%s: the reader for %s reads %s, as the one before it did; make it of"
+      .. " the path that `reader` is given"):format(WHERE, path, input))
+  end
+  self._last_input = input
+end
+
 ---Skipping a failure here would drop a whole file as if it were one record, so it is fatal.
 ---@param ctx rebatch.Context
 function Files:_open_child(ctx)
@@ -107,6 +119,7 @@ function Files:_open_child(ctx)
     component.check(WHERE .. ": the result of `reader`", "reader", child)
     call(child, "open", self._child_state, ctx)
     self._child = child
+    self:_doubt_same_input(path, ctx)
     counting.catch_up(child, self._child_reads, path, ctx)
   end, component.make_fatal)
   if not ok then

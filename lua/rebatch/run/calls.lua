@@ -59,6 +59,7 @@ local function traits_of(scope)
     processor_flushes = protocol.field(processor, "flush") ~= nil,
     processor_updates = type(processor) == "table" and processor.update ~= nil,
     fields = step.fields,
+    view_metatable = fields.new_metatable(),
     has_rules = scope.attempt.has_rules,
     takes_rows = protocol.has_sink(writer),
     writer_buffers = writer.rollback ~= nil and writer.update ~= nil,
@@ -138,8 +139,11 @@ function calls.split_item(scope, item)
 end
 
 function calls.join_item(scope, item, result)
-  return fields.join(scope.step.fields, item, result)
+  return fields.join(scope.step.fields, item, result, scope.attempt)
 end
+
+-- These two take a view in place of the scope.
+calls.read_hidden, calls.assign_hidden = fields.read_hidden, fields.assign_hidden
 
 -- Writing
 

@@ -63,6 +63,11 @@ local function check_none_stranded(state, attempt)
   end
   for _, inner in ipairs(state.made_by and state or {}) do
     check_none_stranded(type(inner) == "table" and inner or {}, attempt)
+    if state.made_by.kind == "processors.chain" and not attempt.claimed[state] and attempt.taken > 0
+      and next(inner) ~= nil then
+      errors.raise("state", ("%d records are committed, and the step had a list of processors then, whose states would"
+        .. " be lost; put it back, or abandon this instance"):format(attempt.taken), { fatal = true })
+    end
   end
 end
 

@@ -31,6 +31,9 @@ local DOUBTS = {
   cut_time = 'the column "%s" of %s%s keeps only part of %s; cut the rest off first, or give the column a type that'
     .. " holds it",
   cut_text = 'the column "%s" of %s%s cuts spaces off %s; trim it first, or make the column longer',
+  nan = 'the column "%s" of %s%s would store NaN as NULL; make it nil or text in the processor',
+  left_out = 'an upsert clears the column "%s" of %s, which the reader has and the processor leaves out; list the'
+    .. " `columns` to replace",
   nil_key = 'the key "%s" of %s has no value%s, so the row gets an id that a later one may replace, or matches'
     .. " none; filter such items out, or give the column a default",
   cleared = 'an upsert clears the column "%s" of %s%s, only because an earlier item or the record had that field;'
@@ -165,6 +168,7 @@ function Table:_ensure_table(rows, ctx)
       or types.columns(options.columns, schema, rows and rows:survey(options.columns) or {})
     if #columns > 0 then
       self._new_table, self._has_altered = columns, true
+      self._state.created = types.trusted(columns)
       target:create(columns, options.key)
     end
   end
@@ -188,6 +192,9 @@ function Table:_make_sink(rows, ctx)
   local made = plan.make(self._target, options, protocol.attempt(ctx):schema(rows), self._first)
   for _, column in ipairs(made) do
     column.is_reshaped = self._is_reshaped
+    local trusted = (self._state.created or {})[column.name]
+    column.is_guessed = column.is_guessed or trusted ~= nil
+    column.holds = trusted == "boolean" and trusted or column.holds
   end
   if self._work then
     self._work:extend(self._target, made)
@@ -200,6 +207,23 @@ function Table:_make_sink(rows, ctx)
   } do
     if is_settled then
       self._sink:settle(topic)
+    end
+  end
+end
+
+---A field that only some items lack has been set to nil on purpose.
+---@param rows rebatch.Rows The step's first.
+---@param attempt rebatch.Attempt
+function Table:_doubt_left_out(rows, attempt)
+  local survey, find = rows:survey(), plan.finder(self._target.columns)
+  local written = {}
+  for name, seen in pairs(survey) do
+    written[find(name) or false] = written[find(name) or false] or seen.present
+  end
+  for _, declared in ipairs(attempt:schema(rows)) do
+    local column = not declared.partial and find(declared.name)
+    if column and not written[column] and (survey[declared.name] or { absent = true }).absent then
+      return attempt:doubt("left_out", DOUBTS.left_out:format(column.name, self._name))
     end
   end
 end
@@ -218,6 +242,10 @@ function Table:_begin(rows, ctx)
   self._target:check_key(options.key --[[@as string[]?]])
   for _, name in ipairs(self._work and options.new_columns == "add" and self._work:strays(self._target) or {}) do
     self._work.state.added[name] = types.columns({ name }, protocol.attempt(ctx):schema(), rows:survey())[1]
+  end
+  if options.key and not options.columns and protocol.attempt(ctx).has_processor and not self._state.has_rows
+    and not self._new_table then
+    self:_doubt_left_out(rows, protocol.attempt(ctx))
   end
   -- The first item is that of the whole step, so that a restart plans as a clean run does.
   self._first = self._state.fields or fields_of_first(rows)

@@ -33,7 +33,7 @@ local function type_of(seen, declared)
     widest = widest or seen[kind] and kind
   end
   local refines = widest == "integer" and declared == "number"
-    or widest == "string" and (declared == "date" or declared == "timestamp")
+    or widest == "string" and (declared == "date" and (seen.longest or 0) <= #"2026-03-04" or declared == "timestamp")
   return refines and declared or widest
 end
 
@@ -77,6 +77,19 @@ function types.columns(listed, schema, survey)
     columns[index] = types.column(name, survey[name], declared[name])
   end
   return columns
+end
+
+local PLAIN = { string = true, integer = true, number = true, boolean = true, date = true }
+
+---A processor or another file may yet give such a column a value of another type.
+---@param columns rebatch.NewColumn[]
+---@return table<string, string>? # The plain types that were taken on the reader's word, by column.
+function types.trusted(columns)
+  local trusted = {}
+  for _, column in ipairs(columns) do
+    trusted[column.name] = PLAIN[column.type] and not (column.is_guessed or column.is_inferred) and column.type or nil
+  end
+  return next(trusted) and trusted
 end
 
 return types
