@@ -179,7 +179,8 @@ end
 function Inferring:source(ctx)
   local inner
   if not self._has_ended then
-    inner, self._owner = protocol.find_reader(self._inner or protocol.refuse_unopened(self._where), ctx)
+    local reader = self._inner or protocol.refuse_unopened(self._where) ---@type any
+    inner, self._owner = protocol.find_reader(reader, ctx)
   end
   return inner and assert(self._typing, "the columns have not been inferred"):attach(inner)
 end

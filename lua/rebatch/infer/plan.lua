@@ -94,7 +94,7 @@ end
 ---@return table
 function Plan:by_user(field, given, existing)
   local holds = existing and (existing.takes or existing.holds)
-  local is_held = not holds or holds == given.type or holds == "string" and not existing.is_numeric
+  local is_held = not holds or holds == given.type or holds == "string" and not (existing or {}).is_numeric
     or (ALSO_HOLDS[holds] or {})[given.type]
   if existing and not is_held then
     self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; %s', existing.name,
@@ -205,7 +205,7 @@ function Plan:compare_with_table(columns, existing)
 end
 
 ---@param input rebatch.Survey
----@param existing rebatch.TableColumn[]
+---@param existing { [integer]: rebatch.TableColumn, reserved: string[]? }
 ---@param options rebatch.InferOptions
 ---@return table<string, string>
 function plan.names(input, existing, options)

@@ -129,7 +129,7 @@ end
 
 ---The warnings of an execution, each once.
 ---@param execution? rebatch.Execution
----@param into string[] It also has `true` under each.
+---@param into table A list, which also has `true` under each.
 ---@param except? string Words of those that are told otherwise.
 function attempt.collect_warnings(execution, into, except)
   for _, warning in ipairs(execution and execution.warnings or {}) do

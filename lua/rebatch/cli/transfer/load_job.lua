@@ -92,7 +92,6 @@ local function read_files(request, reader, inbox)
       or source.call("rebatch.partitions.inbox",
         component.merge({
           glob = FROM, scope = { request.portion and "portion" }, resent = request.key and "load",
-          duplicates = request.key and "load",
         }, inbox)),
   }
 end

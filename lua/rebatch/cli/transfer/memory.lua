@@ -78,7 +78,7 @@ end
 
 ---The entries that an inbox would have made for the files of a replacement, if they are still as it read them.
 ---@param execution rebatch.Execution
----@return { name: string, key: string, value: string }[]
+---@return { name: string, key: string, value: string, replaces: string? }[]
 local function entries_for(execution)
   local glob, files, entries = execution.params.from, ledger_of(execution.params.portion), {}
   local function add(name, key, value)

@@ -36,7 +36,8 @@ end
 ---@param name string
 ---@return rebatch.Target
 function tables.find(db, name)
-  return Target.find({ db = db, warn = function() end } --[[@as rebatch.Attempt]], name)
+  local quiet = { db = db, warn = function() end } ---@type any
+  return Target.find(quiet, name)
 end
 
 ---Whether an upsert on these columns would find the index that it needs.
@@ -144,6 +145,7 @@ function tables.reading(location, name, flag, how)
   how = how or {}
   local shown = source.without_password(location)
   local db <close> = tables.connect(location) or arguments.refuse("there is no database %s; check the path", shown)
+  ---@cast db -nil
   local target = name and tables.find(db, name)
   if not target or #target.columns == 0 then
     local known = {}
