@@ -35,7 +35,7 @@ local needs_of = setmetatable({}, { __mode = "k" })
 ---Another file is read as this one is, unless its name says that it has another format.
 ---@param path string
 ---@param attempt rebatch.Attempt
----@return rebatch.Survey
+---@return rebatch.InputSurvey
 function Inferring:_survey_other(path, attempt)
   local aside = Attempt.new { is_preview = true, report = function(_, ...) return attempt:report(...) end }
   local own, ctx = self._plain, { [protocol.ATTEMPT] = aside }

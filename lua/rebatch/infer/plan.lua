@@ -17,7 +17,7 @@ local types = require "rebatch.infer.types"
 ---@field is_numeric? boolean Its table makes a number of text that spells one.
 
 ---@class rebatch.Plan
----@field input rebatch.Survey
+---@field input rebatch.InputSurvey
 ---@field options rebatch.InferOptions
 ---@field existing table<string, rebatch.TableColumn>
 ---@field others fun(): table<string, rebatch.Choice> What the other files need of each new column.
@@ -61,7 +61,7 @@ end
 ---@return string
 local function describe_hint(name, hint)
   local key, value = next(hint.option or {})
-  local advice = key and ("%s = %s"):format(key, value == true and "true" or text.lua_string(value))
+  local advice = key and ("%s = %s"):format(key, value == true and "true" or text.lua_string(tostring(value)))
     or plan.advise(name, hint.type) .. (hint.other and " or " .. plan.advise(name, hint.other) or "")
   return ('the column "%s" stays text, since %s; to convert it, set %s'):format(name, hint.why, advice)
 end
@@ -96,7 +96,7 @@ function Plan:by_user(field, given, existing)
   local holds = existing and (existing.takes or existing.holds)
   local is_held = not holds or holds == given.type or holds == "string" and not (existing or {}).is_numeric
     or (ALSO_HOLDS[holds] or {})[given.type]
-  if existing and not is_held then
+  if existing and holds and not is_held then
     self:refuse('the column "%s" of %s is of type %s, and would change values of type %s; %s', existing.name,
       self.input.table, holds, given.type, types.can_widen(holds, given.type) and widen(existing.name, given.type)
       or types.can_widen(holds, "string") and widen(existing.name, "string") or "name another `table`")
@@ -204,7 +204,7 @@ function Plan:compare_with_table(columns, existing)
     .. " later files too; `types` can give another"):format(some_of(self.empty), name) or nil
 end
 
----@param input rebatch.Survey
+---@param input rebatch.InputSurvey
 ---@param existing { [integer]: rebatch.TableColumn, reserved: string[]? }
 ---@param options rebatch.InferOptions
 ---@return table<string, string>
@@ -219,7 +219,7 @@ function plan.names(input, existing, options)
   return names.assign(fields, taken, options.simple_names == true, existing.reserved)
 end
 
----@param input rebatch.Survey
+---@param input rebatch.InputSurvey
 ---@param existing rebatch.TableColumn[]
 ---@param options rebatch.InferOptions With checked `types`.
 ---@param others fun(): table<string, rebatch.Choice>
@@ -240,7 +240,7 @@ function plan.make(input, existing, options, others)
   for index, declared in ipairs(input.columns) do
     local field, name = declared.name, assigned[declared.name]
     local own, column = given[field] or given[name], self.existing[name]
-    local chosen = own and self:by_user(field, own, column)
+    local chosen = own and self:by_user(field, own --[[@as table]], column)
       or column and (column.takes or column.holds) and self:by_table(field, column)
       or input:is_settled(declared) and { by = "source", type = declared.type == "date" and "date" or "any" }
       or self:by_values(field, name, is_key[name])

@@ -12,7 +12,7 @@ local types = require "rebatch.infer.types"
 ---@field name string In rebatch.readers.
 ---@field make fun(options: table): rebatch.Reader
 
----@class rebatch.Survey
+---@class rebatch.InputSurvey
 ---@field kind rebatch.Inferable
 ---@field options table For a reader of the input as it is.
 ---@field ctx rebatch.Context
@@ -87,7 +87,7 @@ end
 ---@param options table With a `path` that is text, unless it reads a database.
 ---@param ctx rebatch.Context
 ---@param has_type fun(name: string): boolean Whether a column of a database needs no look at its values.
----@return rebatch.Survey
+---@return rebatch.InputSurvey
 function Survey.take(kind, options, ctx, has_type)
   local path, is_stored = options.path, kind.name == "sql"
   if path and core.file_type(path) == "other" then

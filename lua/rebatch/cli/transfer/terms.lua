@@ -86,7 +86,7 @@ local function type_flags(literal)
   local types = evaluate(literal)
   local name, column = next(type(types) == "table" and types or {})
   column = type(column) == "string" and { column } or column
-  if not column then
+  if not (name and column) then
     return nil
   end
   local words = { spell("--type", name, column[1] .. (column.format and ":" .. column.format or "")) }
