@@ -70,8 +70,8 @@ static bool has_ssl_mode(const rb_my_address *address, const char *mode) {
 static void choose_route(MYSQL *session, const rb_my_address *address) {
   const rb_buffer *parts = address->parts;
   const unsigned patience_seconds = 30;
-  const my_bool encrypts = !has_ssl_mode(address, "DISABLED");
-  const my_bool verifies = has_ssl_mode(address, "VERIFY_IDENTITY") || parts[RB_MY_SSL_CA].data;
+  const bool encrypts = !has_ssl_mode(address, "DISABLED");
+  const bool verifies = has_ssl_mode(address, "VERIFY_IDENTITY") || parts[RB_MY_SSL_CA].data;
   mysql_options(session, MYSQL_READ_DEFAULT_GROUP, "rebatch");
   mysql_options(session, MYSQL_OPT_CONNECT_TIMEOUT, &patience_seconds);
   mysql_options(session, MYSQL_SET_CHARSET_NAME, "utf8mb4");
@@ -82,8 +82,8 @@ static void choose_route(MYSQL *session, const rb_my_address *address) {
   mysql_options(session, MYSQL_OPT_SSL_CA, parts[RB_MY_SSL_CA].data);
   mysql_options(session, MYSQL_OPT_SSL_CERT, parts[RB_MY_SSL_CERT].data);
   mysql_options(session, MYSQL_OPT_SSL_KEY, parts[RB_MY_SSL_KEY].data);
-  mysql_options(session, MYSQL_OPT_SSL_ENFORCE, &encrypts);
-  mysql_options(session, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+  mysql_options(session, MYSQL_OPT_SSL_ENFORCE, &(my_bool){(my_bool)encrypts});
+  mysql_options(session, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){(my_bool)verifies});
 }
 
 /* A child must not keep the session alive, and a server that has gone must be noticed. */
