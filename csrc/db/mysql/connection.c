@@ -106,8 +106,8 @@ static bool configure(const rb_my *my, MYSQL *session) {
       " sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,"
       "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', default_storage_engine = InnoDB,"
       " sql_select_limit = 18446744073709551615, sql_safe_updates = 0, max_sort_length = 32768,"
-      " sort_buffer_size = greatest(@@sort_buffer_size, 4194304), wait_timeout = %d,"
-      " innodb_lock_wait_timeout = %d, lock_wait_timeout = %d",
+      " sort_buffer_size = CAST(greatest(@@sort_buffer_size, 4194304) AS UNSIGNED),"
+      " wait_timeout = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %d",
       YEAR_SECONDS, rb_my_wait_seconds(my), rb_my_wait_seconds(my));
   bool ok = mysql_query(session, rb_buffer_text(&sql)) == 0 &&
             mysql_query(session, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED") == 0;
