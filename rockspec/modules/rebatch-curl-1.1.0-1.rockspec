@@ -6,9 +6,9 @@ version = "1.1.0-1"
 source = { url = "rebatch-1.1.0.tar.gz" }
 
 description = {
-  summary = "HTTP for rebatch",
+  summary = "HTTP, S3 and SFTP for rebatch",
   detailed = [[
-    Lets rebatch.http call services, through libcurl 7.86 or later.
+    Lets rebatch.http call services, and a path be a URL, through libcurl 7.86 or later.
   ]],
   license = "MIT",
 }
