@@ -173,6 +173,22 @@ http.describe("a file on a web server", function(service)
     cli.has(cli.expect(1, "export", "shop.db", "--table", "t", "--to", url "tags").err, "only read")
   end)
 
+  it("may be a workbook, even without ranges", function()
+    if not require("rebatch.modules").find "xlsx" then
+      return pending "needs the xlsx module"
+    end
+    cli.sql("shop.db", "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    cli.expect(0, "export", "shop.db", "--table", "t", "--to", "b.xlsx")
+    cli.expect(0, "load", url("chunked", "b.xlsx"), "--into", "shop.db")
+    assert.equal("1\n2", cli.sql("shop.db", "SELECT id FROM b"))
+  end)
+
+  it("has a bucket's own host at Amazon, unless a dot would spoil the certificate", function()
+    local bucket_url = require("rebatch.stores.aws").bucket_url
+    assert.equal("https://a-b.s3.eu-west-1.amazonaws.com", bucket_url("a-b", { region = "eu-west-1" }))
+    assert.equal("https://s3.eu-west-1.amazonaws.com/a.b", bucket_url("a.b", { region = "eu-west-1" }))
+  end)
+
   for _, target in ipairs { "s3://bucket/a.csv", "sftp://ann@127.0.0.1:PORT/a.csv" } do
     it(("is not written by a crash test (%s)"):format(target:match "%w+"), function()
       support.run "mkdir fixture"

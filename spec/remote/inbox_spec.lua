@@ -69,6 +69,18 @@ remote.each("an inbox", function(place)
     assert.same({ "in/done/a.csv" }, place.names())
   end)
 
+  it("moves nothing in a crash test", function()
+    place.put("in/a.csv", "id\n1\n")
+    support.run "mkdir fixture"
+    support.write("job.lua", ([[local rebatch, url = require "rebatch", %q
+      return rebatch.job { name = "j", steps = { { name = "s",
+        writer = rebatch.writers.table { name = "t", create = true },
+        partition = rebatch.partitions.inbox { glob = url .. "/in/*", done = url .. "/done" },
+        reader = rebatch.readers.csv { path = function(ctx) return ctx.partition.path end } } } }]]):format(place.url))
+    cli.has(cli.expect(2, "crashtest", "job.lua", "--fixture", "fixture").err, "would change it for real")
+    assert.same({ "in/a.csv" }, place.names())
+  end)
+
   it("refuses a `done` on another machine", function()
     place.put("in/a.csv", "id\n1\n")
     cli.has(jobs.failure(load { done = "done" }).message, "on the same machine")

@@ -20,11 +20,17 @@ local function split(path)
   return "sftp" .. site, "/" .. place
 end
 
+---@return string?
+local function usual_user()
+  return variable "USER" or variable "LOGNAME"
+end
+
 ---@param path string
 ---@return string
 function sftp.absolute(path)
   local site, place = split(path)
-  local parts, user, host = {}, site:match "^(.*[/@])(.*)$"
+  local parts, user, host = {}, site:match "^sftp://(.-)@?([^@]*)$"
+  user = user ~= "" and user or usual_user()
   for part in place:gmatch "[^/]+" do
     if part == ".." and #parts > 0 and parts[#parts] ~= "~" and parts[#parts] ~= ".." then
       parts[#parts] = nil
@@ -32,7 +38,7 @@ function sftp.absolute(path)
       parts[#parts + 1] = part
     end
   end
-  return ("%s%s/%s"):format(user, host:lower():gsub(":22$", ""), table.concat(parts, "/"))
+  return ("sftp://%s%s/%s"):format(user and user .. "@" or "", host:lower():gsub(":22$", ""), table.concat(parts, "/"))
 end
 
 ---@return string?
@@ -53,7 +59,7 @@ local function request_for(path, request)
   local user, host = site:match "://(.*)@(.*)$"
   request.url = (host and "sftp://" .. transfer.escape(user):gsub("%%25", "%%") .. "@" .. host or site)
     .. transfer.escape(place, true)
-  request.user = not user and (variable "USER" or variable "LOGNAME") or nil
+  request.user = not user and usual_user() or nil
   request.known_hosts = transfer.settings_file("REBATCH_SSH_KNOWN_HOSTS", ".ssh/known_hosts")
   request.key_file, request.uses_agent, request.netrc = find_key(), variable "SSH_AUTH_SOCK", transfer.netrc()
   return request
