@@ -159,6 +159,7 @@ end
 ---@field is_table? boolean
 ---@field is_ordered? boolean What one part publishes can change what another has.
 ---@field has_key? boolean
+---@field replaces? boolean
 ---@field table_name? string If that is fixed.
 ---@field creates? boolean It makes the table if that is missing.
 ---@field has_rows? boolean It is open, and has been given some.

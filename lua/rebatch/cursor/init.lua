@@ -22,7 +22,7 @@ local Window = require "rebatch.cursor.window"
 ---@field side? 1|2 The window's.
 ---@field blocks? integer
 ---@field part? string A hash of the part's values.
----@field source? table<string, integer> Hashes of the reader's `database` and `args`.
+---@field source? table<string, integer?> Hashes of the reader's `database` and `args`.
 ---@field tables? string[] Those that the step's writers fill.
 ---@field pass? rebatch.Pass One that is unfinished.
 
@@ -47,7 +47,7 @@ local Window = require "rebatch.cursor.window"
 ---@field entry rebatch.Mark
 ---@field key string[]
 ---@field keyset rebatch.Keyset
----@field source table<string, integer>
+---@field source table<string, integer?>
 ---@field stamps rebatch.Stamps
 ---@field known table<integer, true> The digests of the rows to leave out.
 ---@field filling rebatch.Window

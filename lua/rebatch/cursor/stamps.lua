@@ -87,7 +87,7 @@ end
 function Stamps:check_from(from)
   local condition = self.sql.misfit and self.sql.misfit(self, from)
   local misfit = condition and self.keyset:value(self.term, ("WHERE %s LIMIT 1"):format(condition))
-  if misfit then
+  if condition and misfit then
     self:refuse_value(misfit, self.keyset:key_where(condition))
   end
 end

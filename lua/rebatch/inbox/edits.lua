@@ -53,14 +53,16 @@ end
 ---@param site rebatch.Site
 ---@param seen rebatch.Sighting
 function edits.check_file_name(site, seen)
-  for cut in ("/" .. seen.path):gmatch "()/" do
-    local folder, name = seen.path:sub(1, cut - 1), seen.path:sub(cut)
+  local folder = ""
+  for piece in seen.path:gmatch "[^/]*/?" do
+    local name = seen.path:sub(#folder + 1)
     local entry = folder ~= site.fixed and site.files:get(name)
     if entry and entry.folder == folder then
       site.attempt:doubt("renamed_file", ("the file %s was loaded as %s, and this `glob` calls it %s, so its rows would"
         .. " be added beside the old ones. Put the glob back, or delete those rows and run `rebatch ledger JOB"
         .. " --forget %s`"):format(seen.path, name, seen.file, text.shell_word(name)))
     end
+    folder = folder .. piece
   end
 end
 
