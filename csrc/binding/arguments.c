@@ -11,7 +11,8 @@ enum { SAMPLED_BYTES = 256 };
 static lua_Integer fingerprint(const rb_value *bytes) {
   size_t sampled = bytes->length < SAMPLED_BYTES ? bytes->length : SAMPLED_BYTES;
   uint64_t hash = rb_hash(bytes->bytes, sampled) * 31 + bytes->length;
-  return (lua_Integer)(hash * 31 + rb_hash(bytes->bytes + bytes->length - sampled, sampled));
+  hash = hash * 31 + rb_hash(bytes->bytes + bytes->length - sampled, sampled);
+  return (lua_Integer)hash;
 }
 
 /* Notes which of RB_TEXT and RB_BLOB each string has been, as bits. The empty string is left out,
