@@ -24,6 +24,12 @@ describe("layouts", function()
   local FIXED = { D = { id = { 2, 4, "integer" } }, DX = { id = { 3, 4 } }, T = { count = { 2, 4, "integer" } } }
   local CSV = { H = { "kind", "bank" }, D = { "kind", { name = "id", type = "integer" }, "note" } }
 
+  it("are not written where a longer name would claim the record", function()
+    local layouts = { D = { id = { 2, 4 } }, DX = { id = { 3, 4 } } }
+    assert.equal("DY1 \n", written("fixed", { { layout = "D", id = "Y1" } }, { layouts = layouts }))
+    files.fails(step_to("fixed", { { layout = "D", id = "X1" } }, { layouts = layouts }), "encoding", 'with "DX"')
+  end)
+
   it("of fixed width go by the longest name that starts the record, with or without line ends", function()
     local items = { { layout = "D", id = 1 }, { layout = "DX", id = "02" }, { layout = "T", count = 2 } }
     assert.same({ items, {} }, { files.load("fixed", "D001\nDX02\n\nT002\n", { layouts = FIXED }) })

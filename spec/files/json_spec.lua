@@ -150,6 +150,16 @@ describe("the `columns` of a JSON reader", function()
     end
     assert.error_matches(function() readers.json { path = "in", null = "-" } end, "needs `columns`")
   end)
+
+  it("are doubted if no record has them", function()
+    for format, text in pairs { json = '[{"a":null},{"b":1}]', jsonl = '{"a":null}\n{"b":1}' } do
+      local function warnings(column)
+        return select(2, files.load(format, text, { columns = { a = "string", b = "integer", bb = column } }))
+      end
+      assert.matches('no record has "bb"; mend', warnings("integer")[1])
+      assert.same({}, warnings { "integer", required = false })
+    end
+  end)
 end)
 
 describe("writers.json", function()

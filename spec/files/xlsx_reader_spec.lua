@@ -93,6 +93,13 @@ files.describe_with("xlsx", "readers.xlsx", function()
     assert.is_nil(refuses({ rows }, {}, "cell B200", "no heading").fatal)
   end)
 
+  it("takes a formula's 0 for a result, unless the workbook has yet to be calculated", function()
+    local book = { { { "a", "b", "c" }, { 0, "<c><f>1+1</f><v>2</v></c>", "<c><f>A2*2</f><v>0</v></c>" } } }
+    assert.same({ { a = 0, b = 2, c = 0 } }, read(book))
+    book.properties = '<calcPr calcId="124519" fullCalcOnLoad="1"/>'
+    refuses(book, {}, "cell C2", "no stored result")
+  end)
+
   it("takes the only sheet that shows anything, and else lists them", function()
     local rows, hidden = { { "a" }, { 1 } }, { { "b" }, { 2 }, hidden = true }
     assert.same({ { a = 1 } }, read { {}, hidden, rows })

@@ -56,6 +56,7 @@ bool rb_json_convert_columns(rb_file_reader *reader, rb_batch *batch, rb_record 
     rb_cell_rule *rule = &reader->cells.rules[index];
     rb_value *cell = &record->row.cells[index];
     const rb_json_node *node = find(root, rule);
+    rule->filled |= node != NULL;
     if (node && node->value.type != RB_NULL) {
       if (!convert_value(reader, batch, rule, node, cell, error)) return false;
     } else if (rule->required) {

@@ -56,14 +56,18 @@ static void on_relation(rb_xlsx_part *part, const char *name, const char **attri
   }
 }
 
+static bool is_true(const char **attributes, const char *name) {
+  const char *value = rb_xlsx_attribute(attributes, name);
+  return rb_xlsx_is(value, "true") || rb_xlsx_is(value, "1");
+}
+
 static void on_workbook(rb_xlsx_part *part, const char *name, const char **attributes) {
   rb_xlsx_book *book = part->context;
   if (rb_xlsx_is(name, "fileVersion") && book->epoch == RB_XLSX_1900 &&
       rb_xlsx_is(rb_xlsx_attribute(attributes, "appName"), "Calc"))
     book->epoch = RB_XLSX_1900_CALC;
-  const char *is_1904 =
-      rb_xlsx_is(name, "workbookPr") ? rb_xlsx_attribute(attributes, "date1904") : "";
-  if (rb_xlsx_is(is_1904, "true") || rb_xlsx_is(is_1904, "1")) book->epoch = RB_XLSX_1904;
+  if (rb_xlsx_is(name, "workbookPr") && is_true(attributes, "date1904")) book->epoch = RB_XLSX_1904;
+  if (rb_xlsx_is(name, "calcPr")) book->is_uncalculated = is_true(attributes, "fullCalcOnLoad");
   if (!rb_xlsx_is(name, "sheet")) return;
   const char *state = rb_xlsx_attribute(attributes, "state");
   rb_xlsx_sheet sheet = {.is_hidden = *state && !rb_xlsx_is(state, "visible")};

@@ -23,6 +23,7 @@ typedef struct rb_xlsx_book {
   rb_buffer sheets;
   size_t main_part, strings_part, styles_part;
   rb_xlsx_epoch epoch;
+  bool is_uncalculated;  /* it asks to be calculated when it is opened */
   rb_buffer styles;      /* an rb_xlsx_style for each of the cells' formats */
   rb_buffer strings;     /* the texts that cells refer to, */
   rb_buffer string_ends; /* and a uint32_t for each */

@@ -23,7 +23,7 @@ static bool fail_on_error(const rb_value *cell, rb_error *error) {
   if (rb_same_bytes(cell, &(rb_value){.bytes = "#UNCALCULATED!", .length = 14}))
     return rb_fail(error, "parse",
                    "its formula has no stored result; open the workbook in a spreadsheet program, "
-                   "and save it");
+                   "recalculate it, and save it");
   return rb_fail(error, "parse", "it holds the error %.*s; mend it, or list \"%.*s\" in `null`",
                  length, cell->bytes, length, cell->bytes);
 }

@@ -110,9 +110,15 @@ static void append_value(sheet *self, const rb_value *value) {
   }
 }
 
+/* XlsxWriter stores 0 for every formula, and leaves the rest to the program that opens the file. */
+static bool lacks_result(const sheet *self, const rb_value *stored) {
+  if (!stored->length) return !(self->has_result && self->type == TEXT);
+  return self->book.is_uncalculated && self->type == NUMBER && rb_xlsx_is(stored->bytes, "0");
+}
+
 static void end_cell(sheet *self) {
   rb_value value = rb_text_of(&self->part.text);
-  if (self->has_formula && !value.length && !(self->has_result && self->type == TEXT)) {
+  if (self->has_formula && lacks_result(self, &value)) {
     self->type = ERROR;
     value = rb_text("#UNCALCULATED!");
   } else if (self->type == SHARED && value.length) {

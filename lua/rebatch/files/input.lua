@@ -6,6 +6,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local formats = require "rebatch.files.formats"
+local headings = require "rebatch.files.headings"
 local paths = require "rebatch.files.paths"
 local protocol = require "rebatch.component.protocol"
 
@@ -217,10 +218,28 @@ function Reader:source()
   return self._parser
 end
 
+---Where each record names its own fields, a column that none has is likely to be misspelt. Only an attempt that saw
+---all records can tell.
+function Reader:_doubt_unseen_columns()
+  local unseen = {}
+  for index, column in ipairs(self._layout.columns) do
+    if column.required == nil and not self._parser:is_filled(index) then
+      unseen[#unseen + 1] = column.path or column.name
+    end
+  end
+  if unseen[1] then
+    self:_doubt("unseen_column", self._end.line,
+      ("no record has %s; mend the column's name or `path`, or give it required = false"):format(headings.list(unseen)))
+  end
+end
+
 ---The file has ended, and its descriptor may be needed for the next.
 function Reader:advance()
   self._last_schema, self._end = self:schema(), {}
   self._parser:save(self._end)
+  if self._has_named_fields and self._layout and self._end.records > 0 then
+    self:_doubt_unseen_columns()
+  end
   self._parser:close()
   self._parser = nil
 end

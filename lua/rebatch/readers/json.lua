@@ -10,6 +10,7 @@ local json_records = require "rebatch.files.json_records"
 local MOST_KEYS = 32
 
 local Json = input.class "json"
+Json._has_named_fields = true
 
 ---@param parser any
 function Json:_prepare(parser)

@@ -4,6 +4,7 @@ local input = require "rebatch.files.input"
 local json_records = require "rebatch.files.json_records"
 
 local Jsonl = input.class "jsonl"
+Jsonl._has_named_fields = true
 
 function Jsonl:_prepare()
   self:_skip_lines()

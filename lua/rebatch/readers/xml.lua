@@ -2,7 +2,6 @@
 
 local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
-local headings = require "rebatch.files.headings"
 local input = require "rebatch.files.input"
 local modules = require "rebatch.modules"
 
@@ -17,7 +16,7 @@ local modules = require "rebatch.modules"
 local SHAPES = { element = "name?", columns = "table?", allow_empty = "boolean?" }
 
 local Xml = input.class "xml"
-local advance = Xml.advance
+Xml._has_named_fields = true
 
 ---@param parser any
 function Xml:_prepare(parser)
@@ -29,21 +28,6 @@ function Xml:_prepare(parser)
     self:_lay_out(layout)
   else
     parser:lay_out(layout)
-  end
-end
-
----A column that no record has is likely to be misspelt. Only an attempt that saw all records can tell.
-function Xml:advance()
-  local unseen = {}
-  for index, column in ipairs(self._declared or {}) do
-    if column.required == nil and not self._parser:is_filled(index) then
-      unseen[#unseen + 1] = column.path or column.name
-    end
-  end
-  advance(self)
-  if unseen[1] and self._end.records > 0 then
-    self:_doubt("xml_path", self._end.line, ("no record has %s; mend the column's `path`, or give it required = false")
-      :format(headings.list(unseen)))
   end
 end
 

@@ -37,6 +37,20 @@ function Fixed:_mark(name, record)
   return name .. record:sub(width + 1)
 end
 
+---A reader takes the longest name that fits.
+---@param name string
+---@param record string
+function Fixed:_check_layout(name, record)
+  for _, kind in ipairs(self._kinds) do
+    if #kind.name <= #name then
+      break
+    elseif record:sub(1, #kind.name) == kind.name then
+      errors.raise("encoding", ('a record of layout "%s" starts with "%s", so it would be read in that layout; change'
+        .. " its first field"):format(name, kind.name))
+    end
+  end
+end
+
 ---@param item any
 ---@return string
 function Fixed:_encode_margin(item)
@@ -56,7 +70,11 @@ function Fixed:_encode_margin(item)
   if not record:find "[^ ]" and self._columns then
     errors.raise("encoding", "the item has no value for any column, and a reader would pass over its blank record")
   end
-  return (self._columns and record or self:_mark(item.layout, record)) .. self._line_end
+  if self._kinds then
+    record = self:_mark(item.layout, record)
+    self:_check_layout(item.layout, record)
+  end
+  return record .. self._line_end
 end
 
 ---@param rows rebatch.Rows
@@ -124,7 +142,7 @@ return function(options)
     end
   end
   local first = 1
-  writer._layouts = {}
+  writer._layouts, writer._kinds = {}, kinds
   for _, kind in ipairs(kinds or {}) do
     local list = table.move(all, first, first + kind.width - 1, 1, {})
     writer._layouts[kind.name], first = lay_out(list, options, writer._measure), first + kind.width
