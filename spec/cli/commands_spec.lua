@@ -226,13 +226,14 @@ describe("rebatch", function()
       ". ./completion; COMP_WORDS=(rebatch run --rec); COMP_CWORD=2; _rebatch; echo $COMPREPLY" }.out)
   end)
 
-  it("has every command and option in docs/reference/commands.md", function()
-    local page, commands = support.read(support.root .. "/docs/reference/commands.md"), 0
+  it("has every command and option in the reference", function()
+    local function read(name) return support.read(("%s/docs/reference/%s.md"):format(support.root, name)) end
+    local commands, OWN_PAGE = 0, { load = "load", export = "load" }
     for command in cli.expect(0, "--help").out:match "Commands:(.-)\n\n":gmatch "\n   (%l+)" do
       commands = commands + 1
-      cli.has(page, "rebatch " .. command)
+      cli.has(read "commands", "rebatch " .. command)
       for option in cli.expect(0, command, "--help").out:gmatch "%s(%-%-%l[%l-]+)" do
-        cli.has(page, option)
+        cli.has(read "commands" .. read(OWN_PAGE[command] or "commands"), option)
       end
     end
     assert.is_true(commands > 10)

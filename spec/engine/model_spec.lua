@@ -135,7 +135,7 @@ end)
 -- A CSV file into writers.table. A record may be one that the reader, the processor or the table refuses.
 local function random_native_plan()
   local plan = { chunk = ({ 1, 2, 3, 5, 8, "auto" })[math.random(6)], records = {}, has_fields = math.random(2) == 1,
-    stage = ({ "none", "process", "transform" })[math.random(3)] }
+    stage = ({ "none", "process", "transform", "finish" })[math.random(4)] }
   for n = 1, math.random(0, 25) do
     plan.records[n] = {
       bad_in = PHASES[math.random(10)], mishap = ({ "flaky", "crash", "stop" })[math.random(12)],
@@ -170,7 +170,7 @@ local function native_model(plan)
       end
     end
   end
-  if plan.stage == "transform" then
+  if plan.stage == "finish" then
     add("added", 1)
     rows[#rows + 1] = ("0|%d|end"):format(sum)
   end
@@ -189,24 +189,28 @@ local function build_native(plan)
     local n, record = row.id, plan.records[row.id]
     local mishap = not met[n] and record.mishap
     met[n] = true
-    for copy = 1, record.copies do
-      emit(plan.has_fields and { id = n, copy = copy } or { id = n, copy = copy, note = row.note })
-    end
     if mishap == "stop" then
       mishap = nil
       ctx:stop()
     end
-    if mishap or record.bad_in == "process" then
-      rebatch.raise(mishap or "bad", "planned")
+    local failure = mishap or record.bad_in == "process" and "bad"
+    -- A processor with `finish` may hold items, so it must fail before it emits.
+    for copy = 1, failure and plan.stage == "finish" and 0 or record.copies do
+      row.copy = copy
+      emit(plan.has_fields and row or { id = n, copy = copy, note = row.note })
+    end
+    if failure then
+      rebatch.raise(failure, "planned")
     end
     ctx.step_state.sum = (ctx.step_state.sum or 0) + n
   end
   local processors = {
     process = function(row, ctx)
-      transform(nil, row, function() row.copy = 1 end, ctx)
+      transform(nil, row, function() end, ctx)
       return row.copy and row
     end,
-    transform = rebatch.component { transform = transform, finish = function(_, emit, ctx)
+    transform = rebatch.component { transform = transform },
+    finish = rebatch.component { transform = transform, finish = function(_, emit, ctx)
       emit { id = 0, copy = ctx.step_state.sum or 0, note = "end" }
     end },
   }
@@ -237,9 +241,11 @@ steps.all("random jobs from CSV to a table", function(world)
         rejects[index] = ("%02d %s"):format(reject.line, reject.phase)
       end
       table.sort(rejects)
-      assert.same({ seed, native_model(plan), {} },
-        { seed, { rows = world.rows { "id", "copy", "note" }, rejects = rejects, totals = totals },
-          execution.warnings })
+      assert.same({ seed, native_model(plan) },
+        { seed, { rows = world.rows { "id", "copy", "note" }, rejects = rejects, totals = totals } })
+      for _, warning in ipairs(execution.warnings) do
+        assert(totals.written == 0 and warning:find "nothing was written", warning)
+      end
     end
   end)
 end)

@@ -52,7 +52,7 @@ describe("a job that release 1.0.0 left half finished", function()
   for name, job in require("pl.tablex").sort(dofile(KEPT .. "components.lua").jobs) do
     it("resumes in " .. name, function()
       local repo <close> = assert(rebatch.open "rebatch.db")
-      local execution = assert(repo:run(job, {}, { strict = true }))
+      local execution = assert(repo:run(job, { fail = false }, { strict = true }))
       local last = execution.steps[#execution.steps]
       assert.same({ 3, 7, {} }, { last.written, execution.totals.copy.written, execution.warnings })
       for target, expected in pairs(WRITTEN[name] or { [("seen WHERE job = '%s'"):format(name)] = ROWS }) do

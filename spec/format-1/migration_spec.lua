@@ -50,7 +50,7 @@ databases.each("a repository and a step's database of format 1", function(world)
   end
 
   local function assert_resumes()
-    local execution = assert(run())
+    local execution = assert(run { fail = false })
     assert.same({ 1, 6, 1, {} },
       { execution.instance_id, execution.totals.copy.written, execution.totals.copy.write_skips, execution.warnings })
     assert.equal("1\n3\n4\n5\n6\n7\n", sql("target", "SELECT id FROM copied ORDER BY id"))

@@ -114,6 +114,23 @@ databases.all("a cursor", function(world)
     assert.equal("d", cursors.given(world))
   end)
 
+  it("fails if a column is added between two pages, and then goes on", function()
+    local sizes = require("rebatch.db.keyset").sizes
+    local usual = sizes.rows
+    finally(function() sizes.rows = usual end)
+    sizes.rows = 2
+    five()
+    local alter = "ALTER TABLE src ADD COLUMN note TEXT"
+    local changes = { step = { writer = rebatch.writers.all {
+      rebatch.writers.table { name = "got", new_columns = "add" }, function(_, ctx) ctx.db:exec(alter) end,
+    } } }
+    assert.matches("columns have changed", failure(changes).message)
+    alter = "DELETE FROM src WHERE id = 0"
+    assert(world.repo:run(cursors.job(changes)))
+    assert.equal("a b c d e", cursors.given(world))
+    assert.equal("", night())
+  end)
+
   it("fails for a NULL, however old the row, and loses nothing", function()
     five()
     night()
