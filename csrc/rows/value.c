@@ -24,6 +24,8 @@ void rb_append_shown(rb_buffer *out, const rb_value *value) {
     rb_append_float(out, value->number);
   } else if (rb_is_nothing(value)) {
     rb_buffer_append_text(out, "NULL");
+  } else if (value->type == RB_BOOLEAN) {
+    rb_buffer_append_text(out, value->integer ? "true" : "false");
   } else {
     rb_append_integer(out, value->integer);
   }

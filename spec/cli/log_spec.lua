@@ -18,6 +18,14 @@ end
 describe("--log json", function()
   support.in_scratch_folder()
 
+  it("tells of a load and an export", function()
+    support.write("t.csv", "id\n1\n")
+    for _, words in ipairs { { "load", "t.csv", "--into" }, { "export", "--table", "t", "--to", "out.csv" } } do
+      table.move({ "t.db", "--log", "json" }, 1, 3, #words + 1, words)
+      assert.matches("^job_started .* job_ended", (select(2, entries_of(cli.expect(0, table.unpack(words))))))
+    end
+  end)
+
   it("tells of a failure, a restart and a refusal, and leaves the result on standard output", function()
     cli.write_job()
     local entries, events = entries_of(cli.run_until("fail", 'two\n"lines" \xff\27', "--log", "json"))

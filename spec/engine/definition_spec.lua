@@ -1,3 +1,4 @@
+local cli = require "spec.cli.helper"
 local jobs = require "spec.support.jobs"
 local rebatch = require "rebatch"
 local support = require "spec.support"
@@ -49,6 +50,19 @@ describe("a job's definition", function()
         support.write("job.lua", source)
         assert.matches(message, select(2, pcall(rebatch.load, "job.lua")), 1, true)
       end
+    end)
+
+    it("is doubted if it reads a name that nothing sets", function()
+      local function warnings(setting)
+        support.write("job.lua", ([[local rebatch = require "rebatch"
+          %s
+          return rebatch.job { name = "x", steps = { { name = "s", tasklet = function() end } } }]]):format(setting))
+        return cli.expect(0, "run", "job.lua", "--next").err
+      end
+      cli.has(warnings "local columns = { price = decimal }", "job.lua:2: nothing is named decimal")
+      cli.has(cli.expect(1, "run", "job.lua", "--next", "--strict").err, "nothing is named decimal")
+      cli.lacks(warnings 'count = (count or 0) + 1; assert(not rawget(_G, "jit"))', "nothing is named")
+      cli.lacks(warnings 'require "pl.strict"; assert(not pcall(function() return jit end))', "nothing is named")
     end)
   end)
 end)

@@ -165,6 +165,11 @@ databases.each("rebatch load", function(world)
     assert.matches("^name,xmin_?,later,x_min\nX,1,,\nY,2,,1\n", exported "t")
   end)
 
+  it("does not miss in a file the columns that `source` fills", function()
+    load(0, write("t.csv", "id\n1\n"), "--option", "source.line=line")
+    cli.lacks(load(0, write("u.csv", "id,more\n2,x\n"), "--table", "t", "--option", "source.line=line"), "lacks")
+  end)
+
   it("mixes no local times with zoned ones", function()
     load(0, write("utc.csv", "at\n2026-01-01T10:00:00Z\n"))
     load(0, write("here.csv", "at\n2026-01-01 10:00\n"))

@@ -137,7 +137,7 @@ local function run(args, job, code, warnings)
   local own = not args.repo and own_repository(args.to)
   local repo <close> = arguments.repository({ repo = args.repo or own }, true)
   local resuming = attempt.note_of_resuming(repo, job)
-  local execution, err, is_resumed = attempt.run(repo, job, code, args.quiet)
+  local execution, err, is_resumed = attempt.run(repo, job, code, args)
   warnings[#warnings + 1] = is_resumed and resuming and resuming .. "; the same command exports them anew" or nil
   local is_worthless = err and err.code == "failed" and execution and (execution.totals.export or {}).written == 0
   if is_worthless then

@@ -222,7 +222,7 @@ local function run(request, job, code, notes)
   local resuming = request.source_table and attempt.note_of_resuming(repo, job)
   local err, is_resumed
   repeat -- a resumed run keeps to its plan, and further files may have come since
-    executions[#executions + 1], err, is_resumed = attempt.run(repo, job, basis_of(request, code), args.quiet)
+    executions[#executions + 1], err, is_resumed = attempt.run(repo, job, basis_of(request, code), args)
     attempt.collect_warnings(executions[#executions], notes, "was loaded with other content")
   until err or not is_resumed or args.replace or not request.files
   notes[#notes + 1] = is_resumed and not err and resuming

@@ -29,6 +29,7 @@ local shared_outputs = require "rebatch.define.shared_outputs"
 ---@field version string
 ---@field restartable boolean
 ---@field file? string
+---@field doubt? string About that file.
 ---@field declared table<string, rebatch.Param>
 ---@field listeners table[]
 ---@field steps rebatch.StepDefinition[]

@@ -4,6 +4,7 @@ local component = require "rebatch.component"
 local core = require "rebatch.core"
 local define = require "rebatch.define.definition"
 local describe = require "rebatch.history.describe"
+local unset_names = require "rebatch.define.unset_names"
 
 ---@class rebatch.SkipRule
 ---@field on string[]|fun(err: rebatch.Error): any The error kinds to skip, or a test.
@@ -76,6 +77,9 @@ function job.is(value)
   return getmetatable(value) == Job
 end
 
+---@type table<rebatch.Job, string?>
+local doubts = setmetatable({}, { __mode = "k" })
+
 ---The job's definition as it stands now, for it may have been edited in the REPL.
 ---@param made rebatch.Job
 ---@return rebatch.Definition
@@ -83,7 +87,7 @@ function job.definition(made)
   local spec = component.merge({}, made)
   spec.file = nil
   local definition = define(spec)
-  definition.file = made.file
+  definition.file, definition.doubt = made.file, doubts[made]
   return definition
 end
 
@@ -102,7 +106,7 @@ function job.load(path)
     error(("%s loads itself; a job cannot nest itself"):format(path), 0)
   end
   is_loading[file] = true
-  local ok, result = pcall(chunk)
+  local ok, result, doubt = unset_names.watch(chunk, path)
   is_loading[file] = nil
   if not ok then
     local is_unplaced = type(result) == "string" and not result:find "^[^\n]-:%d+:"
@@ -110,7 +114,7 @@ function job.load(path)
   elseif not job.is(result) then
     error(path .. ' returns no job; end it with "return rebatch.job { ... }"', 0)
   end
-  result.file = file
+  result.file, doubts[result] = file, doubt
   return result
 end
 

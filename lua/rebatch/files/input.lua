@@ -155,8 +155,8 @@ function Reader:_resume(state, accept_changes)
   elseif not accept_changes then
     paths.fail("input_changed", self._path, " has changed before line %d, in the part that is already"
       .. " committed. Put that part back and restart; or restart with --accept-changed-input"
-      .. " (accept_changed_input in Lua) to go on after record %d, which is right only if no record before"
-      .. " it was added or removed; or abandon the execution",
+      .. " (accept_changed_input in Lua) to go on after record %d, which keeps the old values of those records,"
+      .. " and is right only if none was added or removed; or abandon the execution",
       state.line, state.records)
   end
   self._parser:close()

@@ -189,10 +189,16 @@ function Plan:compare_with_table(columns, existing)
   for _, column in ipairs(columns) do
     is_given[column.name], new[#new + 1] = true, not self.existing[column.name] and text.lua_string(column.name) or nil
   end
-  for _, column in ipairs(existing) do
-    lacking[#lacking + 1] = not is_given[column.name] and text.lua_string(column.name) or nil
+  local is_from_source, shared = {}, 0
+  for _, field in pairs(self.input.source) do
+    is_from_source[field] = true
   end
-  if new[1] and existing[1] and #lacking == #existing then
+  for _, column in ipairs(existing) do
+    shared = shared + (is_given[column.name] and 1 or 0)
+    lacking[#lacking + 1] = not is_given[column.name] and not is_from_source[column.name]
+      and text.lua_string(column.name) or nil
+  end
+  if new[1] and lacking[1] and shared == 0 then
     self:refuse("it has %s, and none of the columns of %s, which are %s; name another `table`%s", some_of(new), name,
       some_of(lacking), self.input.kind.name == "csv" and ". If its first line is a record, name its columns with"
       .. " `header`" or "")

@@ -21,6 +21,7 @@ local types = require "rebatch.infer.types"
 ---@field found? table The options that pass over its titles.
 ---@field spelling rebatch.Spelling
 ---@field columns rebatch.Column[] Without those of `source`.
+---@field source table<string, string> The reader's option.
 ---@field tallies table<string, rebatch.Tally>
 local Survey = {}
 Survey.__index = Survey
@@ -102,7 +103,7 @@ function Survey.take(kind, options, ctx, has_type)
       is_json = kind.name:find "^json" ~= nil,
     },
   }, Survey)
-  self.options.source, self.options.cursor = nil, nil
+  self.source, self.options.source, self.options.cursor = self.options.source or {}, nil, nil
   local tallies, schema = self:_count(function(declared)
     for _, column in ipairs(declared) do
       if not column.type and not has_type(column.name) then

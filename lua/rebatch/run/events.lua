@@ -29,10 +29,15 @@ function events.job_started(scope)
 end
 
 function events.before_job(scope, event)
+  if scope.session.definition.doubt then
+    scope.attempt:doubt("unset_name", scope.session.definition.doubt)
+  end
   listeners.call(scope.listeners, event.name, scope.ctx)
 end
 
-events.before_chunk = events.before_job
+function events.before_chunk(scope, event)
+  listeners.call(scope.listeners, event.name, scope.ctx)
+end
 
 function events.before_step(scope, event)
   local unheard = scope.part == "" and scope.step.unheard

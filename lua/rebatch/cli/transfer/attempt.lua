@@ -25,6 +25,7 @@ function attempt.declare(command)
   command:flag("--dry-run", "Show the columns, their types and some rows, and write nothing.")
   command:flag("--print-job", "Print the job as a Lua file, and do not run it.")
   command:flag("-q --quiet", "Print only warnings and errors.")
+  arguments.declare_log(command)
 end
 
 ---Calls a function that may raise a mistake in a definition, which here is one in the options.
@@ -72,15 +73,15 @@ end
 ---@param repo rebatch.Repository
 ---@param job rebatch.Job
 ---@param basis string If this differs from the unfinished run's, that is dropped.
----@param is_quiet boolean
+---@param args table The command's.
 ---@return rebatch.Execution? execution Whether or not it has completed.
 ---@return rebatch.Error? err
 ---@return boolean is_resumed
-function attempt.run(repo, job, basis, is_quiet)
+function attempt.run(repo, job, basis, args)
   job.version = ("%016x"):format(core.hash(basis))
   local meter <close> = progress.new()
-  local options = { recover = true, next = true }
-  options.progress = not is_quiet and function(update) meter:show(update) end or nil
+  local options = { recover = true, next = true, log = args.log == "json" and output.log or nil }
+  options.progress = not (args.quiet or options.log) and function(update) meter:show(update) end or nil
   local last = repo:last(job)
   local is_resumed = last ~= nil and last.status ~= "COMPLETED" and last.status ~= "ABANDONED"
   local execution, err = repo:run(job, {}, options)
