@@ -60,10 +60,16 @@ local function processed(name, data, command, against, target)
 end
 
 local groups = {
-  order = { "sqlite", "options", "files", "postgres", "loops", "resume", "scale", "history", "partitions", "service" },
+  order = { "sqlite", "options", "files", "postgres", "mysql", "load", "formats", "loops", "resume", "scale", "history",
+    "partitions", "service", "cursors", "inbox", "staging" },
+  cursors = require "spec.bench.cursors",
+  formats = require "spec.bench.formats",
+  inbox = require("spec.bench.loads").inbox,
+  load = require "spec.bench.one_line"(yardstick),
+  mysql = require "spec.bench.mysql"(w),
   service = require "spec.bench.service",
+  staging = require("spec.bench.loads").staging,
 }
-groups.cursors, groups.order[#groups.order + 1] = require "spec.bench.cursors", "cursors"
 
 local IMPORT = "sqlite3 .import"
 
@@ -274,14 +280,5 @@ function groups.partitions()
   end
   return cases
 end
-
-for _, name in ipairs { "inbox", "staging" } do
-  groups.order[#groups.order + 1], groups[name] = name, require("spec.bench.loads")[name]
-end
-
-groups.formats = require "spec.bench.formats"
-table.insert(groups.order, "formats")
-groups.load, groups.order[#groups.order + 1] = require "spec.bench.one_line"(yardstick), "load"
-groups.mysql, groups.order[#groups.order + 1] = require "spec.bench.mysql"(w), "mysql"
 
 return groups

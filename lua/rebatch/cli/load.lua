@@ -12,6 +12,7 @@ local names = require "rebatch.infer.names"
 local options = require "rebatch.cli.transfer.options"
 local output = require "rebatch.cli.output"
 local paths = require "rebatch.files.paths"
+local portion = require "rebatch.cli.transfer.portion"
 local rebatch = require "rebatch"
 local receipt = require "rebatch.cli.transfer.receipt"
 local source = require "rebatch.cli.transfer.source"
@@ -214,6 +215,9 @@ local function run(request, job, code, notes)
   if request.label and request.key then -- later input may have changed its rows
     memory.forget(db, request, request.files[1])
   end
+  if not (request.key or args.replace or select(3, load_job.options(request)).duplicates == "load") then
+    portion.refuse_respelling(db, request)
+  end
   if args.widen then
     check_names_of_types(db, request)
   end
@@ -301,7 +305,7 @@ return {
     ---@type rebatch.cli.Load
     local request = {
       args = args, from = word, source_table = args.from, into = args.into, table = table_for(args),
-      key = options.list(args.key), portion = load_job.portion(args.option),
+      key = options.list(args.key), portion = portion.of(args.option),
     }
     if request.table:lower():find "^_?rebatch_" then
       arguments.refuse("tables whose names start with rebatch_ are rebatch's own; give another --table")

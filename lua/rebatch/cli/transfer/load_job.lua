@@ -23,7 +23,6 @@ local text = require "rebatch.text"
 local load_job = {}
 
 local FROM = source.code 'rebatch.param "from"'
-local PORTIONS = { member = true, at = true, sheet = true, element = true, range = true }
 local OF_INBOX = "resent duplicates done bad settle"
 
 ---Jobs that fill one table share a name, and so a ledger.
@@ -34,18 +33,6 @@ function load_job.name(request, verb)
   local name = database.scheme(request.into) and request.table:gsub("^public%.", "")
     or request.table:lower():gsub("^main%.", "")
   return ("%s-%s"):format(verb, name)
-end
-
----Each member, sheet or array of a file is remembered by itself.
----@param words string[] Of --option.
----@return string?
-function load_job.portion(words)
-  local chosen = {}
-  for _, word in ipairs(words) do
-    chosen[#chosen + 1] = PORTIONS[word:match "^[%l.]-(%l+)="] and word or nil
-  end
-  table.sort(chosen)
-  return chosen[1] and table.concat(chosen, " ")
 end
 
 ---@param request rebatch.cli.Load

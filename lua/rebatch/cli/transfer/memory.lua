@@ -1,6 +1,7 @@
 -- Keeps the ledger of a table's loads true, when the table has been emptied or replaced.
 
 local attempt = require "rebatch.cli.transfer.attempt"
+local component = require "rebatch.component"
 local core = require "rebatch.core"
 local load_job = require "rebatch.cli.transfer.load_job"
 local paths = require "rebatch.files.paths"
@@ -46,6 +47,21 @@ function memory.entry(db, request, path)
   local value = store and store:get(ledger_of(request.portion), core.encode_state(memory.name_of(request.from, path)))
     or ""
   return value ~= "" and core.decode_state(value) or nil
+end
+
+---@param db rebatch.Database
+---@param request rebatch.cli.Load
+---@return rebatch.cli.Load[] # Like the request, for each `portion` that the table has had.
+function memory.requests_before(db, request)
+  local store, requests = store_in(db, request), {}
+  for name in store and store:names() or function() end do
+    local scope = name:match "^inbox:load(.*)"
+    if scope then
+      requests[#requests + 1] = component.merge({}, request)
+      requests[#requests].portion = scope ~= "" and core.decode_state(scope).portion or nil
+    end
+  end
+  return requests
 end
 
 ---@param db rebatch.Database

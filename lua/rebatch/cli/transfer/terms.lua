@@ -54,6 +54,8 @@ local PHRASES = {
   { "set the column's `ambiguous` to", "set --option COLUMN.ambiguous to" },
   { "its `zone`", "its time zone" },
   { ",? or declare `columns`", "" },
+  { "list the `columns` to replace",
+    "give every record all the fields, or use --print-job and list the writer's columns" },
   { "list it in `null`", "name it with `null`" },
   { "give it a `key`", "give --key" },
   { 'add a unique column to "key"', "add a unique column to --key" },
