@@ -119,7 +119,7 @@ steps.each("an edit between attempts", function(world)
   end)
 end)
 
-steps.each("a column that would change a value", function(world)
+steps.all("a column that would change a value", function(world)
   local function write(sql_type, value)
     world.fresh("v " .. sql_type)
     return world.run { reader = readers.list { { v = value } }, writer = steps.table() }
@@ -136,6 +136,15 @@ steps.each("a column that would change a value", function(world)
     { "timestamp(0)", "2026-12-31T23:59:59.7", "2026-12-31T23:59:59.000" },
     { "timestamptz", "2026-12-31T23:59:59.9999999Z", "2026-03-04T10:00:00.5+05:00" },
     { "time(0)", "10:00:00+05", "10:00:00" },
+    { "varchar(3)", "éb   ", "éb " },
+  }, {
+    { "double", 9007199254740993, 9007199254740992 },
+    { "decimal(10,2)", 1.005, 0.1 + 0.2, 7, 1.25 },
+    { "date", "2026-03-04T23:30:00", "2026-03-04", "2026-03-04T00:00:00+00:00" },
+    { "datetime", "2026-12-31T23:59:59.7", "2026-12-31T23:59:59.000" },
+    { "datetime(6)", "2026-03-04T10:00:00+05:00", "2026-03-04T10:00:00+00:00", "2026-03-04 10:00:00.123456" },
+    { "timestamp(6) NULL", "2026-12-31T23:59:59.9999999Z", "2026-03-04T10:00:00.5+05:00" },
+    { "time", "10:00:00.5", "-100:00:00" },
     { "varchar(3)", "éb   ", "éb " },
   })
 

@@ -108,6 +108,22 @@ mysql.describe("MySQL", function()
     assert.equal("1|1", home.sql "SELECT * FROM t, u")
   end)
 
+  it("commits no chunk whose view or trigger has written to a table that cannot roll back", function()
+    home.sql [[CREATE TABLE old (id BIGINT) ENGINE = MyISAM; CREATE VIEW v AS SELECT * FROM old;
+      CREATE TABLE t (id BIGINT); CREATE TRIGGER copies AFTER INSERT ON t FOR EACH ROW INSERT INTO old VALUES (NEW.id)]]
+    for _, name in ipairs { "v", "t" } do
+      failed(run { reader = list { { id = 1 } }, writer = into { name = name } }, "db", "cannot roll back", "InnoDB")
+    end
+    assert.equal("0", home.sql "SELECT count(*) FROM t")
+  end)
+
+  it("lets no job change a setting that it relies on, however that is spelled", function()
+    for _, sql in ipairs { "SET @@session.`sql_mode` = ''", 'SET @a = 1, "time_zone" = \'+01:00\'',
+      "SET unique_checks = 0" } do
+      failed(script(sql), "db", "not allowed")
+    end
+  end)
+
   it("refuses a `key` that is not the table's one unique index", function()
     for columns, words in pairs {
       ["id BIGINT PRIMARY KEY, mail VARCHAR(9) UNIQUE"] = "index on (mail)",
@@ -162,8 +178,7 @@ mysql.describe("MySQL", function()
       e ENUM('a'), day DATE, x DOUBLE, j JSON, b LONGBLOB, CHECK (id < 99))]]
     local bad = { { id = 1 }, { id = 99 }, { n = "abc" }, { n = -1 }, { n = 2.5 }, { n = "2.5" }, { n = d "2.5" },
       { s = "four" }, { s = 1.2345 }, { s = "\255" }, { l = "😀" }, { e = "b" }, { day = "0000-00-00" },
-      { day = "01-02-03" }, { day = "2026-02-30" }, { x = math.huge }, { j = "{" },
-      { b = ("x"):rep(tonumber(home.sql "SELECT @@max_allowed_packet")) } }
+      { day = "01-02-03" }, { day = "2026-02-30" }, { x = math.huge }, { j = "{" } }
     local items = { { id = 1, n = 3.0, s = 0.5, l = "é", day = "2026-03-04", b = "\255\0" } }
     for index, item in ipairs(bad) do
       item.id, items[index + 1] = item.id or index, item
@@ -172,6 +187,41 @@ mysql.describe("MySQL", function()
     assert.equal(#bad, clean(run { reader = list(items), writer = into(), skip = SKIP }).totals.s.write_skips)
     assert.equal("0|4|NULL|NULL|NULL|NULL\n1|3|0.5|é|2026-03-04|FF00",
       home.sql "SELECT id, n, s, l, day, hex(b) FROM t ORDER BY id")
+  end)
+
+  it("names the limit for a row that is larger than the server takes", function()
+    home.sql "CREATE TABLE t (b LONGBLOB)"
+    failed(run { reader = list { { b = ("x"):rep(tonumber(home.sql "SELECT @@max_allowed_packet")) } },
+      writer = into() }, "constraint", "max_allowed_packet")
+  end)
+
+  it("rejects what even a strict server would take for another value", function()
+    home.sql [[CREATE TABLE t (n BIGINT, y YEAR, bits BIT(64), e ENUM('5', '1'), s SET('a', 'b'), span TIME,
+      b VARBINARY(4), j JSON, at TIMESTAMP NOT NULL DEFAULT '2026-03-04 10:00:00')]]
+    local items = { { n = "2.5\n" }, { n = 2.0 ^ 63 }, { y = 26 }, { bits = 2.5 }, { bits = -1 }, { e = 2 },
+      { s = "3" }, { span = "1030" }, { span = "" }, { span = "2026-03-04 10:00:00" }, { b = 1.23456 },
+      { at = rebatch.null } }
+    items[#items + 1] = not mysql.is_mariadb() and { j = '["\\"", 0.12345678901234567891]' } or nil
+    local bad, json = #items, '["0.12345678901234567891", 9007199254740993, 0.30000000000000004]'
+    items[bad + 1] = { n = " 1e3", y = "0", bits = "5", e = 1, s = "a,b", span = "-100:30", b = 1.5, j = json }
+    assert.equal(bad, clean(run { reader = list(items), writer = into(), skip = SKIP }).totals.s.write_skips)
+    assert.equal("1000|0|5|1|a,b|-100:30:00|1.5|" .. json,
+      home.sql "SELECT n, y + 0, bits + 0, e, s, span, b, j FROM t")
+  end)
+
+  it("fails where the server gives a part of a result with only a warning", function()
+    local COUNT = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 200000) "
+    failed(select(2, read { query = COUNT .. "SELECT count(*) AS id FROM r" }), "db", "recurs")
+    failed(select(2, read { query = "SELECT 1 AS id, repeat('x', @@max_allowed_packet + 1) AS s" }), "db",
+      "max_allowed_packet")
+    local kept = read { query = "SELECT 1 AS id, group_concat(s) AS s FROM (SELECT repeat('x', 2000000) AS s) AS one" }
+    assert.equal(2000000, #kept[1].s)
+  end)
+
+  it("replaces the rows of a text that spells the number, and no others", function()
+    home.sql "CREATE TABLE t (code VARCHAR(9), n INT); INSERT INTO t VALUES ('7', 1), ('007', 2)"
+    clean(run { reader = list { { code = 7, n = 3 } }, writer = into { staged = true, replace = { code = 7 } } })
+    assert.equal("007|2\n7|3", home.sql "SELECT * FROM t ORDER BY n")
   end)
 
   it("keeps an id of 0, and makes one up for a nil", function()

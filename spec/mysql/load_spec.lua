@@ -51,6 +51,15 @@ mysql.describe("rebatch load", function()
     cli.has(cli.expect(0, "list").out, "load-orders")
   end)
 
+  it("knows a table however its server is spelled", function()
+    home.sql "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE u (id INT)"
+    local alias = home.url:gsub("^mysql", "mariadb"):gsub("127.0.0.1", "localhost")
+    cli.has(cli.expect(2, "load", alias, "--from", "t", "--into", home.url).err, "into itself")
+    cli.expect(0, "load", home.url, "--from", "t", "--into", home.url, "--table", "u")
+    cli.has(cli.expect(0, "load", alias, "--from", "t", "--into", home.url, "--table", "u").out, "passed over")
+    assert.equal("1", home.sql "SELECT count(*) FROM u")
+  end)
+
   it("loads files once, upserts, widens and replaces, and `export` gives the rows back", function()
     local function load(text, ...)
       return cli.expect(0, "load", support.write("prices.csv", "id,paid,n\n" .. text), "--into", home.url, ...)

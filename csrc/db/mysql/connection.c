@@ -67,11 +67,15 @@ static bool has_ssl_mode(const rb_my_address *address, const char *mode) {
   return strcasecmp(rb_buffer_text(&address->parts[RB_MY_SSL_MODE]), mode) == 0;
 }
 
+static bool must_verify(const rb_my_address *address) {
+  return has_ssl_mode(address, "VERIFY_IDENTITY") || address->parts[RB_MY_SSL_CA].data;
+}
+
 static void choose_route(MYSQL *session, const rb_my_address *address) {
   const rb_buffer *parts = address->parts;
   const unsigned patience_seconds = 30;
   const bool encrypts = !has_ssl_mode(address, "DISABLED");
-  const bool verifies = has_ssl_mode(address, "VERIFY_IDENTITY") || parts[RB_MY_SSL_CA].data;
+  const bool verifies = must_verify(address);
   mysql_options(session, MYSQL_READ_DEFAULT_GROUP, "rebatch");
   mysql_options(session, MYSQL_OPT_CONNECT_TIMEOUT, &patience_seconds);
   mysql_options(session, MYSQL_SET_CHARSET_NAME, "utf8mb4");
@@ -106,6 +110,8 @@ static bool configure(const rb_my *my, MYSQL *session) {
       " sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,"
       "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', default_storage_engine = InnoDB,"
       " sql_select_limit = 18446744073709551615, sql_safe_updates = 0, max_sort_length = 32768,"
+      " unique_checks = 1, sql_auto_is_null = 0, group_concat_max_len = 1073741824,"
+      " sql_notes = 0, max_error_count = 65535,"
       " sort_buffer_size = CAST(greatest(@@sort_buffer_size, 4194304) AS UNSIGNED),"
       " wait_timeout = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %d",
       YEAR_SECONDS, rb_my_wait_seconds(my), rb_my_wait_seconds(my));
@@ -125,9 +131,14 @@ static const char *open_session(const rb_my *my, MYSQL *session) {
                           parts[RB_MY_DATABASE].data, my->address.port, parts[RB_MY_SOCKET].data,
                           CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS))
     return mysql_error(session);
-  /* Only now, since an option file may have asked for it. */
+  /* Only now, since an option file has the last word until the session is open. */
+  mysql_options(session, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
   mysql_options(session, MYSQL_OPT_RECONNECT, &(my_bool){false});
   tend_socket(session);
+  my_bool has_verified = false;
+  mysql_get_option(session, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &has_verified);
+  if (must_verify(&my->address) && !has_verified)
+    return "an option file such as ~/.my.cnf turns off ssl-verify-server-cert, which the URL needs";
   if (has_ssl_mode(&my->address, "REQUIRED") && !mysql_get_ssl_cipher(session))
     return "the server does not offer TLS";
   if (mysql_get_server_version(session) <

@@ -31,10 +31,11 @@ typedef struct rb_my_address {
 
 typedef enum rb_my_effect {
   RB_MY_QUERIES,
-  RB_MY_WRITES,  /* INSERT, REPLACE, UPDATE or DELETE */
-  RB_MY_CALLS,   /* a procedure, which may do anything */
-  RB_MY_SETS,    /* a variable or a temporary table; it commits nothing */
-  RB_MY_DEFINES, /* any other, which may commit the transaction */
+  RB_MY_WRITES,            /* INSERT, REPLACE, UPDATE or DELETE */
+  RB_MY_CALLS,             /* a procedure, which may do anything */
+  RB_MY_SETS,              /* a variable */
+  RB_MY_DEFINES_TEMPORARY, /* which commits nothing */
+  RB_MY_DEFINES,           /* any other, which may commit the transaction */
 } rb_my_effect;
 
 typedef struct rb_my_prepared {
@@ -43,7 +44,7 @@ typedef struct rb_my_prepared {
   MYSQL_BIND *binds;
   size_t width;
   bool is_vetted;  /* the tables that it writes can roll back */
-  rb_buffer notes; /* what its user has learned of the arguments, a byte for each */
+  rb_buffer notes; /* what its user has learned of the arguments */
   uint64_t last_use;
 } rb_my_prepared;
 
@@ -55,6 +56,7 @@ typedef struct rb_my {
   rb_my_address address;
   size_t largest_packet;
   bool is_lost;
+  bool may_have_temporary_tables;
   struct {
     bool is_alone;
     bool has_written;
@@ -78,6 +80,9 @@ int rb_my_wait_seconds(const rb_my *my);
 /* errors.c. `sql` is shown, unless NULL. */
 bool rb_my_fail(rb_my *my, MYSQL *session, const char *sql, rb_error *error);
 bool rb_my_fail_prepared(rb_my *my, MYSQL_STMT *statement, const char *sql, rb_error *error);
+
+/* Leaves `text` empty unless the last statement left one of these warnings. They end with a 0. */
+bool rb_my_find_warning(rb_my *my, const unsigned *numbers, rb_buffer *text, rb_error *error);
 
 /* words.c. Each takes one statement, but for the first two. */
 /* Skips spaces, comments and semicolons. */
@@ -117,13 +122,17 @@ bool rb_my_vet(rb_my *my, rb_my_prepared *prepared, rb_error *error);
 bool rb_my_insert(rb_db *db, const rb_insert *insert, const rb_rows *rows, rb_error *error);
 
 /* table.c */
-typedef enum rb_my_kind { RB_MY_OTHER, RB_MY_INTEGER, RB_MY_TEXT, RB_MY_TIME } rb_my_kind;
-/* Appends the kind of each of the insert's columns. */
-bool rb_my_study_table(rb_my *my, const rb_insert *insert, rb_buffer *kinds, rb_error *error);
-/* Gives a value the form in which such a column keeps it, or refuses it. New bytes go in `arena`.
- */
-bool rb_my_adapt(rb_my_kind kind, const char *column, rb_value *value, rb_arena *arena,
-                 rb_error *error);
+typedef struct rb_my_column {
+  const char *name;
+  const char *type; /* as the server spells it; empty for a column that it does not have */
+  unsigned char kind;
+} rb_my_column;
+/* Appends a note on each of the insert's columns. */
+bool rb_my_study_table(rb_my *my, const rb_insert *insert, rb_buffer *notes, rb_error *error);
+/* Reads one of those, and moves on to the next. */
+rb_my_column rb_my_next_column(const char **notes, const char *name);
+/* Gives a value the form in which the column keeps it, or refuses it. New bytes go in `arena`. */
+bool rb_my_adapt(const rb_my_column *column, rb_value *value, rb_arena *arena, rb_error *error);
 
 /* definitions.c */
 /* Runs DDL on the job's own session, which commits what came before. */

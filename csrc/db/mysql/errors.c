@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <stdlib.h>
+
 enum { SQL_SHOWN_BYTES = 200, CAUSE_SHOWN_BYTES = 500 };
 
 /* MySQL's numbers, which MariaDB's headers lack, and one of the storage engine's. */
@@ -94,4 +96,19 @@ bool rb_my_fail(rb_my *my, MYSQL *session, const char *sql, rb_error *error) {
 bool rb_my_fail_prepared(rb_my *my, MYSQL_STMT *statement, const char *sql, rb_error *error) {
   return fail(my, mysql_stmt_errno(statement), mysql_stmt_sqlstate(statement),
               mysql_stmt_error(statement), sql, error);
+}
+
+bool rb_my_find_warning(rb_my *my, const unsigned *numbers, rb_buffer *text, rb_error *error) {
+  enum { WARNING_NUMBER = 1, WARNING_TEXT };
+  if (!mysql_warning_count(my->session)) return true;
+  MYSQL_RES *warnings =
+      mysql_query(my->session, "SHOW WARNINGS") ? NULL : mysql_store_result(my->session);
+  if (!warnings) return rb_my_fail(my, my->session, NULL, error);
+  for (MYSQL_ROW row = mysql_fetch_row(warnings); row; row = mysql_fetch_row(warnings)) {
+    for (const unsigned *number = numbers; *number && !text->length; number++) {
+      if (strtoul(row[WARNING_NUMBER], NULL, 10) == *number) rb_buffer_set(text, row[WARNING_TEXT]);
+    }
+  }
+  mysql_free_result(warnings);
+  return rb_check_buffer(text, error);
 }

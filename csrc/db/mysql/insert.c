@@ -47,7 +47,7 @@ static void write_sql(rb_buffer *sql, const rb_insert *insert, const rb_value *m
   if (insert->upsert) append_upsert(sql, insert, model);
 }
 
-/* Its notes are the kinds of the insert's columns. */
+/* Its notes are those of rb_my_study_table. */
 static rb_my_prepared *prepare(load *rows, const rb_value *model, size_t count, rb_error *error) {
   write_sql(&rows->sql, rows->insert, model, count);
   /* Inserts of other widths may come to the same words, and have other notes. */
@@ -74,12 +74,13 @@ static bool insert_group(load *rows, const rb_value *first, size_t count, rb_err
   rb_arena_clear(&rows->arena);
   rb_value *values = rb_arena_take(&rows->arena, prepared->width * sizeof *values);
   if (!values) return rb_fail_memory(error);
+  const char *notes = prepared->notes.data;
   for (size_t column = 0, place = 0; column < insert->width; column++) {
+    const rb_my_column target = rb_my_next_column(&notes, insert->columns[column].name);
     if (rb_insert_omits(insert, first, column)) continue;
-    rb_my_kind kind = (rb_my_kind)prepared->notes.data[column];
     for (size_t row = 0, at = place++; row < count; row++, at += prepared->width / count) {
       values[at] = first[row * insert->width + column];
-      if (!rb_my_adapt(kind, insert->columns[column].name, &values[at], &rows->arena, error) ||
+      if (!rb_my_adapt(&target, &values[at], &rows->arena, error) ||
           !rb_my_bind(&values[at], &prepared->binds[at], error))
         return false;
     }

@@ -30,6 +30,19 @@ bool rb_my_vet(rb_my *my, rb_my_prepared *prepared, rb_error *error) {
   return ok;
 }
 
+/* The server gives a part of a result, or NULL for a long value, with only a warning. */
+static bool check_whole(rb_my *my, rb_error *error) {
+  static const unsigned cuts[] = {ER_CUT_VALUE_GROUP_CONCAT, ER_WARN_ALLOWED_PACKET_OVERFLOWED,
+                                  ER_QUERY_RESULT_INCOMPLETE, 0};
+  rb_buffer warning = {0};
+  bool ok =
+      rb_my_find_warning(my, cuts, &warning, error) &&
+      (!warning.length ||
+       rb_fail(error, "db", "the server cut a result short (%s); raise that limit", warning.data));
+  rb_buffer_free(&warning);
+  return ok;
+}
+
 /* An argument that is noted goes without its offset, which is the session's. */
 static bool attempt(rb_my *my, rb_my_prepared *prepared, rb_statement *statement,
                     rb_my_effect effect, rb_error *error) {
@@ -40,7 +53,8 @@ static bool attempt(rb_my *my, rb_my_prepared *prepared, rb_statement *statement
       prepared->binds[index].buffer_length -= strlen(RB_MY_UTC);
   }
   return rb_my_execute(my, prepared, statement->result,
-                       effect == RB_MY_WRITES ? &statement->changes : NULL, error);
+                       effect == RB_MY_WRITES ? &statement->changes : NULL, error) &&
+         check_whole(my, error);
 }
 
 static bool has_refused_time(const rb_my_prepared *prepared) {
@@ -149,6 +163,8 @@ static bool run_one(rb_my *my, rb_statement *statement, rb_error *error) {
                : rb_my_define_here(my, statement->sql, statement->author == RB_BY_ENGINE, error);
   }
   if (effect == RB_MY_WRITES || effect == RB_MY_CALLS) my->transaction.has_written = true;
+  if (effect == RB_MY_DEFINES_TEMPORARY || effect == RB_MY_CALLS)
+    my->may_have_temporary_tables = true;
   bool is_watched =
       my->base.in_transaction && (effect == RB_MY_CALLS || statement->author == RB_BY_READER);
   return (is_watched ? execute_watched : execute)(my, statement, effect, error);

@@ -51,9 +51,28 @@ static bool command_within(rb_db *db, const char *sql, rb_error *error) {
   return rb_my_transaction_stands(my, error) && rb_my_command(my, my->session, sql, error);
 }
 
+/* A view or a trigger can lead to any table. A rollback of nothing warns if the transaction has
+ * changed one that cannot roll back, but it warns of a temporary table too. */
+static bool check_all_can_roll_back(rb_my *my, rb_error *error) {
+  static const unsigned numbers[] = {ER_WARNING_NOT_COMPLETE_ROLLBACK, 0};
+  if (!my->transaction.has_written || my->may_have_temporary_tables) return true;
+  rb_buffer warning = {0};
+  bool ok = command_within(&my->base, "SAVEPOINT rebatch_watch", error) &&
+            command_within(&my->base, "ROLLBACK TO SAVEPOINT rebatch_watch", error) &&
+            rb_my_find_warning(my, numbers, &warning, error) &&
+            (!warning.length ||
+             rb_fail_fatal(error, "db",
+                           "a view, a trigger or a function has written to a table that cannot "
+                           "roll back, such as a MyISAM one, so a restart could write a row twice. "
+                           "Convert it with ALTER TABLE ... ENGINE = InnoDB, and undo what this "
+                           "chunk did there before you restart"));
+  rb_buffer_free(&warning);
+  return ok;
+}
+
 bool rb_my_commit(rb_db *db, rb_error *error) {
   rb_my *my = (rb_my *)db;
-  if (!command_within(db, "COMMIT", error)) return false;
+  if (!check_all_can_roll_back(my, error) || !command_within(db, "COMMIT", error)) return false;
   bool has_sequel = my->transaction.has_sequel;
   end_transaction(my);
   return !has_sequel || rb_my_run_sequels(my, error);

@@ -82,9 +82,9 @@ rb_my_effect rb_my_effect_of(const char *sql) {
   if (IS(verb, "insert", "replace", "update", "delete")) return RB_MY_WRITES;
   if (IS(verb, "call")) return RB_MY_CALLS;
   word object = after(verb);
-  bool commits_nothing = IS(verb, "set") ? !IS(object, "password", "default", "statement")
-                                         : IS(verb, "create", "drop") && IS(object, "temporary");
-  return commits_nothing ? RB_MY_SETS : RB_MY_DEFINES;
+  if (IS(verb, "set") && !IS(object, "password", "default", "statement")) return RB_MY_SETS;
+  return IS(verb, "create", "drop") && IS(object, "temporary") ? RB_MY_DEFINES_TEMPORARY
+                                                               : RB_MY_DEFINES;
 }
 
 /* The next name before a write's values or conditions. Keywords and aliases come too. */
@@ -160,11 +160,14 @@ static bool changes_reserved_table(const char *sql, rb_my_effect effect) {
 static bool sets_what_is_fixed(word first) {
   bool starts_setting = true;
   for (word at = after(first); IS(first, "set") && at.length; at = after(at)) {
+    word name = at;
+    if (at.kind == RB_TOKEN_QUOTED_NAME && at.length > 1) name.text++, name.length -= 2;
     if (starts_setting &&
-        IS(at, "transaction", "autocommit", "completion_type", "sql_mode", "time_zone", "names",
+        IS(name, "transaction", "autocommit", "completion_type", "sql_mode", "time_zone", "names",
            "character", "charset", "character_set_client", "character_set_results",
            "character_set_connection", "tx_isolation", "transaction_isolation", "tx_read_only",
-           "transaction_read_only", "sql_select_limit", "statement"))
+           "transaction_read_only", "sql_select_limit", "statement", "unique_checks",
+           "max_error_count", "max_sort_length"))
       return true;
     starts_setting = IS(at, ",") || (starts_setting && IS(at, "@", "session", "local", "."));
   }

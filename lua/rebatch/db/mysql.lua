@@ -27,19 +27,22 @@ local KEY_TYPES = { LONGTEXT = "VARCHAR(%d)", LONGBLOB = "VARBINARY(%d)" }
 local HOLDS = {
   longtext = "string", varchar = "string", bigint = "integer", float = "number", double = "number", decimal = "decimal",
   datetime = "timestamp", timestamp = "timestamp", json = "json", tinyblob = "blob", blob = "blob", mediumblob = "blob",
-  longblob = "blob", binary = "blob", varbinary = "blob",
+  longblob = "blob", binary = "blob", varbinary = "blob", date = "date",
 }
 local TAKES = {
   tinyint = "integer", smallint = "integer", mediumint = "integer", int = "integer", year = "integer", bit = "integer",
-  float = "decimal", date = "date",
+  float = "decimal",
 }
 local FLOAT_DIGITS = { float = 6, double = 15 }
+local TIMES = { datetime = true, timestamp = true, time = true }
+local CUTS_SPACES = { varchar = true, tinytext = true, text = true }
 
 local OF_TABLE = "table_schema = coalesce(?, database()) AND table_name = ?"
 -- MariaDB spells the lack of a default as the word NULL.
 local COLUMNS = [[
   SELECT column_name AS name, is_nullable AS nullable, extra AS extra, data_type AS type, column_type AS declared,
-    numeric_scale AS scale, column_comment AS note, collation_name AS collated,
+    CAST(coalesce(numeric_scale, datetime_precision) AS SIGNED) AS scale, column_comment AS note,
+    CAST(character_maximum_length AS SIGNED) AS longest, collation_name AS collated,
     column_default IS NOT NULL AND (column_default <> 'NULL' OR version() NOT LIKE '%MariaDB%') AS has_default
   FROM information_schema.columns WHERE ]] .. OF_TABLE .. [[ AND coalesce(generation_expression, '') = ''
   ORDER BY ordinal_position]]
@@ -71,7 +74,8 @@ function mysql.columns(db, name)
       takes = row.declared == "tinyint(1)" and "boolean" or row.declared:find "^bigint.* unsigned" and "decimal"
         or TAKES[row.type] or holds or "string",
       is_zoned = row.type == "timestamp" or row.note == IN_UTC, digits = FLOAT_DIGITS[row.type],
-      places = (row.type == "decimal" or FLOAT_DIGITS[row.type]) and row.scale or nil,
+      places = (row.type == "decimal" or FLOAT_DIGITS[row.type] or TIMES[row.type]) and row.scale or nil,
+      is_time = TIMES[row.type], longest = CUTS_SPACES[row.type] and row.longest or nil,
     }
   end
   return columns
@@ -92,6 +96,19 @@ function mysql.unique_keys(db, name)
       CASE WHEN sub_part IS NULL THEN column_name END AS name
     FROM information_schema.statistics WHERE %s AND non_unique = 0
     ORDER BY is_primary DESC, index_name, seq_in_index]]):format(OF_TABLE), name.schema, name.name))
+end
+
+---MariaDB has no id that stays with its data, so there a server is known by where it runs.
+function mysql.identify(db, name)
+  local facts = {}
+  for _, row in ipairs(db:query [[SHOW VARIABLES
+    WHERE variable_name IN ('server_uuid', 'server_uid', 'hostname', 'datadir')]]) do
+    facts[row.Variable_name] = row.Value
+  end
+  local place = ("%s:%s %s"):format(facts.hostname, facts.datadir, facts.server_uid or "")
+  local spelled = db:value("SELECT concat(table_schema, '.', table_name) FROM information_schema.tables WHERE "
+    .. OF_TABLE, name.schema, name.name)
+  return ("%s on %s"):format(spelled, facts.server_uuid or place), place
 end
 
 function mysql.row_id() end

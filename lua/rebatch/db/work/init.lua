@@ -71,6 +71,13 @@ function Work:row_at(db, name, offset)
   return db:row(("SELECT * FROM %s %s LIMIT 1 OFFSET %d"):format(name.quoted, self.in_order:format "", offset))
 end
 
+---@param _ rebatch.TableColumn
+---@param value any
+---@return any # What to compare the column with, to find the rows that were given the value.
+function Work.comparable(_, value)
+  return value
+end
+
 ---@param match rebatch.Match
 ---@return string condition
 ---@return any[] arguments

@@ -37,6 +37,12 @@ function work.create_like(_, db, made, name)
   core.define(db, ("CREATE TABLE IF NOT EXISTS %s%s"):format(name.quoted, body))
 end
 
+---Text would be compared with a number as a float, so that 7 would match `007`.
+function work.comparable(column, value)
+  local is_number = type(value) == "number" or core.is_decimal(value)
+  return column.takes == "string" and is_number and tostring(value) or value
+end
+
 function work.adopt()
   return false
 end

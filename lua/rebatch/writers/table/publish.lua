@@ -96,7 +96,7 @@ local function match_in(values, of)
   for index, name in ipairs(check.sorted_keys(values)) do
     local column = find(name) ---@type any
       or plan.refuse('"%s" in `replace` is no column of %s; %s', name, of.given, plan.suggest(of, name))
-    match[index] = { name = column.name, value = values[name] }
+    match[index] = { name = column.name, value = of.driver.work.comparable(column, values[name]) }
   end
   return match
 end
