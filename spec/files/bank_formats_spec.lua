@@ -123,6 +123,40 @@ describe("writers.fixed", function()
     files.fails(step_to("fixed", { { other = 1 } }, options_for {}), "encoding", "no value for any column")
   end)
 
+  it("totals the amounts as they are written, and never rounds a total", function()
+    local amount = { 2, 6, "decimal", implied = 2, scale = 2, round = "half_up", pad = "0" }
+    local options = { layouts = { D = { amount = amount }, T = { total = amount } }, totals = { "amount" },
+      footer = function(part) return { layout = "T", total = part.totals.amount } end }
+    local items = { { layout = "D", amount = decimal "1.005" }, { layout = "D", amount = 1.005 } }
+    assert.equal("D00101\nD00101\nT00202\n", written("fixed", items, options))
+    options.layouts.D.amount = { 2, 6, "decimal", implied = 3 }
+    files.fails(step_to("fixed", { items[1] }, options), "encoding", 'column "total"', "1.005", "header or footer")
+  end)
+
+  it("doubts a column of a layout that none of its records has, also after a restart", function()
+    local layouts = { H = { kind = { 1, 1 }, id = { 2, 3 } }, D = { id = { 2, 3 }, amuont = { 4, 5 } } }
+    local items = { { layout = "H", id = 1, amuont = 1 }, { layout = "D", id = 2, amount = 5 } }
+    local step = step_to("fixed", items, { layouts = layouts })
+    for _ = 1, 2 do
+      local _, err = files.run(step, { strict = true })
+      assert.matches('layout "D".*"amuont".*did you mean "amount"', err.message)
+    end
+    step.writer = writers.fixed { path = "out", layouts = layouts, optional = { "amuont" } }
+    assert(files.run(step, { strict = true }))
+  end)
+
+  it("doubts a header or footer that leaves a column of its layout empty, or has a field with no column", function()
+    local function warning(format, options)
+      return assert(files.run(step_to(format, { { layout = "D", id = 1 } }, options))).warnings[1]
+    end
+    local layouts = { D = { id = { 2, 3 } }, T = { count = { 2, 3 } } }
+    assert.matches('footer .*"count"', warning("fixed", { layouts = layouts, footer = { layout = "T" } }))
+    assert.is_nil(warning("fixed", { layouts = layouts, footer = { layout = "T", count = rebatch.null } }))
+    assert.matches('header .*"di"', warning("fixed", { columns = { id = { 1, 2 } }, header = { id = 0, di = 1 } }))
+    assert.matches('footer .*"di"', warning("csv", { columns = { "id" }, footer = { di = 1 } }))
+    assert.matches('no field "di"', warning("xml", { attributes = { "di" } }))
+  end)
+
   it("counts the bytes of the file's encoding, if it is asked to", function()
     local items = { { v = "山田", stop = "|" } }
     assert.equal("山田|", written("fixed", items, options_for({}, { unit = "bytes" })))

@@ -143,6 +143,14 @@ describe("the `columns` of a JSON reader", function()
     end
   end)
 
+  it("make a bad record where a `path` meets a value that is no object", function()
+    local options = { columns = { city = { path = "to.city" } } }
+    for _, value in ipairs { '[{"city":"Bonn"}]', '"Bonn"' } do
+      files.refuses("json", ('[{"to":%s}]'):format(value), options, "parse", 'column "city"', '"to" is no object')
+    end
+    assert.same({ {}, {}, {} }, files.read("json", '[{"to":null},{"to":[]},{"to":""}]', options))
+  end)
+
   it("make a bad record of what does not fit", function()
     for text, words in pairs { ['[{"a":1.5}]'] = '"1.5"', ['[{"a":[1]}]'] = "holds an array", ["[1]"] = "no object",
       ['[{"a":null}]'] = "`required`", ["[{}]"] = "`required`" } do

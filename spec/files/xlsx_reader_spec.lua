@@ -121,6 +121,33 @@ files.describe_with("xlsx", "readers.xlsx", function()
     assert.same({ { { n = 1, s = "x" } }, {} }, { load({ { 1, "x" } }, { header = { "n", "s" } }) })
   end)
 
+  it("doubts rows above the header that may be records", function()
+    local function warnings(rows, options)
+      return table.concat(select(2, files.load("xlsx", workbook.file { rows }, options)))
+    end
+    local noted = { { "name" }, { "Ada" }, { "Bob", "left" }, { "Cy", "new" } }
+    assert.matches("line 3: .* 2 rows above it .*skip_lines = 2", warnings(noted))
+    assert.matches("skip_lines = 2", warnings(noted, { header = true }))
+    assert.matches("skip_lines = 2", warnings({ { "id" }, { 1 }, { 2, "x" }, { 3, "y" } }, { header = true }))
+    assert.equal(3, #files.load("xlsx", workbook.file { noted }, { skip_lines = 0, header = true }))
+    assert.equal("", warnings { { "Staff" }, {}, { "name", "note" }, { "Cy", "new" } })
+    assert.equal("", warnings { { "Staff" }, { 2026 }, { "name", "age" }, { "Cy", 30 } })
+    local sorted, typed = { { "Ada", 1 }, { "name", "n" }, { "Zoe", 2 } }, { name = "string", n = "integer" }
+    assert.matches("row 1 .*skip_lines = 1", warnings(sorted, { columns = typed }))
+    assert.equal("", warnings(sorted, { columns = typed, skip_lines = 1 }))
+  end)
+
+  it("reads once what a workbook spells twice", function()
+    local function either(choice, fallback)
+      return ("<mc:AlternateContent><mc:Choice>%s</mc:Choice><mc:Fallback>%s</mc:Fallback></mc:AlternateContent>")
+        :format(choice, fallback)
+    end
+    local text = '<c t="inlineStr"><v>x</v><is><t>x</t></is></c>'
+    local parts = workbook.parts { { { "a", "b" }, { styled(1, 46085), text } }, formats = { 14 } }
+    parts["xl/styles.xml"] = parts["xl/styles.xml"]:gsub('<xf numFmtId="0"/>', either("%0", "%0"))
+    assert.same({ { a = "2026-03-04", b = "x" } }, files.read("xlsx", workbook.zip(parts)))
+  end)
+
   it("does not go on with another `sheet`", function()
     local rows = { { "a" }, { 1 }, { 2 } }
     support.write("in", workbook.file { rows, rows })

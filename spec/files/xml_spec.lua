@@ -233,3 +233,18 @@ describe("writers.xml", function()
     end
   end)
 end)
+
+files.describe_with("xml", "a declared column of readers.xml", function()
+  local PARTS = "<all><r><sum><units>12</units><cents>50</cents></sum></r></all>"
+
+  it("joins the texts of several elements only as a string with a `path`", function()
+    refuses(PARTS, { columns = { sum = "string" } }, 'column "sum"', "holds other elements")
+    refuses(PARTS, { columns = { sum = { "integer", path = "sum" } } }, "holds other elements")
+    assert.same({ { sum = "1250" } }, read(PARTS, { columns = { sum = { path = "sum" } } }))
+  end)
+
+  it("finds the record's own text by the name that it has without `columns`", function()
+    assert.same({ { text = 5 }, { text = 6 } },
+      read("<all><r id='1'>5</r><r><text>6</text></r></all>", { columns = { text = "integer" } }))
+  end)
+end)

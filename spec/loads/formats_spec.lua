@@ -48,3 +48,25 @@ describe("a table that is exported and loaded again", function()
     end
   end)
 end)
+
+describe("a file of fixed width", function()
+  support.in_scratch_folder()
+
+  local TEXT = "007Zoë      1250\n008Bob       399\n009Al          5\n"
+  local FIXED = { "--option", "format=fixed", "--option", "columns=code:1-3,name:4-11,cents:12-16" }
+
+  it("is loaded and exported by the positions of its columns", function()
+    cli.expect(0, "load", support.write("t.txt", TEXT), "--into", "b.db", table.unpack(FIXED))
+    assert.equal("'007'|Zoë|1250\n", sh { "sqlite3", "b.db", "SELECT quote(code), name, quote(cents) FROM t LIMIT 1" })
+    cli.expect(0, "export", "b.db", "--table", "t", "--to", "out.txt", table.unpack(FIXED))
+    assert.equal(TEXT, support.read "out.txt")
+  end)
+
+  it("is refused without them, with what to give", function()
+    support.write("t.txt", TEXT)
+    for _, words in ipairs { {}, { "--option", "format=fixed" }, { "--option=format=fixed", "--option=columns=a" } } do
+      local result = cli.expect(words[1] and 2 or 1, "load", "t.txt", "--into", "b.db", table.unpack(words))
+      assert.matches("--option columns=id:1-4,name:5-20", result.err, 1, true)
+    end
+  end)
+end)

@@ -11,14 +11,29 @@ static const rb_json_node *member_of(const rb_json_node *object, const rb_value 
   return NULL;
 }
 
-static const rb_json_node *find(const rb_json_node *node, const rb_cell_rule *rule) {
-  if (!rule->path) return member_of(node, &rule->column.name);
-  for (const char *key = rule->path;; key++) {
+/* Many programs spell an object that is not there as null, false, "" or []. */
+static bool may_have_members(const rb_json_node *node) {
+  const rb_value *value = &node->value;
+  if (value->type == RB_NESTED) return !node->is_array || !node->count;
+  return value->type == RB_NULL || (value->type == RB_TEXT && !value->length) ||
+         (value->type == RB_BOOLEAN && !value->integer);
+}
+
+/* Moves `*node` from the record to the column's value, or to NULL. */
+static bool find(const rb_json_node **node, const rb_cell_rule *rule, rb_error *error) {
+  if (!rule->path) *node = member_of(*node, &rule->column.name);
+  for (const char *key = rule->path; key; key++) {
     size_t length = strcspn(key, ".");
-    node = member_of(node, &(rb_value){.type = RB_TEXT, .bytes = key, .length = length});
+    *node = member_of(*node, &(rb_value){.type = RB_TEXT, .bytes = key, .length = length});
     key += length;
-    if (!node || !*key) return node;
+    if (!*node || !*key) break;
+    if (!may_have_members(*node))
+      return rb_fail(error, "parse",
+                     "column \"%s\": \"%.*s\" is no object, so the `path` cannot lead into it; mend"
+                     " the record, or read that value with the type \"json\"",
+                     rule->column.name.bytes, (int)(key - rule->path), rule->path);
   }
+  return true;
 }
 
 /* Any value but a string is converted from its spelling, in which a number has JSON's own marks. */
@@ -55,7 +70,8 @@ bool rb_json_convert_columns(rb_file_reader *reader, rb_batch *batch, rb_record 
   for (size_t index = 0; index < reader->cells.width; index++) {
     rb_cell_rule *rule = &reader->cells.rules[index];
     rb_value *cell = &record->row.cells[index];
-    const rb_json_node *node = find(root, rule);
+    const rb_json_node *node = root;
+    if (!find(&node, rule, error)) return false;
     rule->filled |= node != NULL;
     if (node && node->value.type != RB_NULL) {
       if (!convert_value(reader, batch, rule, node, cell, error)) return false;

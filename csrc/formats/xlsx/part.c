@@ -59,14 +59,22 @@ static bool goes_on(rb_xlsx_part *part) {
   return !part->failure.kind[0];
 }
 
+/* How to pronounce a text is no part of it. A <Choice> is for programs that know some extension,
+ * and its <Fallback> says the same for the others. */
+static bool is_ignored(const char *name) {
+  return rb_xlsx_is(name, "rPh") || rb_xlsx_is(name, "Choice");
+}
+
 static void on_start(void *context, const char *name, const char **attributes) {
   rb_xlsx_part *part = context;
   if (++part->depth > RB_XML_MAX_DEPTH) rb_xlsx_part_fail(part, "elements nest over 200 deep");
   if (!goes_on(part)) return;
   name = rb_xml_local(name);
-  part->is_phonetic |= rb_xlsx_is(name, "rPh"); /* how to pronounce the text, and no part of it */
+  part->takes_text = false;
+  part->ignored_depth += part->ignored_depth || is_ignored(name);
+  if (part->ignored_depth) return;
   part->handlers->start(part, name, attributes);
-  part->takes_text = !part->is_phonetic && (rb_xlsx_is(name, "t") || rb_xlsx_is(name, "v"));
+  part->takes_text = rb_xlsx_is(name, "t") || rb_xlsx_is(name, "v");
   part->text_start = part->text.length;
 }
 
@@ -77,8 +85,10 @@ static void on_end(void *context, const char *name) {
   part->depth--;
   if (part->takes_text) unescape(&part->text, part->text_start);
   part->takes_text = false;
-  if (rb_xlsx_is(name, "rPh")) part->is_phonetic = false;
-  if (part->handlers->end) part->handlers->end(part, name);
+  if (part->ignored_depth)
+    part->ignored_depth--;
+  else if (part->handlers->end)
+    part->handlers->end(part, name);
 }
 
 static void on_text(void *context, const char *text, int length) {

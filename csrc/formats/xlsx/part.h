@@ -30,9 +30,9 @@ struct rb_xlsx_part {
   rb_metered xml;
   rb_buffer block;
   size_t depth;
+  size_t ignored_depth;
   size_t text_start; /* of the element that is giving text */
   bool takes_text;
-  bool is_phonetic;
   bool is_paused;
 };
 

@@ -66,6 +66,8 @@ static void start_cell(sheet *self, const char **attributes) {
 
 static void on_start(rb_xlsx_part *part, const char *name, const char **attributes) {
   sheet *self = part->context;
+  /* Such a cell may have its text as a value too. */
+  if (self->type == TEXT && rb_xlsx_is(name, "is")) rb_buffer_clear(&part->text);
   if (rb_xlsx_is(name, "c"))
     start_cell(self, attributes);
   else if (rb_xlsx_is(name, "v") || rb_xlsx_is(name, "is"))

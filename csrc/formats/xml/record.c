@@ -147,6 +147,13 @@ static void consider(wish *column, const rb_xml_node *node, const char *path) {
   column->best = found;
 }
 
+/* Only a string that asks for it gets the texts of several elements as one. */
+static bool joins_texts(const wish *column, const rb_cell_rule *rule) {
+  const rb_xml_node *node = column->node;
+  if (!node || !node->has_children || node->is_nil) return false;
+  return rule->column.type != RB_COLUMN_STRING || (column->is_loose && !node->has_own_text);
+}
+
 static bool convert_declared(rb_xml_record *self, rb_file_reader *reader, rb_batch *batch,
                              rb_record *record, rb_error *error) {
   rb_cells *cells = &reader->cells;
@@ -161,6 +168,8 @@ static bool convert_declared(rb_xml_record *self, rb_file_reader *reader, rb_bat
   for (wish *column = wishes; column < wishes + cells->width; column++) {
     column->best = NO_FIT;
     column->node = column->rival = NULL;
+    if (column->is_loose && nodes_of(self)->has_own_text && strcasecmp(column->path, "text") == 0)
+      column->node = nodes_of(self); /* unless something has that name */
   }
   for (const rb_xml_node *node = nodes_of(self); node < nodes_of(self) + count_of(self); node++) {
     uint64_t likeness = likeness_of(path_of(self, node));
@@ -177,6 +186,10 @@ static bool convert_declared(rb_xml_record *self, rb_file_reader *reader, rb_bat
                      " fits one, or set `element` to what repeats",
                      rule->column.name.bytes, path_of(self, column->rival),
                      path_of(self, column->node));
+    if (joins_texts(column, rule))
+      return rb_fail(error, "parse",
+                     "column \"%s\": its element holds other elements; give it the `path` of one",
+                     rule->column.name.bytes);
     if (!fill_cell(self, column->node, cells, rule, &record->row.cells[index], batch, error))
       return false;
   }

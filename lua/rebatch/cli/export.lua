@@ -75,7 +75,12 @@ end
 ---@return string? warning
 local function writer_for(args, reader)
   local writer = component.merge(options.parse(args.option), { path = args.to })
+  local placed = writer.format == "fixed" and options.positions(writer.columns)
+  for index, column in ipairs(placed or {}) do
+    writer.columns[index] = column.name
+  end
   check_columns(writer.columns, reader)
+  writer.columns = placed or writer.columns
   local format = formats.named(args.to, writer)
   if not format then
     arguments.refuse("%s names no format; end its name in one, or give --option format=NAME. The formats are %s",

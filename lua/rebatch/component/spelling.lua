@@ -43,6 +43,8 @@ end
 ---@field package where string
 ---@field package names string[]
 ---@field package state table
+---@field package key string
+---@field package is_of_some boolean
 ---@field package attempt rebatch.Attempt
 ---@field package awaited string[]
 ---@field package has_looked? boolean
@@ -76,19 +78,27 @@ end
 ---@param optional? string[] Those that all items may lack.
 ---@param state table
 ---@param ctx rebatch.Context
+---@param kind? string Where it sees only one kind of item, whose first may come at any time.
 ---@return rebatch.FieldWatch
-function spelling.watch(where, names, optional, state, ctx)
+function spelling.watch(where, names, optional, state, ctx, kind)
+  local key = kind and "unseen in " .. kind or "unseen"
   local attempt, is_asked, is_optional = protocol.attempt(ctx), set_of(names), set_of(optional)
-  for _, name in ipairs(state.unseen or {}) do
+  for _, name in ipairs(state[key] or {}) do
     if not is_asked[name] then
       attempt:warn(('the items that are committed were written with nil for "%s", which none of them had; to write'
         .. " them again, undo that and run the job with --next"):format(name))
     end
   end
-  local awaited = those(attempt.written == 0 and names or state.unseen or {},
+  local awaited = those(attempt.written == 0 and names or state[key] or kind and names or {},
     function(name) return is_asked[name] and not is_optional[name] end)
-  state.unseen = state.unseen and awaited[1] and awaited or nil
-  return setmetatable({ where = where, names = names, state = state, attempt = attempt, awaited = awaited }, Watch)
+  state[key] = state[key] and (awaited[1] or kind) and awaited or nil
+  return setmetatable({ where = where, names = names, state = state, attempt = attempt, awaited = awaited, key = key,
+    is_of_some = kind ~= nil }, Watch)
+end
+
+---@return boolean
+function Watch:is_waiting()
+  return self.awaited[1] ~= nil
 end
 
 ---@param name string
@@ -120,13 +130,14 @@ function Watch:see(rows)
       self:_doubt(name, closest)
     end
   end
-  self.awaited, self.state.unseen, self.has_looked = missing, missing[1] and missing or nil, true
+  self.awaited, self.has_looked = missing, true
+  self.state[self.key] = (missing[1] or self.is_of_some) and missing or nil
 end
 
 ---Call it when all items are written. A part has too few of them to tell.
 function Watch:conclude()
   local attempt = self.attempt
-  if self.awaited[1] and self.state.unseen and (attempt.id == attempt.step_id or attempt.token == 0) then
+  if self.awaited[1] and self.state[self.key] and (attempt.id == attempt.step_id or attempt.token == 0) then
     self:_doubt(self.awaited[1])
   end
 end

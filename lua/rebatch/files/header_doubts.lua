@@ -4,7 +4,7 @@ local headings = require "rebatch.files.headings"
 
 local header_doubts = {}
 
-local MOST_LINES = 100
+local MOST_LINES, LEAST_FIXED_BYTES = 100, 20
 
 ---The lines below a header, roughly split. Nothing but doubts may rest on them.
 ---@class rebatch.Sample
@@ -152,6 +152,22 @@ function header_doubts.one_column(below)
         .. ' delimiter = "," if the file has one column'):format(headings.list { delimiter })
     end
   end
+end
+
+---Lines of one length, or lines that are all padded with spaces, are hardly one column.
+---@param header string
+---@param below rebatch.Sample
+---@return string?
+function header_doubts.fixed_width(header, below)
+  local alike, padded = 0, 0
+  for _, line in ipairs(below.lines) do
+    local is_alike = #line == #header or utf8.len(line) == utf8.len(header)
+    alike = alike + (is_alike and #header >= LEAST_FIXED_BYTES and 1 or 0)
+    padded = padded + (line:find "[^ ]  +[^ ]" and 1 or 0)
+  end
+  return #below.lines > 1 and math.max(alike, padded) * 2 > #below.lines and "no delimiter parts this line, and the"
+    .. ' file looks like one of fixed width; if so, use readers.fixed, and if it has one column, set delimiter = ","'
+    or nil
 end
 
 ---@param row rebatch.HeaderRow

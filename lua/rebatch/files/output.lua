@@ -83,8 +83,11 @@ end
 
 ---@return string[]
 function Writer:_wanted_fields()
-  local wanted, totals = { table.unpack(self._fields or {}) }, self._options.totals or {}
-  return table.move(totals, 1, #totals, #wanted + 1, wanted)
+  local wanted, options = {}, self._options
+  for _, names in ipairs { self._fields or {}, options.totals or {}, options.attributes or options.dates } do
+    table.move(names, 1, #names, #wanted + 1, wanted)
+  end
+  return wanted
 end
 
 ---A path that is given as text may have been edited. The new one is taken if no file has been begun.
@@ -149,6 +152,29 @@ function Writer:_convert(text)
   return self._encoding and core.from_utf8(text, self._encoding):sub(#self._order_mark + 1) or text
 end
 
+---The columns that a header or footer is written in, unless the format takes any field.
+---@param _ table
+---@return (string|integer)[]?
+function Writer:_margin_columns(_)
+  return self._names and self:_names()
+end
+
+---@param key "header"|"footer"
+---@param row table
+---@param ctx rebatch.Context
+function Writer:_doubt_margin(key, row, ctx)
+  local names, is_column = row[1] == nil and self:_margin_columns(row), {}
+  for _, name in ipairs(names or {}) do
+    is_column[name] = true
+  end
+  for _, field in ipairs(names and check.sorted_keys(row) or {}) do
+    if not is_column[field] then
+      protocol.attempt(ctx):doubt("margin_field", ("the %s has the field %s, which is no column and is left out; mend"
+        .. " its name, or drop it"):format(key, check.show(field)))
+    end
+  end
+end
+
 ---@param key "header"|"footer"
 ---@param ctx rebatch.Context
 ---@return string
@@ -164,6 +190,7 @@ function Writer:_margin(key, ctx)
     option = component.raise_failure(option(part, ctx))
   end
   if type(option) == "table" then
+    self:_doubt_margin(key, option, ctx)
     return self:_encode_margin(option)
   elseif option == true then
     return self:_default_header()
@@ -234,15 +261,22 @@ function Writer:_end_part(ctx)
   self._stage:seal_part(function(assembly) self:_assemble(assembly, ctx) end)
 end
 
+---The rows whose field a total adds, where a format writes other values than it is given.
+---@param _ rebatch.Rows
+---@param __ string The field.
+---@return rebatch.Rows?
+function Writer:_terms(_, __) end -- luacheck: ignore 212
+
 ---A total that is a float has its exact sum beside it.
 ---@param part table
 ---@param rows rebatch.Rows
 ---@param attempt rebatch.Attempt
-local function add_to_totals(part, rows, attempt)
+function Writer:_add_to_totals(part, rows, attempt)
   for _, field in ipairs(check.sorted_keys(part.totals)) do
+    local terms <close> = self:_terms(rows, field)
     local is_rough
     part.sums = part.sums or {}
-    part.totals[field], part.sums[field], is_rough = rows:sum(field, part.totals[field], part.sums[field])
+    part.totals[field], part.sums[field], is_rough = (terms or rows):sum(field, part.totals[field], part.sums[field])
     if is_rough then
       attempt:doubt("total", ('the total of "%s" is a float, which cannot hold %s; read the field as a decimal')
         :format(field, part.sums[field]))
@@ -264,7 +298,7 @@ function Writer:_append(rows, ctx)
     local part = state.current
     local some = rows:slice(first, first - 1 + math.min(#rows - first + 1, math.max(max_items - part.count, 0)))
     self._stage:append(self:_convert(self:_encode(some)))
-    add_to_totals(part, some, protocol.attempt(ctx))
+    self:_add_to_totals(part, some, protocol.attempt(ctx))
     part.count, first = part.count + #some, first + #some
     if part.count >= max_items then
       self:_end_part(ctx)

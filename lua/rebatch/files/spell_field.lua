@@ -17,8 +17,9 @@ end
 
 ---@param column table
 ---@param value any
+---@param is_margin boolean?
 ---@return string
-local function spell_number(column, value)
+local function spell_number(column, value, is_margin)
   local places = column.implied or column.scale or column.type == "integer" and 0
   if math.type(value) == "integer" and (places or 0) == 0 then
     return tostring(value)
@@ -27,7 +28,12 @@ local function spell_number(column, value)
   if not ok then
     refuse(column, value, "is no number")
   elseif column.round then
-    number = number:round(column.scale, column.round)
+    local rounded = number:round(column.scale, column.round)
+    if is_margin and rounded ~= number then
+      refuse(column, value, "has more than %d decimal places, and a header or footer is never rounded; round the"
+        .. " items, or else this value itself", column.scale)
+    end
+    number = rounded
   end
   local fitted = places and number:round(places, "down") or number
   if fitted ~= number then
@@ -59,11 +65,12 @@ end
 
 ---@param column table
 ---@param value any
+---@param is_margin boolean?
 ---@return string text
 ---@return boolean is_number
-local function spell(column, value)
+local function spell(column, value, is_margin)
   if positions.NUMERIC[column.type] or column.type == "string" and (math.type(value) or core.is_decimal(value)) then
-    return spell_number(column, value), true
+    return spell_number(column, value, is_margin), true
   elseif column.format then
     return spell_time(column, value), false
   elseif type(value) == "boolean" then
@@ -79,14 +86,15 @@ end
 ---@param column table As writers.fixed has checked it.
 ---@param value any
 ---@param measure fun(text: string): integer
+---@param is_margin boolean? It is in a header or footer.
 ---@return string # Of the column's width. No value is spaces, so that it is not read as 0.
-return function(column, value, measure)
+return function(column, value, measure, is_margin)
   local width = column.to - column.from + 1
   if value == nil or value == core.null or value == "" then
     local _ = column.required and refuse(column, nil, "is no value, and the column is `required`")
     return (" "):rep(width)
   end
-  local text, is_number = spell(column, value)
+  local text, is_number = spell(column, value, is_margin)
   local room, pad = width - measure(text), column.pad or " "
   if room < 0 then
     refuse(column, value, "needs a width of %d, but has %d; widen the column, or shorten the value in the processor",

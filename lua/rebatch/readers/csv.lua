@@ -76,7 +76,7 @@ function Csv:_doubt_top(search, row, line, first)
   local options = self._options
   local below = header_doubts.sample(search, row.delimiter)
   if #row.fields == 1 and not search.delimiter then
-    self:_doubt("delimiter", line, header_doubts.one_column(below))
+    self:_doubt("delimiter", line, header_doubts.one_column(below) or header_doubts.fixed_width(row.raw, below))
   end
   if first and options.header == nil then
     self:_doubt("title", line, not options.skip_lines and header_doubts.title(row.fields, below) or nil)

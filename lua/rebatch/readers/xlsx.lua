@@ -51,6 +51,50 @@ local function below_titles(rows)
   return first and first <= MOST_TITLES + 1 and 2 * wide > #rows - first + 1 and first or 1
 end
 
+---Whether a row is text, and has an empty row above it or a heading over cells that are mostly no text.
+---@param rows rebatch.SheetRow[]
+---@param at integer Over 1.
+---@return boolean
+local function is_plainly_header(rows, at)
+  local row, _, is_text = rows[at], measure(rows[at])
+  for column, heading in ipairs(is_text and row or {}) do
+    local lead = 0
+    for index = at + 1, #rows do
+      lead = lead + (rows[index].is_typed[column] and 1 or (rows[index][column] or "") ~= "" and -1 or 0)
+    end
+    if lead > 0 and heading ~= "" then
+      return true
+    end
+  end
+  return is_text and row.line > rows[at - 1].line + 1
+end
+
+---@param row rebatch.SheetRow
+---@return string # A letter for each cell, which says whether it is empty, text or other.
+local function shape_of(row)
+  local letters = {}
+  for index, text in ipairs(row) do
+    letters[index] = row.is_typed[index] and "n" or text:find "%S" and "t" or "-"
+  end
+  return table.concat(letters)
+end
+
+---The rows above a header that `columns` found may be records, as where a sheet was sorted with its header.
+---@param rows rebatch.SheetRow[]
+---@param at integer
+function Xlsx:_doubt_rows_above(rows, at)
+  local shapes = {}
+  for index = at + 1, #rows do
+    shapes[shape_of(rows[index])] = measure(rows[index]) > 1
+  end
+  for index = 1, at - 1 do
+    if shapes[shape_of(rows[index])] or index == at - 1 and at == #rows and measure(rows[index]) > 1 then
+      return self:_doubt("title", rows[at].line, ("this row is the header, but row %d above it looks like a record and"
+        .. " is left out; move the header up, or set skip_lines = %d"):format(rows[index].line, rows[at].line - 1))
+    end
+  end
+end
+
 ---@param rows rebatch.SheetRow[]
 ---@param at integer
 function Xlsx:_doubt_header(rows, at)
@@ -80,10 +124,17 @@ function Xlsx:_find_header(rows)
         closest, fewest_missing = index, missing
       end
     end
+    if fewest_missing == 0 then
+      self:_doubt_rows_above(rows, closest)
+    end
     return closest
   end
   local at = self._options.skip_lines and 1 or below_titles(rows)
-  if self._options.header == nil then
+  if at > 1 and not is_plainly_header(rows, at) then
+    self:_doubt("title", rows[at].line, ("this row is taken for the header, and the %s above it for a title; if that is"
+      .. " right, set skip_lines = %d, and if row %d is the header, skip_lines = %d"):format(
+      at == 2 and "row" or at - 1 .. " rows", rows[at].line - 1, rows[1].line, rows[1].line - 1))
+  elseif self._options.header == nil then
     self:_doubt_header(rows, at)
   end
   return at

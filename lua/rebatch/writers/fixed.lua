@@ -3,10 +3,13 @@
 local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local output = require "rebatch.files.output"
 local positions = require "rebatch.files.positions"
+local protocol = require "rebatch.component.protocol"
 local spell_field = require "rebatch.files.spell_field"
+local spelling = require "rebatch.component.spelling"
 
 ---@class rebatch.FixedWriterOptions: rebatch.OutputOptions
 ---@field columns? table<string, rebatch.FixedColumn>|rebatch.FixedColumn[]
@@ -20,7 +23,82 @@ local WHERE = "writers.fixed"
 local SHAPES = component.merge({ line_end = "string?", decimal = "name?", encoding = "name?" }, positions.SHAPES)
 
 local Fixed = output.class(WHERE)
+local open, finish, doubt_margin = Fixed.open, Fixed.finish, Fixed._doubt_margin
+
 Fixed._has_typed_columns = true
+
+---The fields that a layout's records should have. Its name fills the columns that it covers.
+---@param name string
+---@return string[]
+function Fixed:_fields_of(name)
+  local fields = {}
+  for _, column in ipairs(self._layouts[name]) do
+    fields[#fields + 1] = column.to > self._measure(name) and column.name or nil
+  end
+  return fields
+end
+
+---@param state table
+---@param ctx rebatch.Context
+function Fixed:open(state, ctx)
+  open(self, state, ctx)
+  self._watches = {}
+  for name in pairs(self._layouts) do
+    self._watches[name] = spelling.watch(('%s, in layout "%s",'):format(WHERE, name), self:_fields_of(name),
+      self._options.optional, state, ctx, name)
+  end
+end
+
+---@param ctx rebatch.Context
+function Fixed:finish(ctx)
+  for _, kind in ipairs(self._kinds or {}) do
+    self._watches[kind.name]:conclude()
+  end
+  finish(self, ctx)
+end
+
+---@param row table
+---@return string[]?
+function Fixed:_margin_columns(row)
+  local names = { "layout" }
+  for index, column in ipairs(self._columns or self._layouts[row.layout or false] or {}) do
+    names[index + 1] = column.name
+  end
+  return names[2] and names or nil
+end
+
+---@param key "header"|"footer"
+---@param row table
+---@param ctx rebatch.Context
+function Fixed:_doubt_margin(key, row, ctx)
+  local given = component.merge({}, row)
+  for _, name in ipairs(self._options.optional or {}) do
+    given[name] = true
+  end
+  for _, name in ipairs(self._layouts[row.layout or false] and self:_fields_of(row.layout) or {}) do
+    if given[name] == nil then
+      return protocol.attempt(ctx):doubt("margin_field", ('the %s has no field "%s", and leaves that column blank;'
+        .. " check the name, give it rebatch.null, or list it in `optional`"):format(key, name))
+    end
+  end
+  doubt_margin(self, key, row, ctx)
+end
+
+---A total is that of the decimals as they are written.
+---@param rows rebatch.Rows
+---@param field string
+---@return rebatch.Rows
+function Fixed:_terms(rows, field)
+  local terms = {}
+  for index, item in ipairs(rows:items()) do
+    local value, column = item[field], (self._columns or self._layouts[item.layout]).decimals[field]
+    if column and value ~= nil and value ~= core.null and value ~= "" then
+      value = column.round and core.decimal(value):round(column.scale, column.round) or core.decimal(value)
+    end
+    terms[index] = { [field] = value }
+  end
+  return core.rows_of(terms)
+end
 
 ---A record starts with the name of its layout, whether a column has put it there or not.
 ---@param name string
@@ -52,8 +130,9 @@ function Fixed:_check_layout(name, record)
 end
 
 ---@param item any
+---@param is_margin boolean?
 ---@return string
-function Fixed:_encode_margin(item)
+function Fixed:_encode_record(item, is_margin)
   if type(item) ~= "table" then
     errors.raise("encoding", ("a record of fixed width is made of a table, not of %s"):format(check.show(item)))
   end
@@ -63,7 +142,7 @@ function Fixed:_encode_margin(item)
       table.concat(check.sorted_keys(self._layouts), ", ")))
   end
   for index, column in ipairs(list) do
-    pieces[index] = column.gap .. spell_field(column, item[column.name], measure)
+    pieces[index] = column.gap .. spell_field(column, item[column.name], measure, is_margin)
   end
   pieces[#pieces + 1] = list.filler
   local record = table.concat(pieces)
@@ -77,12 +156,22 @@ function Fixed:_encode_margin(item)
   return record .. self._line_end
 end
 
+---@param row table
+---@return string
+function Fixed:_encode_margin(row)
+  return self:_encode_record(row, true)
+end
+
 ---@param rows rebatch.Rows
 ---@return string
 function Fixed:_encode(rows)
   local records = rows:items()
   for index, item in ipairs(records) do
-    records[index] = self:_encode_margin(item)
+    records[index] = self:_encode_record(item)
+    local watch = self._kinds and self._watches[item.layout]
+    if watch and watch:is_waiting() then
+      watch:see(rows:slice(index, index))
+    end
   end
   return table.concat(records)
 end
@@ -109,12 +198,14 @@ end
 local function lay_out(list, options, measure)
   local last = 0
   columns.sort(list)
+  list.decimals = {}
   for _, column in ipairs(list) do
     local problem = column.from <= last and "overlaps the one before it" or check_column(column, measure)
     if problem then
       check.fail(WHERE, 'column "%s" %s', column.name, problem)
     end
     column.decimal = columns.marks(WHERE, column, options)
+    list.decimals[column.name] = (column.type == "decimal" or column.implied) and column or nil
     column.gap, last = (" "):rep(column.from - last - 1), column.to
   end
   list.filler = (" "):rep((options.record_length or last) - last)

@@ -99,13 +99,13 @@ end
 ---@param rows? rebatch.Rows
 ---@param ctx rebatch.Context
 function Xml:_inspect(rows, ctx)
-  self._names = self._options.columns or rows and fields_of(rows, protocol.attempt(ctx):schema(rows))
+  self._chosen = self._options.columns or rows and fields_of(rows, protocol.attempt(ctx):schema(rows))
 end
 
 ---@param rows rebatch.Rows
 ---@return string
 function Xml:_encode(rows)
-  return encode(rows, self._names, self._options.attributes or {}, self._claims.element)
+  return encode(rows, self._chosen, self._options.attributes or {}, self._claims.element)
 end
 
 ---@param fields table

@@ -52,10 +52,11 @@ function load_job.options(request)
   for name, column in pairs(types) do
     types[name] = next(column, next(column)) and column or column[1]
   end
-  if reader.columns or reader.infer or reader.path then
+  local placed = reader.format == "fixed" and options.positions(reader.columns)
+  if reader.columns and not placed or reader.infer or reader.path then
     arguments.refuse "load chooses the `path` and `columns` itself; give a column its type with --type"
   end
-  reader.columns = "infer"
+  reader.columns = placed or "infer"
   reader.infer = {
     table = request.table, simple_names = true, types = next(types) and types or nil,
     key = not writer.defaults and request.key or nil,

@@ -98,6 +98,21 @@ function options.parse(words, types)
   return parsed
 end
 
+---The columns of a file of fixed width.
+---@param words any The option `columns`. Each is NAME:FROM-TO, or NAME:AT.
+---@return table[]
+function options.positions(words)
+  local list = {}
+  for index, word in ipairs(type(words) == "table" and words[1] and words or { "" }) do
+    local name, from, to = word:match "^(.+):(%d+)%-?(%d*)$"
+    if not name then
+      arguments.refuse "a file of fixed width needs each column's positions, as in --option columns=id:1-4,name:5-20"
+    end
+    list[index] = { name = name, from = tonumber(from), to = tonumber(to) or tonumber(from) }
+  end
+  return list
+end
+
 ---Moves some options to a table of their own.
 ---@param parsed table
 ---@param names string Parted by spaces.

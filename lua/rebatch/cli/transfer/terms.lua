@@ -27,6 +27,7 @@ local PHRASES = {
   { "alter the table's column and set (types = %b{})", "set %1 --widen" },
   { 'the `key` (".-") is no field of the items', "`key` %1 is no column of the input" },
   { "there is readers%.(%l+)", "give --option format=%1" },
+  { "use readers%.fixed", "give --option format=fixed and its positions, as in --option columns=id:1-4,name:5-20" },
   { "use readers%.(%l+)", "give --option format=%1" },
   { "`decimal` and `thousands` to its marks, as in .*thousands = \"%.\"",
     "its marks, as in --option COLUMN.decimal=, --option COLUMN.thousands=." },
