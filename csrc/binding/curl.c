@@ -45,6 +45,7 @@ static rb_transfer read_transfer(lua_State *L, int index) {
                        .known_hosts = text_field(L, index, "known_hosts"),
                        .key_file = text_field(L, index, "key_file"),
                        .uses_agent = flag_field(L, index, "uses_agent"),
+                       .is_fresh = flag_field(L, index, "is_fresh"),
                        .names_only = flag_field(L, index, "names_only"),
                        .offset = offset,
                        .upload = text_field(L, index, "upload")};
@@ -112,13 +113,17 @@ static int moved(lua_State *L) {
   return 1;
 }
 
-/* exchange:facts() -> the head so far, and the body's length and the file's time, or -1 for each */
+/* exchange:facts() -> the head so far, and the body's length, the file's time and the connection's
+ * own port, or -1 for each */
 static int facts(lua_State *L) {
   const rb_exchange *exchange = luaL_checkudata(L, 1, EXCHANGE_TYPE);
   lua_pushlstring(L, rb_buffer_text(&exchange->head), exchange->head.length);
   lua_pushinteger(L, number_of(exchange, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T));
   lua_pushinteger(L, number_of(exchange, CURLINFO_FILETIME_T));
-  return 3;
+  long port = -1;
+  if (exchange->handle) curl_easy_getinfo(exchange->handle, CURLINFO_LOCAL_PORT, &port);
+  lua_pushinteger(L, port);
+  return 4;
 }
 
 /* parse_date(text) -> seconds since 1970, or nil */

@@ -17,6 +17,8 @@ static bool set_up_ssh(CURL *handle, const rb_transfer *transfer, struct curl_sl
   return !curl_easy_setopt(handle, CURLOPT_SSH_KNOWNHOSTS, transfer->known_hosts) &&
          !curl_easy_setopt(handle, CURLOPT_SSH_AUTH_TYPES, ways) &&
          !curl_easy_setopt(handle, CURLOPT_SSH_PRIVATE_KEYFILE, transfer->key_file) &&
+         !curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, (long)transfer->is_fresh) &&
+         !curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)transfer->is_fresh) &&
          !curl_easy_setopt(handle, CURLOPT_FILETIME, 1L) &&
          !curl_easy_setopt(handle, CURLOPT_DIRLISTONLY, (long)transfer->names_only) &&
          !curl_easy_setopt(handle, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)transfer->offset) &&

@@ -17,6 +17,7 @@ typedef struct rb_transfer {
   const char *known_hosts;
   const char *key_file;
   bool uses_agent;
+  bool is_fresh;      /* it has a connection of its own */
   bool names_only;    /* of a listing */
   int64_t offset;     /* to download from */
   const char *upload; /* the path of a local file */

@@ -9,7 +9,8 @@ http.describe("a file on a web server", function(service)
 
   local ROWS = 8000
   local TEXT = remote.csv(ROWS)
-  local SERVERS = { "ranges,tags", "ranges", "tags", "plain", "chunked", "unframed" }
+  local SERVERS = { "ranges,tags", "ranges", "tags", "plain", "chunked", "unframed", "ranges,tags,weak,dated",
+    "ranges,tags,unmarked" }
 
   before_each(function() support.write("a.csv", TEXT) end)
 
@@ -75,6 +76,31 @@ http.describe("a file on a web server", function(service)
     assert.equal("input_changed", select(2, attempt()).kind)
     support.write("a.csv", TEXT .. "8001,more\n")
     assert.is_true(attempt() == TEXT .. "8001,more\n")
+  end)
+
+  it("is not taken for empty if its server refuses a range that is too long", function()
+    support.write("a.csv", remote.csv(3))
+    assert.equal(remote.csv(3), (copying "ranges,tags,strict" ()))
+  end)
+
+  it("is input_changed if a second reply from the top differs, whatever its date says", function()
+    support.write("other", remote.csv(ROWS, "wxyz"))
+    support.write("acts", "cut swap")
+    assert.equal("input_changed", select(2, copying "dated" ()).kind)
+  end)
+
+  it("is not taken for another query's file of the same size and time", function()
+    support.write("a.csv", "id\n1\n")
+    support.write("b.csv", "id\n2\n")
+    for _, file in ipairs { "a.csv", "b.csv" } do
+      cli.expect(0, "load", url("ranges,dated", "t.csv?file=" .. file), "--into", "shop.db", "--key", "id")
+    end
+    assert.equal("1\n2", cli.sql("shop.db", "SELECT id FROM t"))
+  end)
+
+  it("is asked for as it is stored, and refused in an encoding that cannot be unpacked", function()
+    cli.has(select(2, copying "brotli" ()).message, "Content-Encoding")
+    cli.has(support.read "asked", "Accept-Encoding: identity")
   end)
 
   it("is unavailable if no try gets further", function()
@@ -187,6 +213,17 @@ http.describe("a file on a web server", function(service)
     local bucket_url = require("rebatch.stores.aws").bucket_url
     assert.equal("https://a-b.s3.eu-west-1.amazonaws.com", bucket_url("a-b", { region = "eu-west-1" }))
     assert.equal("https://s3.eu-west-1.amazonaws.com/a.b", bucket_url("a.b", { region = "eu-west-1" }))
+  end)
+
+  it("is not taken for written by a server that answers 200 to anything", function()
+    support.write("job.lua", [[local rebatch = require "rebatch"
+      require("rebatch.stores.transfer").delays = { 0 }
+      return rebatch.job { name = "j", steps = { { name = "s", reader = rebatch.readers.list { "a" },
+        writer = rebatch.writers.lines { path = "s3://bucket/a" } } } }]])
+    local result = support.run { "env", "AWS_ENDPOINT_URL_S3=" .. service.url .. "/play", "AWS_ACCESS_KEY_ID=made-up",
+      "AWS_SECRET_ACCESS_KEY=made-up", "REBATCH_STAGING=staging", support.rebatch, "run", "job.lua", "--repo", "r.db" }
+    assert.equal(1, result.status)
+    cli.has(result.err, "does not confirm")
   end)
 
   for _, target in ipairs { "s3://bucket/a.csv", "sftp://ann@127.0.0.1:PORT/a.csv" } do

@@ -101,6 +101,19 @@ remote.each("an inbox", function(place)
       assert.equal("1", cli.sql("repo.db", "SELECT id FROM t"))
     end)
 
+    it("deletes no file whose copy was answered with an empty 200", function()
+      local transfer = require "rebatch.stores.transfer"
+      local start = transfer.start
+      finally(function() transfer.start = start end)
+      function transfer.start(request) -- a listing of nothing is such a reply
+        local aws = require "rebatch.stores.aws"
+        return start(request.method == "PUT" and aws.request(place.url, { query = { ["max-keys"] = 0 } }) or request)
+      end
+      place.put("in/a.csv", "id\n1\n")
+      cli.has(jobs.failure(load()).message, "does not confirm")
+      assert.same({ "in/a.csv" }, place.names())
+    end)
+
     it("moves an object that is too large for one copy", function()
       local s3, text = require "rebatch.stores.s3", remote.csv(200000)
       local largest = s3.largest_copy

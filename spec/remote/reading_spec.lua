@@ -24,16 +24,15 @@ remote.each("reading", function(place)
   it("fetches only the rest after a crash", function()
     local text = remote.csv(60000, ("abcd"):rep(5))
     place.put("a.csv", text)
-    write_job(place.url .. "/a.csv")
-    support.write("die", "")
-    assert.equal(9, run_job "A=".status)
     local relay <close> = remote.relay(place.port, "cut", "down", "never")
     local url, setting = place.through(relay)
     write_job(url .. "/a.csv")
+    support.write("die", "")
+    assert.equal(9, run_job(setting).status)
+    local before = relay.total_above(#remote.csv(59500, ("abcd"):rep(5)))
     assert.equal(0, run_job(setting).status)
     assert.is_true(support.read "out" == text)
-    local total = tonumber(relay.read_line())
-    total = total < #text - #remote.csv(58999, ("abcd"):rep(5)) and tonumber(relay.read_line()) or total
+    local total = relay.total_above(before + #text - #remote.csv(59000, ("abcd"):rep(5))) - before
     assert.is_true(total < #text / 4, total)
   end)
 
@@ -143,5 +142,30 @@ remote.each("SFTP", function(place)
     end
     cli.has(load_with(url, "REBATCH_SSH_KEY=other").err, "refuses the login")
     assert.equal(0, load_with(url).status)
+  end)
+
+  it("takes no lost connection for a missing folder", function()
+    for _, file in ipairs { "a/x/1", "b/y/2", "c/y/3", "d/x/4", "e/x/5", "f/x/6" } do
+      place.put(file, "line\n")
+    end
+    support.write("job.lua", [[local paths = require "rebatch.files.paths"
+      print(#paths.matching(os.getenv "URL" .. "/*/x/*"))
+      os.exit(0)]])
+    for bytes = 4000, 7000, 500 do
+      local relay <close> = remote.relay(place.port, "cut", "up", bytes)
+      local url, setting = place.through(relay)
+      local result = support.run { "env", setting, "URL=" .. url, support.rebatch, "run", "job.lua" }
+      assert.equal("4\n", result.out, result.err)
+    end
+  end)
+
+  it("takes no file for one of the same name, size and time in another folder", function()
+    for folder, text in pairs { east = "id\n1\n", west = "id\n2\n" } do
+      place.put(folder .. "/a.csv", text)
+      assert(require("lfs").touch(("%s/%s/a.csv"):format(place.folder, folder), 1e9))
+    end
+    cli.expect(0, "load", place.url .. "/east/a.csv", "--into", "shop.db", "--key", "id")
+    cli.expect(0, "load", place.url .. "/west/a.csv", "--into", "shop.db", "--key", "id")
+    assert.equal("1\n2", cli.sql("shop.db", "SELECT id FROM a"))
   end)
 end, { "sftp" })

@@ -54,10 +54,15 @@ function remote.hurry()
   busted.teardown(function() require("rebatch.stores.transfer").delays = delays end)
 end
 
--- Starts relay.lua before a server. Returns { port, read_line() }, which ends with the spec or as a <close> variable.
+-- Starts relay.lua before a server. Returns { port, read_line(), total_above(bytes) }, which ends with the spec or as
+-- a <close> variable.
 function remote.relay(port, act, direction, bytes)
   local process = support.spawn { "lua5.4", support.root .. "/spec/remote/relay.lua", port, act, direction, bytes }
   local relay = { port = process.read_line() or error(process.wait().err), read_line = process.read_line }
+  function relay.total_above(least)
+    local total = tonumber(assert(relay.read_line())) or 0
+    return total > least and total or relay.total_above(least)
+  end
   return setmetatable(relay, { __close = function()
     process.signal "KILL"
     process.wait()

@@ -59,6 +59,34 @@ remote.each("writing", function(place)
     end
   end)
 
+  it("does not take a staged file that is gone for one that was uploaded", function()
+    local _, setting = crash_in_mid_upload()
+    support.run "find staging -type f -not -name '*-upload.staging' -delete"
+    local result = support.run(command(setting, "run", "job.lua", "--recover"))
+    assert.equal(1, result.status)
+    cli.has(result.err, "is gone")
+    assert.equal(0, support.run(command(setting, "abandon", "1")).status)
+  end)
+
+  it("sends no part again that has been taken away, and misses none", function()
+    local step = { chunk = 3, reader = jobs.numbers(4), processor = { jobs.fail_once_at(4), tostring },
+      writer = rebatch.writers.lines { path = place.url .. "/{part}", max_items = 2 } }
+    jobs.failure(run(step))
+    assert(place.folder and os.remove(place.folder .. "/1") or place.ask("1", "-X", "DELETE"))
+    assert(run(step))
+    assert.same({ "2" }, place.names())
+  end)
+
+  if place.kind == "s3" then
+    it("starts an upload over if its note of the parts is wrong", function()
+      local _, setting = crash_in_mid_upload()
+      assert.equal(0, support.run [[sed -i '$s/"./"f0/' staging/*/.*-upload.staging]].status)
+      local result = support.run(command(setting, "run", "job.lua", "--recover"))
+      assert.equal(0, result.status, result.err)
+      assert_published()
+    end)
+  end
+
   it("removes a cut upload when the instance is abandoned", function()
     local _, setting = crash_in_mid_upload()
     support.run(command(setting, "recover", "1"))

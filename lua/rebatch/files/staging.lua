@@ -252,9 +252,10 @@ end
 ---Deletes the staging files of attempts up to a token.
 ---@param prefix string
 ---@param last_token integer
+---@param ending string
 ---@param in_use? string It stays.
-local function sweep(prefix, last_token, in_use)
-  for _, path in ipairs(core.glob(prefix:gsub("[][*?\\]", "\\%0") .. "*.staging")) do
+local function sweep(prefix, last_token, ending, in_use)
+  for _, path in ipairs(core.glob(prefix:gsub("[][*?\\]", "\\%0") .. "*" .. ending)) do
     local token = tonumber(path:match("^%d+", #prefix + 1))
     if token and token <= last_token and path ~= in_use then
       outbox.give_up(path)
@@ -263,12 +264,22 @@ local function sweep(prefix, last_token, in_use)
   end
 end
 
+---@param path string The target.
+---@param prefix string
+---@param last_token integer
+local function sweep_all(path, prefix, last_token)
+  sweep(prefix, last_token, ".staging")
+  if stores.is_remote(path) then
+    sweep(prefix, last_token, outbox.RECEIPT_ENDING)
+  end
+end
+
 ---Gives up what a writer has staged.
 ---@param path string Its target.
 ---@param id string Of the attempts.
 ---@param last_token integer
 function staging.remove(path, id, last_token)
-  sweep(prefix_for(path, id), last_token)
+  sweep_all(path, prefix_for(path, id), last_token)
 end
 
 ---Renames the sealed parts. The state must be as it was last committed.
@@ -278,15 +289,18 @@ function Stage:publish()
     if part.spool then
       os.remove(part.spool) -- first, so that the rename's sync of the folder covers it
     end
-    local publish = stores.is_remote(part.target) and outbox.publish or core.publish
-    publish(part.staging, part.target)
+    if stores.is_remote(part.target) then
+      outbox.publish(part, self.attempt)
+    else
+      core.publish(part.staging, part.target)
+    end
   end
   state.sealed = {}
   self.committed = state.current and state.current.staging
   self:release()
   if not self.has_swept then
     self.has_swept = true
-    sweep(self.prefix, self.token - 1, self.committed)
+    sweep(self.prefix, self.token - 1, ".staging", self.committed)
   end
 end
 
@@ -302,7 +316,7 @@ function Stage:close(completed)
   end
   if completed then
     self:publish()
-    sweep(self.prefix, self.token)
+    sweep_all(self.state.path, self.prefix, self.token)
   end
 end
 

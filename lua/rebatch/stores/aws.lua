@@ -18,7 +18,7 @@ local ADVICE = {
 }
 -- For the codes whose status misleads.
 local KINDS = { InternalError = "unavailable", SlowDown = "unavailable", RequestTimeout = "unavailable",
-  NotImplemented = "http" }
+  ServiceUnavailable = "unavailable", NotImplemented = "http" }
 
 ---@param path string
 ---@param section string
@@ -163,11 +163,22 @@ function aws.review(reply)
     message = failure.message .. (code and (" (%s)"):format(code) or "") .. (advice and "; " .. advice or "") }
 end
 
+---Whatever makes an object or a part is answered with its tag. A status of 200 may come before the work is done.
+---@param reply rebatch.TransferReply
+local function review_making(reply)
+  aws.review(reply)
+  if not (reply.failure or aws.element(reply.body, "ETag") or reply.headers.etag) then
+    reply.failure =
+      { kind = "unavailable", message = "the answer does not confirm it; if that lasts, check AWS_ENDPOINT_URL" }
+  end
+end
+
 ---@param path string
 ---@param call rebatch.AwsCall
 ---@return rebatch.TransferReply
 function aws.ask(path, call)
-  return transfer.ask(aws.request(path, call), aws.review)
+  local is_making = call.method == "PUT" or call.method == "POST" and call.query.uploadId
+  return transfer.ask(aws.request(path, call), is_making and review_making or aws.review)
 end
 
 return aws

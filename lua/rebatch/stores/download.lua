@@ -1,10 +1,11 @@
 -- One version of a remote file, read at any offset. A connection that is lost goes on at its byte.
 --
 -- Every reply must be of the version that the first one was. Where the server cannot vouch for that, each further
--- reply starts at the top, and must repeat the bytes that have been given.
+-- reply starts at the top. One that does must repeat the bytes that have been given.
 
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local stores = require "rebatch.stores"
 local transfer = require "rebatch.stores.transfer"
 
 ---A reply whose body is on its way.
@@ -32,7 +33,7 @@ local transfer = require "rebatch.stores.transfer"
 ---@field private flow? rebatch.Flow
 ---@field private block string The latest bytes of the flow.
 ---@field private offset integer Of the block.
----@field private sum integer Without a version: the CRC-32 of the flow so far.
+---@field private sum integer The CRC-32 of the flow so far, if that starts at the top.
 ---@field private known { length: integer, sum: integer } The same of the furthest flow.
 ---@field private failures integer
 ---@field private ended_at? integer
@@ -77,8 +78,8 @@ function Download:connect(offset)
   local flow = self.flow --[[@as rebatch.Flow]]
   if not self.stamp then
     self.size, self.version, self.has_ranges = flow.size, flow.version, flow.has_ranges
-    self.stamp = core.sha256(flow.version and ("%s %s"):format(flow.version, flow.size)
-      or ("%s %s %p"):format(core.now(), core.monotonic(), self)):sub(1, 32)
+    self.stamp = transfer.stamp(assert(stores.reveal(self.path)), flow.size,
+      flow.version or ("%s %s %p"):format(core.now(), core.monotonic(), self))
   elseif self.version and flow.version ~= self.version or (flow.size or self.size) ~= (self.size or flow.size) then
     self:fail_as_changed()
   end
@@ -121,7 +122,7 @@ function Download:advance(wanted)
   local bytes = flow.first or flow.transfer and flow.transfer:wait(true)
   flow.first = nil
   if bytes then
-    local _ = self.version or self:compare(bytes)
+    local _ = flow.from == 0 and self:compare(bytes)
     self.offset, self.block = self.offset + #self.block, bytes
     self.failures = self.offset + #bytes > wanted and 0 or self.failures
   end

@@ -23,9 +23,9 @@ function http.fetch(path, from, to, version)
   if not url then
     return nil, { kind = "io", message = "its query was left out, since it may be secret; give the whole URL again" }
   end
+  local function request_with(lines) return { url = url:gsub(" ", "%%20"), lines = lines, netrc = transfer.netrc() } end
   for _ = 0, MOST_REDIRECTS do
-    local flow, reply = ranges.begin(
-      { url = url:gsub(" ", "%%20"), lines = ranges.lines(from, to, version), netrc = transfer.netrc() }, from)
+    local flow, reply = ranges.begin(request_with, from, to, version)
     if flow then
       return flow
     elseif reply.failure then
@@ -47,7 +47,7 @@ function http.stat(path)
     failures = failures + 1
     if flow then
       local _ <close> = flow.transfer
-      return ("%s %s"):format(flow.size, flow.version), math.huge, flow.version ~= nil
+      return transfer.stamp(assert(stores.reveal(path)), flow.size, flow.version), math.huge, flow.version ~= nil
     elseif assert(failure).status == 404 or assert(failure).status == 410 then
       return nil, 0, false
     elseif not transfer.pause_after(assert(failure), failures) then

@@ -1,13 +1,13 @@
 -- Output for a remote store is staged in a local folder, and uploaded where a local file would be renamed.
 --
--- A staged file that is gone has been published. That holds only in the folder where it was made, so the folder has a
--- name like no other host's, and a restart that lacks it is refused.
+-- An uploaded file leaves an empty receipt until its step completes, since its reader may take it off the server at
+-- once. The folder has a name like no other host's, and a restart that lacks it is refused.
 
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local stores = require "rebatch.stores"
 
-local outbox = {}
+local outbox = { RECEIPT_ENDING = ".sent" }
 
 ---What a store notes of an upload, so that a restart can finish or undo it. Losing its end only wastes work.
 ---@class rebatch.Journal
@@ -73,15 +73,38 @@ function outbox.check(folder, target)
   end
 end
 
----@param staged string
----@param target string
-function outbox.publish(staged, target)
-  if core.file_type(staged) then
-    local journal = read_journal(staged:gsub("%.staging$", "") .. JOURNAL_ENDING)
-    journal.target = target
-    stores.of(target).upload(staged, target, journal)
-    os.remove(staged)
+---@param part table A sealed one.
+---@return boolean
+local function is_on_server(part)
+  local download <close> = stores.stat(part.target) and stores.open(part.target) or nil
+  local length, checksum = 0, 0
+  while download and download.size == part.length and length < part.length do
+    local bytes = download:read_at(length)
+    length, checksum = length + #bytes, core.crc32(checksum, bytes)
+  end
+  return download ~= nil and download.size == part.length and checksum == part.checksum
+end
+
+---@param part table A sealed one.
+---@param attempt rebatch.Attempt
+function outbox.publish(part, attempt)
+  local stem = part.staging:gsub("%.staging$", "")
+  local receipt, journal = stem .. outbox.RECEIPT_ENDING, read_journal(stem .. JOURNAL_ENDING)
+  if core.file_type(receipt) then
+    os.remove(part.staging)
+  elseif core.file_type(part.staging) then
+    journal.target = part.target
+    stores.of(part.target).upload(part.staging, part.target, journal)
+    assert(io.open(receipt, "wb")):close()
+    os.remove(part.staging)
     journal:clear()
+  elseif not is_on_server(part) then
+    local problem = ("%s is not on its server, and its staged file %s is gone"):format(part.target, part.staging)
+    if not attempt.accept_changed_input then
+      errors.raise("output_changed", problem .. "; put that back, or abandon this instance. If it did arrive, restart"
+        .. " with --accept-changed-input", { fatal = true })
+    end
+    attempt:warn(problem .. "; it is taken to have arrived")
   end
 end
 

@@ -21,7 +21,7 @@ end
 
 ---@type rebatch.Fetch
 function s3.fetch(path, from, to, version)
-  local flow, reply = ranges.begin(aws.request(path, { lines = ranges.lines(from, to, version) }), from)
+  local flow, reply = ranges.begin(function(lines) return aws.request(path, { lines = lines }) end, from, to, version)
   if not flow then
     aws.review(reply)
   end
@@ -147,7 +147,8 @@ local function begin_parts(target, lines)
     or transfer.fail("write", target, { kind = "io", message = "the answer is not S3's; check AWS_ENDPOINT_URL" })
 end
 
----An upload that the server no longer knows was completed, or has expired. Sending it again is right for both.
+---An upload that the server no longer knows was completed, or has expired. Sending it again is right for both, and
+---for a journal that a crash has garbled.
 ---@param staged string
 ---@param target string
 ---@param journal rebatch.Journal
@@ -164,7 +165,9 @@ function s3.upload(staged, target, journal)
   for _ = 1, 2 do
     local _ = journal.lines[1] or journal:add(begin_parts(target))
     reply = send_parts(target, size, journal.lines, function(tag) journal:add(tag) end, part_of)
-    if reply.status ~= 404 then
+    if reply.failure and reply.failure.code == "InvalidPart" then
+      s3.cancel(target, journal)
+    elseif reply.status ~= 404 then
       break
     end
     journal:clear()

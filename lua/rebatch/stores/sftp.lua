@@ -65,11 +65,26 @@ local function request_for(path, request)
   return request
 end
 
+---When a session is lost, libssh2 1.10 repeats its last refusal, such as "no such file". So a refusal counts only if
+---its connection still answers.
+---@param path string
+---@param reply rebatch.TransferReply
+---@return boolean
+local function is_doubtful(path, reply)
+  if not (reply.failure and reply.status) then
+    return false
+  end
+  local probe = transfer.ask(request_for(split(path) .. "/", { method = "HEAD", most_tries = 1 }))
+  return not (probe.time and probe.port and probe.port == reply.port)
+end
+
 ---@param path string
 ---@param request table
 ---@return rebatch.TransferReply
 local function ask(path, request)
-  return transfer.ask(request_for(path, request))
+  local reply = transfer.ask(request_for(path, request))
+  request.is_fresh = is_doubtful(path, reply)
+  return request.is_fresh and transfer.ask(request) or reply
 end
 
 ---@param verb string
@@ -90,14 +105,16 @@ local function look(path)
   return reply.status ~= 404 and must("look at", path, reply) or nil
 end
 
+---@param path string
 ---@param size? integer
 ---@param time? integer
 ---@return string stamp
 ---@return number age
 ---@return boolean is_reliable
-local function stamp_of(size, time)
+local function stamp_of(path, size, time)
   local age = time and os.time() - time or math.huge
-  return ("%d-%s"):format(size or 0, time), math.abs(age), time ~= nil and math.abs(age) > SECONDS_OF_DOUBT
+  return transfer.stamp(sftp.absolute(path), size or 0, time), math.abs(age),
+    time ~= nil and math.abs(age) > SECONDS_OF_DOUBT
 end
 
 ---@param path string
@@ -107,23 +124,34 @@ function sftp.stat(path)
   if not reply then
     return nil, 0, false
   end
-  return stamp_of(reply.length, reply.time)
+  return stamp_of(path, reply.length, reply.time)
 end
 
----@type rebatch.Fetch
-function sftp.fetch(path, from)
-  local each = transfer.start(request_for(path, { is_streamed = true, offset = from }))
+---@param path string
+---@param from integer
+---@param is_fresh? boolean
+---@return rebatch.Flow?, table?
+local function fetch(path, from, is_fresh)
+  local each = transfer.start(request_for(path, { is_streamed = true, offset = from, is_fresh = is_fresh }))
   local first = each:wait(true)
   local reply = first and each:glance() or each:conclude()
   if reply.failure then
-    each:close();
+    each:close()
+    if not is_fresh and is_doubtful(path, reply) then
+      return fetch(path, from, true)
+    end
     (reply.failure --[[@as table]]).status = reply.status
     return nil, reply.failure
   end
   local size = from + (reply.length or 0)
-  local stamp, _, is_reliable = stamp_of(size, reply.time)
+  local stamp, _, is_reliable = stamp_of(path, size, reply.time)
   return { transfer = each, first = first, from = from, to = size, size = size, has_ranges = true,
     version = is_reliable and stamp or nil, is_current = function() return sftp.stat(path) == stamp end }
+end
+
+---@type rebatch.Fetch
+function sftp.fetch(path, from)
+  return fetch(path, from)
 end
 
 ---Only a folder can be listed. Some servers fail at a file in the way that a lost connection does.
@@ -221,7 +249,8 @@ function sftp.upload(staged, target, journal)
   send(staged, hidden)
   local reply = command("rename", hidden, target)
   if reply.failure and look(hidden) and look(target) then
-    must("replace", target, command("rm", target))
+    reply = command("rm", target)
+    local _ = look(target) and must("replace", target, reply)
     reply = command("rename", hidden, target)
   end
   if reply.failure and (look(hidden) or not look(target) or core.hash_file(target) ~= core.hash_file(staged)) then

@@ -21,7 +21,8 @@ local errors = require "rebatch.errors"
 ---@field redirect? string
 ---@field length? integer Of the body, or of the file where only that was asked.
 ---@field time? integer When an SFTP server's file was written.
----@field failure? { kind: string, message: string, retry_after: number? }
+---@field port? integer This end's, which tells one connection from another.
+---@field failure? { kind: string, message: string, retry_after: number?, code: string? }
 
 ---A request on its way.
 ---@class rebatch.Transfer
@@ -63,14 +64,14 @@ end
 ---What is known of the reply while its body is still coming.
 ---@return rebatch.TransferReply
 function Transfer:glance()
-  local head, length, time = self.exchange:facts()
+  local head, length, time, port = self.exchange:facts()
   local headers = {}
   for name, value in head:gmatch "\n([^:%s]+):[ \t]*([^\r\n]*)" do
     headers[name:lower()] = value
   end
   return { status = tonumber(head:match "^%S+ (%d+)"), headers = headers, is_framed = not head:find "^HTTP/1"
-    or length >= 0 or headers["transfer-encoding"] ~= nil, length = length >= 0 and length or nil,
-    time = time >= 0 and time or nil }
+    or length >= 0 or (headers["transfer-encoding"] or ""):lower():find "chunked" ~= nil,
+    length = length >= 0 and length or nil, time = time >= 0 and time or nil, port = port > 0 and port or nil }
 end
 
 ---@return rebatch.TransferReply
@@ -138,6 +139,15 @@ end
 ---@return rebatch.TransferReply
 function transfer.must(verb, path, reply)
   return reply.failure and transfer.fail(verb, path, reply.failure) or reply
+end
+
+---A tag or a time tells apart only the versions at one URL, so a stamp is of both.
+---@param url string
+---@param size? integer
+---@param version? string|integer
+---@return string
+function transfer.stamp(url, size, version)
+  return core.sha256(("%s %s %s"):format(size, version, url)):sub(1, 32)
 end
 
 ---@param text string
