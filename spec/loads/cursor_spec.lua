@@ -62,10 +62,13 @@ databases.all("a cursor", function(world)
     assert.equal("", warnings(1))
     assert.matches("`args` has changed", warnings(0))
     assert.equal("", warnings(0))
-    assert.matches("`database` has changed", warnings(0, world.location))
+    assert.matches("`database` has changed", warnings(0, world.database))
   end)
 
-  it("names the row whose stamp is of another kind, or keeps to the local clock", function()
+  -- MySQL's own specs have its kinds of time.
+  local it_has_offsets = world.dialect ~= "mysql" and it or function() end
+
+  it_has_offsets("names the row whose stamp is of another kind, or keeps to the local clock", function()
     cursors.create(world)
     if world.dialect == "sqlite" then
       put { 1, "a", 0 }
@@ -150,8 +153,6 @@ databases.all("a cursor", function(world)
     assert.equal("h", night())
   end)
 
-  -- MySQL's own specs have its kinds of time.
-  local it_has_offsets = world.dialect ~= "mysql" and it or function() end
   it_has_offsets("reads times as times, whatever their spelling and offset", function()
     cursors.create(world, world.dialect == "sqlite" and "TEXT" or "TIMESTAMPTZ")
     put { 1, "a", "'2020-03-05T00:10:00.250Z'" }

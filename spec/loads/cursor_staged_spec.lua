@@ -14,7 +14,7 @@ it("`replace` is refused with a cursor, even among other writers", function()
   end
 end)
 
-databases.each("a cursor into a staged table", function(world)
+databases.all("a cursor into a staged table", function(world)
   local function run(day, processor)
     return world.repo:run(cursors.job {
       job = { params = { day = "integer" } }, cursor = { scope = {} },
@@ -52,7 +52,7 @@ databases.each("a cursor into a staged table", function(world)
   end)
 end)
 
-databases.each("a whole table into `key` with `replace`", function(world)
+databases.all("a whole table into `key` with `replace`", function(world)
   it("is not undone by a mirror that resumes after it", function()
     local function job(name, cursor, processor)
       return cursors.job { job = { name = name }, reader = { cursor = cursor }, step = { processor = processor,

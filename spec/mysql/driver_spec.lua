@@ -154,6 +154,17 @@ mysql.describe("MySQL", function()
     assert.equal("2", home.sql "SELECT count(*) FROM rebatch_ledger")
   end)
 
+  it("does not go on in another database than the one that has the work", function()
+    local function copy(url)
+      return { database = url, chunk = 1, reader = list { { id = 1 }, { id = 2 } }, writer = into { create = true },
+        processor = function(item) return item.id == 2 and not url and rebatch.raise("planted", "no") or item end }
+    end
+    failed(run(copy()), "planted")
+    failed(again(copy((home.another()))), "target_behind")
+    clean(again(copy(home.url)))
+    assert.equal("1\n2", home.sql "SELECT id FROM t ORDER BY id")
+  end)
+
   it("counts a row that an UPDATE finds, even if it changes nothing", function()
     home.sql "CREATE TABLE t (id BIGINT); INSERT INTO t VALUES (1)"
     clean(run { tasklet = function(ctx) assert.equal(1, ctx.db:exec "UPDATE t SET id = 1") end })

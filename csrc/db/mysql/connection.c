@@ -101,7 +101,7 @@ static void tend_socket(MYSQL *session) {
 
 /* The modes are the session's own, whatever the server's are. Zero dates are not banned there, or a
  * query could not name them. A sort looks only at the start of a text; rebatch/db/mysql.lua keeps
- * keys well within that. */
+ * keys well within that. MySQL lets only an administrator keep more warnings. */
 static bool configure(const rb_my *my, MYSQL *session) {
   rb_buffer sql = {0};
   rb_buffer_format(
@@ -111,7 +111,7 @@ static bool configure(const rb_my *my, MYSQL *session) {
       "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', default_storage_engine = InnoDB,"
       " sql_select_limit = 18446744073709551615, sql_safe_updates = 0, max_sort_length = 32768,"
       " unique_checks = 1, sql_auto_is_null = 0, group_concat_max_len = 1073741824,"
-      " sql_notes = 0, max_error_count = 65535,"
+      " sql_notes = 0, /*M! max_error_count = 65535, */"
       " sort_buffer_size = CAST(greatest(@@sort_buffer_size, 4194304) AS UNSIGNED),"
       " wait_timeout = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %d",
       YEAR_SECONDS, rb_my_wait_seconds(my), rb_my_wait_seconds(my));
