@@ -159,6 +159,22 @@ remote.each("SFTP", function(place)
     end
   end)
 
+  it("takes no lost connection for a changed file", function()
+    place.put("a", "line\n")
+    support.write("job.lua", [[local stores, url = require "rebatch.stores", os.getenv "URL" .. "/a"
+      local stamp = stores.stat(url)
+      for _ = 1, 10 do
+        assert(stores.stat(url) == stamp)
+      end
+      os.exit(0)]])
+    for bytes = 4000, 4480, 120 do
+      local relay <close> = remote.relay(place.port, "cut", "up", bytes)
+      local url, setting = place.through(relay)
+      local result = support.run { "env", setting, "URL=" .. url, support.rebatch, "run", "job.lua" }
+      assert.equal(0, result.status, result.err)
+    end
+  end)
+
   it("takes no file for one of the same name, size and time in another folder", function()
     for folder, text in pairs { east = "id\n1\n", west = "id\n2\n" } do
       place.put(folder .. "/a.csv", text)

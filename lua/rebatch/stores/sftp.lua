@@ -65,13 +65,14 @@ local function request_for(path, request)
   return request
 end
 
----When a session is lost, libssh2 1.10 repeats its last refusal, such as "no such file". So a refusal counts only if
----its connection still answers.
+---When a session is lost, libssh2 1.10 repeats its last refusal, such as "no such file", and libcurl takes a size
+---that never came for none. So either counts only if its connection still answers.
 ---@param path string
 ---@param reply rebatch.TransferReply
+---@param needs_size? boolean
 ---@return boolean
-local function is_doubtful(path, reply)
-  if not (reply.failure and reply.status) then
+local function is_doubtful(path, reply, needs_size)
+  if not (reply.status and (reply.failure or needs_size and not reply.length)) then
     return false
   end
   local probe = transfer.ask(request_for(split(path) .. "/", { method = "HEAD", most_tries = 1 }))
@@ -83,7 +84,7 @@ end
 ---@return rebatch.TransferReply
 local function ask(path, request)
   local reply = transfer.ask(request_for(path, request))
-  request.is_fresh = is_doubtful(path, reply)
+  request.is_fresh = is_doubtful(path, reply, request.method == "HEAD" and not request.lines)
   return request.is_fresh and transfer.ask(request) or reply
 end
 
