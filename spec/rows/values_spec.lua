@@ -209,9 +209,11 @@ steps.all("seeded values", function(world)
     if execution.error and to == "sql" and kind == "json" and may_refuse(kind, values[1], from, to) then
       return steps.has(execution.error.message, ":v", "is a table")
     end
-    assert.same({ place, "COMPLETED", {} }, { place, execution.error and execution.error.message or execution.status,
-      execution.warnings })
+    assert.same({ place, "COMPLETED" }, { place, execution.error and execution.error.message or execution.status })
     local counts, arrived = execution.totals.s, {}
+    for _, warning in ipairs(execution.warnings) do
+      assert(counts.written == 0 and warning:find "nothing was written", place .. ": " .. warning)
+    end
     for _, item in ipairs(counts.written > 0 and read_back() or {}) do
       arrived[item.id] = item
     end
