@@ -9,11 +9,21 @@
 
 /* The length of the well-formed UTF-8 character at `bytes`, or 0 if there is none. */
 size_t rb_utf8_width(const char *bytes, size_t available);
+/* The bytes before the first that is not UTF-8. */
+size_t rb_utf8_prefix(const char *text, size_t length);
 /* Appends text that any database and terminal accepts: a NUL or a byte that is not UTF-8 becomes
  * \xNN, and what follows the first `limit` bytes becomes "...". */
 void rb_append_printable(rb_buffer *out, const char *bytes, size_t length, size_t limit);
 /* 64-bit FNV-1a. Names of staging files and write keys hold it, so it can never change. */
 uint64_t rb_hash(const char *bytes, size_t length);
+
+static inline bool rb_is_digit(char byte) {
+  return byte >= '0' && byte <= '9';
+}
+
+static inline bool rb_is_space(char byte) {
+  return byte == ' ' || byte == '\t';
+}
 
 /* Eight bytes are tested at once, as a word. These give other than 0 if any byte of it is such. */
 #define RB_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (unsigned char)(byte))

@@ -16,12 +16,6 @@ static rb_csv_style read_style(lua_State *L, int index) {
   return style;
 }
 
-static int push_text(lua_State *L, rb_scratch *scratch) {
-  if (!rb_check_buffer(&scratch->buffer, &scratch->error)) return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
-  return 1;
-}
-
 /* encode_csv_row(list [, style]) -> a line with its end. `list.n` may give the length. */
 static int encode_csv_row(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
@@ -38,7 +32,7 @@ static int encode_csv_row(lua_State *L) {
     return rb_lua_raise(L, &scratch->error);
   }
   rb_csv_append_row(&scratch->buffer, row, width, false, &style);
-  return push_text(L, scratch);
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 /* encode_csv_rows(rows, columns, style) -> text. With `style.complete`, an item may have no field
@@ -54,7 +48,7 @@ static int encode_csv_rows(lua_State *L) {
                            &style, &scratch->error)) {
     return rb_lua_raise(L, &scratch->error);
   }
-  return push_text(L, scratch);
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 void rb_lua_add_csv(lua_State *L) {

@@ -42,11 +42,9 @@ static int from_utf8(lua_State *L) {
   }
   bool is_whole = convert(converter, &text, &left, out) && convert(converter, NULL, &left, out);
   iconv_close(converter);
-  if (!(is_whole ? rb_check_buffer(out, &scratch->error)
-                 : refuse(text, left, encoding, &scratch->error)))
-    return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(out), out->length);
-  return 1;
+  if (is_whole) return rb_lua_push_scratch_text(L, scratch);
+  refuse(text, left, encoding, &scratch->error);
+  return rb_lua_raise(L, &scratch->error);
 }
 
 void rb_lua_add_encoding(lua_State *L) {

@@ -1,36 +1,14 @@
-/* What the file readers and writers need from C. Each adds its functions to the table on top. */
+/* What the bindings for files share. */
 #ifndef REBATCH_BINDING_FILES_H
 #define REBATCH_BINDING_FILES_H
 
-#include "binding/values.h"
+#include "binding/module.h"
 #include "formats/text/cells.h"
-
-void rb_lua_add_parser(lua_State *L);     /* open_parser */
-void rb_lua_add_json(lua_State *L);       /* encode_json, decode_json and their kin */
-void rb_lua_add_csv(lua_State *L);        /* encode_csv_row, encode_csv_rows */
-void rb_lua_add_xml_rows(lua_State *L);   /* encode_xml_rows */
-void rb_lua_add_xlsx_rows(lua_State *L);  /* encode_xlsx_rows */
-void rb_lua_add_folder(lua_State *L);     /* look_at_file, hash_file, make_folders, move_file */
-void rb_lua_add_staging(lua_State *L);    /* open_staging, publish */
-void rb_lua_add_file_names(lua_State *L); /* glob, file_type, fold_case */
-void rb_lua_add_encoding(lua_State *L);   /* from_utf8 */
 
 /* From the keys `format`, `first_year`, `zone` and `ambiguous`. The caller frees the zone. */
 void rb_lua_read_time_rule(lua_State *L, int index, rb_time_rule *rule);
 /* From the column on top, whose strings it borrows. */
 void rb_lua_read_cell_rule(lua_State *L, rb_cell_rule *rule);
-
-static inline void rb_lua_add_files(lua_State *L) {
-  rb_lua_add_parser(L);
-  rb_lua_add_json(L);
-  rb_lua_add_csv(L);
-  rb_lua_add_xml_rows(L);
-  rb_lua_add_xlsx_rows(L);
-  rb_lua_add_folder(L);
-  rb_lua_add_staging(L);
-  rb_lua_add_file_names(L);
-  rb_lua_add_encoding(L);
-}
 
 static inline void rb_lua_set_integer_field(lua_State *L, int index, const char *key,
                                             lua_Integer integer) {

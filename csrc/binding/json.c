@@ -134,14 +134,6 @@ static bool is_list(lua_State *L) {
   return count == length;
 }
 
-static bool is_marked_as_array(lua_State *L) {
-  if (!lua_getmetatable(L, -1)) return false;
-  luaL_getmetatable(L, RB_ARRAY_TYPE);
-  bool marked = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  return marked;
-}
-
 static void push_copy_with_text_keys(lua_State *L) {
   lua_newtable(L);
   for (lua_pushnil(L); lua_next(L, -3);) {
@@ -204,7 +196,7 @@ static void encode_table(lua_State *L, encoder *self) {
   if (!self->lenient) refuse_view(L);
   size_t base = self->members.length;
   if (stack_members(L, self)) {
-    if (self->members.length == base && is_marked_as_array(L))
+    if (self->members.length == base && rb_lua_is_array(L))
       rb_buffer_append_text(&self->out, "[]");
     else
       encode_object(L, self, base);
@@ -272,7 +264,7 @@ static int encode_json(lua_State *L) {
   return push_result(L, self);
 }
 
-/* encode_json_lines(rows [, columns [, line_end]]) -> text */
+/* encode_json_lines(rows [, columns [, line_end [, with_blanks]]]) -> text */
 static int encode_json_lines(lua_State *L) {
   enum { ROWS = 1, COLUMNS, LINE_END, WITH_BLANKS };
   lua_settop(L, WITH_BLANKS);
@@ -286,8 +278,7 @@ static int encode_json_lines(lua_State *L) {
   if (!rb_json_append_lines(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns, line_end,
                             lua_toboolean(L, WITH_BLANKS), &scratch->error))
     return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
-  return 1;
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than RB_MAX_JSON_DEPTH */

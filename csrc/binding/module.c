@@ -1,6 +1,5 @@
 /* rebatch.core: all that the Lua library needs from C. It is private to the library. */
 #include "binding/module.h"
-#include "binding/files.h"
 
 __attribute__((visibility("default"))) int luaopen_rebatch_core(lua_State *L);
 
@@ -22,6 +21,14 @@ int luaopen_rebatch_core(lua_State *L) {
   rb_lua_add_sinks(L);
   rb_lua_add_run(L);
   rb_lua_add_system(L);
-  rb_lua_add_files(L);
+  rb_lua_add_parser(L);
+  rb_lua_add_json(L);
+  rb_lua_add_csv(L);
+  rb_lua_add_xml_rows(L);
+  rb_lua_add_xlsx_rows(L);
+  rb_lua_add_folder(L);
+  rb_lua_add_staging(L);
+  rb_lua_add_file_names(L);
+  rb_lua_add_encoding(L);
   return 1;
 }

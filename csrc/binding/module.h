@@ -18,5 +18,14 @@ void rb_lua_add_inference(lua_State *L);
 void rb_lua_add_sinks(lua_State *L);
 void rb_lua_add_run(lua_State *L);
 void rb_lua_add_system(lua_State *L);
+void rb_lua_add_parser(lua_State *L);
+void rb_lua_add_json(lua_State *L);
+void rb_lua_add_csv(lua_State *L);
+void rb_lua_add_xml_rows(lua_State *L);
+void rb_lua_add_xlsx_rows(lua_State *L);
+void rb_lua_add_folder(lua_State *L);
+void rb_lua_add_staging(lua_State *L);
+void rb_lua_add_file_names(lua_State *L);
+void rb_lua_add_encoding(lua_State *L);
 
 #endif

@@ -145,9 +145,7 @@ static int hide_secrets(lua_State *L) {
   rb_scratch *scratch = rb_lua_push_scratch(L);
   rb_buffer_append(&scratch->buffer, text, length);
   if (current_run) rb_hide_secrets(&current_run->secrets, &scratch->buffer);
-  if (!rb_check_buffer(&scratch->buffer, &scratch->error)) return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
-  return 1;
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 /* own_allocator() lets runs replace Lua's allocator, which only the program's owner may allow */

@@ -100,7 +100,6 @@ static int sync_file(lua_State *L) {
 static int sync_before_commit(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   rb_transaction *transaction = rb_lua_check_db(L, 2)->transaction;
-  luaL_argcheck(L, transaction, 2, "the step has ended");
   rb_error error = {0};
   rb_staging file = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC)};
   bool ok = file.descriptor >= 0 ? add_sync(transaction, &file, &error)

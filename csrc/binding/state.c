@@ -117,9 +117,8 @@ static const char *fault_of_table(const encoder *writer, const trail *way, bool 
   if (*writer->repeated > MOST_REPEATED_BYTES)
     return "table in so many places that its copies pass 16 MiB";
   if (!lua_getmetatable(L, -1)) return NULL;
-  luaL_getmetatable(L, RB_ARRAY_TYPE);
-  *is_array = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  *is_array = rb_lua_is_array(L);
   return *is_array || !writer->root ? NULL : "table with a metatable";
 }
 
@@ -165,11 +164,7 @@ static int encode(lua_State *L, const char *root) {
   const encoder writer = {L, rb_lua_push_scratch(L), root, seen, &repeated};
   lua_pushvalue(L, 1);
   encode_value(&writer, NULL);
-  const rb_buffer *text = &writer.scratch->buffer;
-  if (!rb_check_buffer(text, &writer.scratch->error))
-    return rb_lua_raise(L, &writer.scratch->error);
-  lua_pushlstring(L, text->data, text->length);
-  return 1;
+  return rb_lua_push_scratch_text(L, writer.scratch);
 }
 
 /* encode_state(value [, name]): raises for what would not come back exactly. */

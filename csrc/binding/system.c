@@ -75,9 +75,7 @@ static int absolute_path(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   rb_scratch *scratch = rb_lua_push_scratch(L);
   rb_append_absolute_path(&scratch->buffer, path);
-  if (!rb_check_buffer(&scratch->buffer, &scratch->error)) return rb_lua_raise(L, &scratch->error);
-  lua_pushstring(L, scratch->buffer.data);
-  return 1;
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 /* change_folder(path) -> true, or nil and why not */

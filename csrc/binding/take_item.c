@@ -1,6 +1,5 @@
 #include "binding/items.h"
 
-#include "formats/text/scanner.h"
 #include "rows/decimal.h"
 
 /* A longer string is not interned, so its address says nothing of a later one. */
@@ -295,11 +294,7 @@ void rb_lua_empty_item(lua_State *L, const rb_taking *taking, int view, const rb
 }
 
 static bool is_empty_array(lua_State *L) {
-  if (!lua_istable(L, -1) || !lua_getmetatable(L, -1)) return false;
-  luaL_getmetatable(L, RB_ARRAY_TYPE);
-  bool is_marked = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  if (!is_marked) return false;
+  if (!lua_istable(L, -1) || !rb_lua_is_array(L)) return false;
   lua_pushnil(L);
   if (!lua_next(L, -2)) return true;
   lua_pop(L, 2);

@@ -40,6 +40,14 @@ bool rb_lua_is_null(lua_State *L, int index) {
   return same;
 }
 
+bool rb_lua_is_array(lua_State *L) {
+  if (!lua_getmetatable(L, -1)) return false;
+  luaL_getmetatable(L, RB_ARRAY_TYPE);
+  bool marked = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return marked;
+}
+
 void rb_lua_push_rare_value(lua_State *L, const rb_value *value) {
   switch (value->type) {
   case RB_BOOLEAN:
@@ -203,6 +211,12 @@ rb_scratch *rb_lua_push_scratch(lua_State *L) {
   rb_scratch *scratch = rb_lua_push_brief_scratch(L);
   lua_toclose(L, -1);
   return scratch;
+}
+
+int rb_lua_push_scratch_text(lua_State *L, rb_scratch *scratch) {
+  if (!rb_check_buffer(&scratch->buffer, &scratch->error)) return rb_lua_raise(L, &scratch->error);
+  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
+  return 1;
 }
 
 void rb_lua_implement(lua_State *L, const char *interface) {

@@ -16,6 +16,8 @@ void rb_lua_add_values(lua_State *L);
 
 void rb_lua_push_null(lua_State *L);
 bool rb_lua_is_null(lua_State *L, int index);
+/* Whether the value on top has the metatable RB_ARRAY_TYPE. */
+bool rb_lua_is_array(lua_State *L);
 
 /* decimal.c. The first is false, with nothing pushed, for text that is no number. */
 bool rb_lua_push_decimal_text(lua_State *L, const char *text, size_t length);
@@ -58,7 +60,7 @@ static inline bool rb_lua_to_typed_value(lua_State *L, int index, int type, rb_v
                                      : rb_float(lua_tonumber(L, index));
     return true;
   case LUA_TBOOLEAN:
-    *value = (rb_value){.type = RB_BOOLEAN, .integer = lua_toboolean(L, index)};
+    *value = rb_boolean(lua_toboolean(L, index));
     return true;
   case LUA_TNIL:
   case LUA_TNONE:
@@ -117,6 +119,8 @@ rb_scratch *rb_lua_push_scratch(lua_State *L);
 /* One that is to be popped. After an error the collector frees it. */
 rb_scratch *rb_lua_push_brief_scratch(lua_State *L);
 void rb_lua_pop_brief_scratch(lua_State *L);
+/* Pushes its buffer as a string, unless that ran out of memory. Returns 1. */
+int rb_lua_push_scratch_text(lua_State *L, rb_scratch *scratch);
 
 /* Declares that userdata of the type of the one on top start with an interface, such as "source".
  */

@@ -18,7 +18,7 @@ static int encode_xlsx_rows(lua_State *L) {
   if (!rb_xlsx_append_items(&scratch->buffer, rb_lua_items_of(rows), rows->count, &encoder,
                             &scratch->error))
     return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
+  rb_lua_push_scratch_text(L, scratch);
   lua_pushboolean(L, encoder.has_float_as_text);
   return 2;
 }

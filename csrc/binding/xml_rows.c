@@ -17,8 +17,7 @@ static int encode_xml_rows(lua_State *L) {
   if (!rb_xml_append_items(&scratch->buffer, rb_lua_items_of(rows), rows->count, columns, element,
                            tags->names, attribute_count, &scratch->error))
     return rb_lua_raise(L, &scratch->error);
-  lua_pushlstring(L, rb_buffer_text(&scratch->buffer), scratch->buffer.length);
-  return 1;
+  return rb_lua_push_scratch_text(L, scratch);
 }
 
 void rb_lua_add_xml_rows(lua_State *L) {

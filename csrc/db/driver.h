@@ -157,7 +157,7 @@ typedef struct rb_db_options {
 
 typedef rb_db *(*rb_connect)(const char *location, const rb_db_options *options, rb_error *error);
 
-/* What `require "rebatch.postgres"` points to. It is built apart from the core, which refuses
+/* What `require` of a driver's module points to. It is built apart from the core, which refuses
  * another interface version: raise it with any change to this file or to what it includes. */
 enum { RB_DRIVER_INTERFACE = 4 };
 

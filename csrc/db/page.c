@@ -1,7 +1,6 @@
 #include "db/page.h"
 
 #include "base/text.h"
-#include "formats/text/scanner.h"
 #include "rows/decimal.h"
 #include "rows/literal.h"
 #include "rows/numeral.h"

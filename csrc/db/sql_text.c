@@ -6,12 +6,8 @@ static bool starts_word(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char)c >= 0x80;
 }
 
-static bool is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
-
 static const char *after_word(const char *at, bool with_dollars) {
-  while (starts_word(*at) || is_digit(*at) || (with_dollars && *at == '$')) at++;
+  while (starts_word(*at) || rb_is_digit(*at) || (with_dollars && *at == '$')) at++;
   return at;
 }
 
@@ -44,7 +40,7 @@ static const char *after_comment(const char *at, bool nests) {
 
 /* PostgreSQL's $tag$...$tag$; NULL if `at` starts none. */
 static const char *after_dollar_quoted(const char *at) {
-  const char *tag_end = is_digit(at[1]) ? at + 1 : after_word(at + 1, false);
+  const char *tag_end = rb_is_digit(at[1]) ? at + 1 : after_word(at + 1, false);
   if (*tag_end != '$') return NULL;
   size_t tag_length = (size_t)(tag_end + 1 - at);
   for (const char *closer = tag_end + 1; *closer; closer++) {
@@ -87,7 +83,7 @@ rb_token rb_sql_token(const rb_syntax *syntax, const char *sql, size_t *length) 
     const char *end = c == '[' ? after_quoted(sql, ']', false) : after_quoted(sql, c, false);
     return token(RB_TOKEN_QUOTED_NAME, sql, end, length);
   }
-  if (starts_word(c) || is_digit(c))
+  if (starts_word(c) || rb_is_digit(c))
     return token(RB_TOKEN_WORD, sql, after_word(sql, true), length);
   if (c == '?') return token(RB_TOKEN_POSITIONAL, sql, sql + 1, length);
   if (c == ':' && starts_word(sql[1])) {

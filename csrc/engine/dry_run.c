@@ -56,7 +56,7 @@ static bool try_parts(rb_run *run, rb_assignment work, int64_t *budget, rb_error
   rb_rows plan = {.width = 2};
   bool ok = (rb_attempt_enter(&manager, error) && run->calls->plan(manager.scope, &plan, error)) ||
             rb_attempt_blame(&manager, "partition", error);
-  for (size_t index = 0; ok && index<plan.count && * budget> 0; index++) {
+  for (size_t index = 0; ok && *budget > 0 && index < plan.count; index++) {
     work.part = rb_rows_at(&plan, index)[RB_PART_NAME].bytes;
     work.part_values = rb_rows_at(&plan, index)[RB_PART_VALUES].bytes;
     ok = try_components(run, &work, budget, error);

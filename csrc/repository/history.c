@@ -108,12 +108,11 @@ static const char purgeable_in_format_1[] = PURGEABLE IS_OLD;
 
 /* A nested instance goes with its parent, however it ended, or later if it is still needed then. */
 static const char purgeable[] =
-    "WITH RECURSIVE gone (id) AS (SELECT i.id FROM rebatch_instance i LEFT JOIN rebatch_execution "
-    "e "
-    "ON e.id = " LAST_ATTEMPT " WHERE e.id IS NULL OR NOT " RB_IS_NESTED " AND " IS_OLD
-    " UNION SELECT n.instance_id FROM rebatch_nested n JOIN gone ON n.parent_instance_id = "
-    "gone.id) " PURGEABLE
-    "i.id IN (SELECT id FROM gone) AND e.ended_at IS NOT NULL AND " IS_NOT_NEEDED;
+    "WITH RECURSIVE gone (id) AS (SELECT i.id FROM rebatch_instance i "
+    "LEFT JOIN rebatch_execution e ON e.id = " LAST_ATTEMPT " "
+    "WHERE e.id IS NULL OR NOT " RB_IS_NESTED " AND " IS_OLD " "
+    "UNION SELECT n.instance_id FROM rebatch_nested n JOIN gone ON n.parent_instance_id = gone.id"
+    ") " PURGEABLE "i.id IN (SELECT id FROM gone) AND e.ended_at IS NOT NULL AND " IS_NOT_NEEDED;
 
 static bool purge_instance(rb_db *db, const rb_value *id_and_key, int64_t *dropped,
                            rb_error *error) {

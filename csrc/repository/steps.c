@@ -103,10 +103,10 @@ bool rb_steps_recover(rb_db *db, int64_t execution_id, const rb_step_name *name,
 
 bool rb_steps_forget(rb_db *db, const rb_step_name *name, rb_error *error) {
 #define FORGET                                                                                     \
-  "UPDATE rebatch_step SET read_count = 0, written_count = 0, filtered_count = 0, read_skips = "   \
-  "0, "                                                                                            \
-  "process_skips = 0, write_skips = 0, commits = 0 WHERE id > (SELECT coalesce(max(id), 0) FROM "  \
-  "rebatch_step WHERE " HAS_NAME " AND status = 'COMPLETED') AND instance_id = ? AND step = ?"
+  "UPDATE rebatch_step SET read_count = 0, written_count = 0, filtered_count = 0, "                \
+  "read_skips = 0, process_skips = 0, write_skips = 0, commits = 0 "                               \
+  "WHERE id > (SELECT coalesce(max(id), 0) FROM rebatch_step WHERE " HAS_NAME " "                  \
+  "AND status = 'COMPLETED') AND instance_id = ? AND step = ?"
   return rb_db_exec(db, *name->part ? FORGET " AND part = ?" : FORGET " AND part >= ?",
                     RB_VALUES(NAME_VALUES(name), NAME_VALUES(name)), error);
 }
@@ -178,10 +178,9 @@ bool rb_plan_predecessor(rb_db *db, const rb_step_name *name, const char *instan
                          const char *visit, int64_t execution_id, rb_rows *row, rb_error *error) {
   return rb_db_query(
       db, row,
-      "SELECT p.part, p.id, (SELECT s.status FROM rebatch_step s WHERE s.instance_id = "
-      "p.instance_id "
-      "AND s.step = p.step AND s.part = p.part AND s.execution_id + 0 = ? ORDER BY s.id DESC LIMIT "
-      "1) "
+      "SELECT p.part, p.id, (SELECT s.status FROM rebatch_step s "
+      "WHERE s.instance_id = p.instance_id AND s.step = p.step AND s.part = p.part "
+      "AND s.execution_id + 0 = ? ORDER BY s.id DESC LIMIT 1) "
       "FROM rebatch_part p WHERE p.instance_id = ? AND p.step = ? AND p.number = "
       "(SELECT number - 1 FROM rebatch_part WHERE " HAS_NAME ") AND NOT EXISTS "
       "(SELECT 1 FROM rebatch_checkpoint c WHERE c.instance_key = ? AND c.step = p.step "
@@ -197,8 +196,8 @@ bool rb_plan_report(rb_db *db, const rb_step_name *name, const char *instance_ke
       db, report,
       "SELECT CASE WHEN c.completed = 1 THEN c.visit END, c.read_count, s.status, "
       "s.fraction, " RB_ERROR_COLUMNS " FROM rebatch_part p "
-      "LEFT JOIN rebatch_checkpoint c ON c.instance_key = ? AND c.step = p.step AND c.part = "
-      "p.part "
+      "LEFT JOIN rebatch_checkpoint c ON c.instance_key = ? AND c.step = p.step "
+      "AND c.part = p.part "
       "LEFT JOIN rebatch_step s ON s.id = (SELECT max(t.id) FROM rebatch_step t WHERE "
       "t.instance_id = p.instance_id AND t.step = p.step AND t.part = p.part AND t.id > ?) "
       "WHERE p.instance_id = ? AND p.step = ? ORDER BY p.number",

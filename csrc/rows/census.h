@@ -59,12 +59,4 @@ static inline bool rb_is_text_field(const rb_schema *schema, size_t position) {
   return schema->columns[position].type == RB_COLUMN_STRING && !schema->is_stored;
 }
 
-/* Without the spaces and tabs round it. */
-static inline rb_value rb_trimmed(rb_value text) {
-  while (text.length && (text.bytes[text.length - 1] == ' ' || text.bytes[text.length - 1] == '\t'))
-    text.length--;
-  while (text.length && (*text.bytes == ' ' || *text.bytes == '\t')) text.bytes++, text.length--;
-  return text;
-}
-
 #endif

@@ -1,6 +1,7 @@
 #include "rows/numeral.h"
 
 #include "base/number.h"
+#include "base/text.h"
 
 #include <float.h>
 #include <math.h>
@@ -22,12 +23,8 @@ typedef struct numeral {
   int64_t exponent;
 } numeral;
 
-static inline bool is_digit(char byte) {
-  return byte >= '0' && byte <= '9';
-}
-
 static const char *skip_digits(const char *at, const char *end) {
-  while (at < end && is_digit(*at)) at++;
+  while (at < end && rb_is_digit(*at)) at++;
   return at;
 }
 
@@ -94,7 +91,7 @@ static const char *explain_malformed(const char *text, size_t length, const rb_n
   size_t digits = 0;
   size_t marks = 0;
   for (size_t i = 0; i < length; i++) {
-    digits += is_digit(text[i]);
+    digits += rb_is_digit(text[i]);
     marks += (text[i] & 0x80) || (text[i] && strchr(i ? ".,' " : ".,+-", text[i]));
   }
   if (digits == 0) return "is not a number; if it stands for no value, list it in `null`";
@@ -107,7 +104,7 @@ static const char *explain_malformed(const char *text, size_t length, const rb_n
 /* Adds digits to `sum` for as long as there are any. It may wrap, so callers count them. */
 static inline const char *add_digits(const char *at, const char *end, uint64_t *sum) {
   uint64_t total = *sum;
-  for (; at < end && is_digit(*at); at++) total = total * 10 + (uint64_t)(*at - '0');
+  for (; at < end && rb_is_digit(*at); at++) total = total * 10 + (uint64_t)(*at - '0');
   *sum = total;
   return at;
 }
@@ -116,13 +113,13 @@ static const char *to_integer(numeral found, int64_t *integer) {
   static const char too_large[] = "does not fit a 64-bit integer; declare the column as a string";
   while (found.exponent < 0 && found.last > found.first) {
     char dropped = *--found.last;
-    if (is_digit(dropped) && dropped != '0')
+    if (rb_is_digit(dropped) && dropped != '0')
       return "is not a whole number; declare the column as a number, or set `thousands`";
-    found.exponent += is_digit(dropped);
+    found.exponent += rb_is_digit(dropped);
   }
   int64_t sum = 0; /* kept negative, where there is room for one more */
   for (const char *at = found.first; at < found.last; at++)
-    if (is_digit(*at) &&
+    if (rb_is_digit(*at) &&
         (__builtin_mul_overflow(sum, 10, &sum) || __builtin_sub_overflow(sum, *at - '0', &sum)))
       return too_large;
   for (; sum != 0 && found.exponent > 0; found.exponent--)
@@ -192,10 +189,10 @@ const char *rb_read_decimal(const char *text, size_t length, const rb_notation *
   numeral found;
   if (!scan(text, text + length, notation, &found))
     return explain_malformed(text, length, notation);
-  while (found.first < found.last && (*found.first == '0' || !is_digit(*found.first)))
+  while (found.first < found.last && (*found.first == '0' || !rb_is_digit(*found.first)))
     found.first++;
   int64_t count = 0;
-  for (const char *at = found.first; at < found.last; at++) count += is_digit(*at);
+  for (const char *at = found.first; at < found.last; at++) count += rb_is_digit(*at);
   int64_t whole = count + found.exponent; /* digits before the point */
   if (found.exponent > MOST_ZEROS || whole < -MOST_ZEROS)
     return "has too large an exponent to be a decimal; declare the column as a string";
@@ -203,7 +200,7 @@ const char *rb_read_decimal(const char *text, size_t length, const rb_notation *
   if (whole <= 0 || count == 0) rb_buffer_append_text(out, found.exponent < 0 ? "0." : "0");
   append_zeros(out, -whole);
   for (const char *at = found.first; at < found.last; at++) {
-    if (!is_digit(*at)) continue;
+    if (!rb_is_digit(*at)) continue;
     rb_buffer_append_byte(out, *at);
     if (--whole == 0 && found.exponent < 0) rb_buffer_append_byte(out, '.');
   }

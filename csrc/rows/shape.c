@@ -11,12 +11,8 @@ enum {
   MICROSECOND_END = 26
 };
 
-static inline bool is_digit(char byte) {
-  return byte >= '0' && byte <= '9';
-}
-
 static inline const char *skip_digits(const char *at, const char *end) {
-  while (at < end && is_digit(*at)) at++;
+  while (at < end && rb_is_digit(*at)) at++;
   return at;
 }
 
@@ -49,7 +45,7 @@ static unsigned judge_closely(const rb_value *text, const rb_notation *notation,
 /* A program gives an exponent a sign, or the digits before it a point. 12E3 is somebody's code. */
 static unsigned add_exponent(const char *at, const char *end, unsigned shape) {
   if (end - at < 2 || (*at | 0x20) != 'e' || shape & RB_SHAPE_GROUPED) return 0;
-  if (is_digit(at[1]) && !(shape & RB_SHAPE_POINT)) return 0;
+  if (rb_is_digit(at[1]) && !(shape & RB_SHAPE_POINT)) return 0;
   return shape | RB_SHAPE_EXPONENT | (at[1] == '-' ? RB_SHAPE_FRACTION : 0);
 }
 
@@ -73,7 +69,7 @@ unsigned rb_numeral_shape(const rb_value *text, const rb_notation *notation, rb_
     shape |= RB_SHAPE_POINT | (at == end ? RB_SHAPE_FRACTION : 0);
   }
   if (at < end) shape = add_exponent(at, end, shape);
-  bool may_be_minus_zero = first > text->bytes && (*first == '0' || !is_digit(*first));
+  bool may_be_minus_zero = first > text->bytes && (*first == '0' || !rb_is_digit(*first));
   bool is_simple = at == end && size == RB_SHAPE_SHORT && end - first <= RB_FLOAT_DIGITS;
   return !shape || (is_simple && !may_be_minus_zero)
              ? shape
@@ -81,7 +77,7 @@ unsigned rb_numeral_shape(const rb_value *text, const rb_notation *notation, rb_
 }
 
 static inline bool are_digits(const char *pair) {
-  return is_digit(pair[0]) && is_digit(pair[1]);
+  return rb_is_digit(pair[0]) && rb_is_digit(pair[1]);
 }
 
 static bool starts_with_iso_date(const rb_value *text) {

@@ -2,7 +2,7 @@
 #ifndef REBATCH_ROWS_VALUE_H
 #define REBATCH_ROWS_VALUE_H
 
-#include "base/buffer.h"
+#include "base/text.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -85,6 +85,13 @@ static inline rb_value rb_text(const char *text) {
 
 static inline rb_value rb_text_of(const rb_buffer *buffer) {
   return rb_bytes_of(RB_TEXT, buffer);
+}
+
+/* Without the spaces and tabs round it. */
+static inline rb_value rb_trimmed(rb_value text) {
+  while (text.length && rb_is_space(text.bytes[text.length - 1])) text.length--;
+  while (text.length && rb_is_space(*text.bytes)) text.bytes++, text.length--;
+  return text;
 }
 
 /* What an RB_NESTED or an RB_UNFIT is, for a message. */

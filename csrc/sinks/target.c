@@ -75,10 +75,6 @@ static bool rounds(const rb_target *target, const rb_value *value, rb_buffer *sc
   return !rb_float_holds(value) && !(target->holds != RB_COLUMN_NUMBER && is_plain_integer(value));
 }
 
-static bool is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
-
 static bool has_digit_over_0(const char *at, const char *end) {
   while (at < end && (*at < '1' || *at > '9')) at++;
   return at < end;
@@ -91,10 +87,10 @@ static bool cuts_time(const rb_target *target, const rb_value *text) {
   const char *at = memchr(text->bytes, ':', text->length);
   if (!at) return false;
   const char *hours = at;
-  while (hours > text->bytes && is_digit(hours[-1])) hours--;
-  while (at < end && (is_digit(*at) || *at == ':')) at++;
+  while (hours > text->bytes && rb_is_digit(hours[-1])) hours--;
+  while (at < end && (rb_is_digit(*at) || *at == ':')) at++;
   const char *fraction = at < end && *at == '.' ? ++at : at;
-  while (at < end && is_digit(*at)) at++;
+  while (at < end && rb_is_digit(*at)) at++;
   if (target->holds == RB_COLUMN_DATE) return has_digit_over_0(hours, at);
   if (at - fraction > target->places && has_digit_over_0(fraction + target->places, at))
     return true;

@@ -14,7 +14,7 @@ static bool begin_member(void *state) {
   return (zlib->state ? inflateReset(zlib) : inflateInit2(zlib, GZIP_WINDOW_BITS)) == Z_OK;
 }
 
-static rb_member_status step(void *state, rb_flow *flow) {
+static rb_member_status step(void *state, rb_byte_flow *flow) {
   z_stream *zlib = state;
   zlib->next_in = (Bytef *)flow->in;
   zlib->avail_in = (uInt)flow->in_left;

@@ -34,7 +34,8 @@ static bool step(unpacked *self, rb_buffer *out, rb_error *error) {
   if (!rb_buffer_reserve(out, RB_BLOCK_SIZE) ||
       (!self->within_member && !self->library->begin_member(self->state)))
     return rb_fail_memory(error);
-  rb_flow flow = {rb_stream_bytes(self->source), held, out->data + out->length, RB_BLOCK_SIZE, ""};
+  rb_byte_flow flow = {rb_stream_bytes(self->source), held, out->data + out->length, RB_BLOCK_SIZE,
+                       ""};
   rb_member_status status = self->library->step(self->state, &flow);
   size_t given = RB_BLOCK_SIZE - flow.out_left;
   self->within_member = status == RB_MEMBER_GOES_ON;

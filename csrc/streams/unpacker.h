@@ -6,13 +6,13 @@
 #include "streams/codec.h"
 
 /* A step lessens `in_left` and `out_left` by what it has used. */
-typedef struct rb_flow {
+typedef struct rb_byte_flow {
   const char *in;
   size_t in_left;
   char *out;
   size_t out_left;
   const char *damage; /* what is wrong, with RB_MEMBER_DAMAGED */
-} rb_flow;
+} rb_byte_flow;
 
 typedef enum rb_member_status {
   RB_MEMBER_GOES_ON,
@@ -29,7 +29,7 @@ typedef struct rb_unpacker {
   const char *name;
   size_t state_size;
   bool (*begin_member)(void *state); /* false without memory */
-  rb_member_status (*step)(void *state, rb_flow *flow);
+  rb_member_status (*step)(void *state, rb_byte_flow *flow);
   void (*release)(void *state);
 } rb_unpacker;
 

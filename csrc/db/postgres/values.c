@@ -137,7 +137,7 @@ static bool read_cell(const PGresult *result, int row, int column, rb_rows *rows
   } else if (is_float_type(type) || type == RB_PG_NUMERIC) {
     *cell = rb_float(rb_parse_float(text, NULL));
   } else if (type == RB_PG_BOOL) {
-    *cell = (rb_value){.type = RB_BOOLEAN, .integer = *text == 't'};
+    *cell = rb_boolean(*text == 't');
   } else if (type == RB_PG_BYTEA) {
     bytes = PQunescapeBytea((const unsigned char *)text, &cell->length);
     if (!bytes) return rb_fail_memory(error);

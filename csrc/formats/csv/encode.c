@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "formats/text/scanner.h"
 #include "rows/blob.h"
 
 static bool may_need_quotes(const char *text, size_t length, char delimiter) {

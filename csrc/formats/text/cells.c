@@ -112,20 +112,15 @@ bool rb_cells_is_null(const rb_cells *cells, const rb_value *text) {
   return false;
 }
 
-static inline void trim(rb_value *cell) {
-  while (cell->length && rb_is_space(cell->bytes[cell->length - 1])) cell->length--;
-  while (cell->length && rb_is_space(*cell->bytes)) cell->bytes++, cell->length--;
-}
-
 void rb_cells_keep_text(const rb_cells *cells, rb_cell_rule *rule, rb_value *cell) {
-  if (cells->trim) trim(cell);
+  if (cells->trim) *cell = rb_trimmed(*cell);
   rule->filled = true;
 }
 
 bool rb_cells_convert(rb_cells *cells, rb_cell_rule *rule, rb_value *cell, rb_batch *batch,
                       rb_error *error) {
   bool is_string = rule->column.type == RB_COLUMN_STRING;
-  if (cells->trim || !is_string) trim(cell);
+  if (cells->trim || !is_string) *cell = rb_trimmed(*cell);
   if ((cell->length == 0 && rule->empty_is_nil) || rb_cells_is_null(cells, cell)) {
     cell->type = RB_BLANK;
     return !rule->required ||
@@ -154,7 +149,7 @@ bool rb_cells_add_kinds(rb_cells *cells, size_t count, rb_error *error) {
 bool rb_cells_choose_kind(rb_cells *cells, rb_value text, bool is_field, rb_error *error) {
   enum { SHOWN_START_BYTES = 12 };
   rb_cell_rule *rules = cells->all_rules;
-  if (is_field) trim(&text);
+  if (is_field) text = rb_trimmed(text);
   for (rb_record_kind *kind = cells->kinds; kind < cells->kinds + cells->kind_count; kind++) {
     bool fits = is_field ? text.length == kind->name.length : text.length >= kind->name.length;
     if (fits && memcmp(text.bytes, kind->name.bytes, kind->name.length) == 0) {

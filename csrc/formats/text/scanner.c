@@ -199,21 +199,3 @@ int64_t rb_count_line_ends(const char *text, size_t length) {
   }
   return count;
 }
-
-static inline bool is_ascii_word(const char *text) {
-  uint64_t word = 0;
-  memcpy(&word, text, sizeof word);
-  return !(word & 0x8080808080808080U);
-}
-
-size_t rb_utf8_prefix(const char *text, size_t length) {
-  size_t at = 0;
-  while (at < length) {
-    while (at + 8 <= length && is_ascii_word(text + at)) at += 8;
-    if (at + 8 > length && length >= 8 && is_ascii_word(text + length - 8)) return length;
-    size_t width = rb_utf8_width(text + at, length - at);
-    if (width == 0) break;
-    at += width;
-  }
-  return at;
-}

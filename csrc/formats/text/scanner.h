@@ -47,11 +47,5 @@ size_t rb_unescape(const rb_field *field, const rb_dialect *dialect, char *out);
 size_t rb_line_length(const char *text);
 /* CRLF counts as one, where its LF is. */
 int64_t rb_count_line_ends(const char *text, size_t length);
-/* The bytes before the first that is not UTF-8. This one needs no padding. */
-size_t rb_utf8_prefix(const char *text, size_t length);
-
-static inline bool rb_is_space(char byte) {
-  return byte == ' ' || byte == '\t';
-}
 
 #endif

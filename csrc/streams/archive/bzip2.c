@@ -13,7 +13,7 @@ static bool begin_member(void *state) {
   return BZ2_bzDecompressInit(state, 0, 0) == BZ_OK;
 }
 
-static rb_member_status step(void *state, rb_flow *flow) {
+static rb_member_status step(void *state, rb_byte_flow *flow) {
   bz_stream *bzip2 = state;
   bzip2->next_in = (char *)flow->in;
   bzip2->avail_in = (unsigned)flow->in_left;

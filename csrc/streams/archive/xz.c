@@ -10,7 +10,7 @@ static bool begin_member(void *state) {
   return lzma_stream_decoder(state, RB_WIDEST_WINDOW + ROOM_FOR_TABLES, 0) == LZMA_OK;
 }
 
-static rb_member_status step(void *state, rb_flow *flow) {
+static rb_member_status step(void *state, rb_byte_flow *flow) {
   lzma_stream *xz = state;
   xz->next_in = (const uint8_t *)flow->in;
   xz->avail_in = flow->in_left;

@@ -12,7 +12,7 @@ static bool begin_member(void *state) {
   return *context != NULL;
 }
 
-static rb_member_status step(void *state, rb_flow *flow) {
+static rb_member_status step(void *state, rb_byte_flow *flow) {
   ZSTD_inBuffer in = {flow->in, flow->in_left, 0};
   ZSTD_outBuffer out = {flow->out, flow->out_left, 0};
   size_t result = ZSTD_decompressStream(*(ZSTD_DCtx **)state, &out, &in);
