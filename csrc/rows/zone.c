@@ -23,23 +23,9 @@ typedef struct span {
 struct rb_zone {
   span spans[SPANS_REMEMBERED];
   char setting[PATH_MAX]; /* for $TZ */
+  /* The core's. An optional module's copy of it would pause none of the core's threads. */
+  void (*look_up)(const rb_zone *zone, span *asked);
 };
-
-rb_zone *rb_zone_open(const char *name) {
-  rb_zone *zone = *name == '/' || strstr(name, "..") ? NULL : calloc(1, sizeof *zone);
-  if (!zone) return NULL;
-  const char *folder = getenv("TZDIR");
-  snprintf(zone->setting, sizeof zone->setting, ":%s/%s",
-           folder && *folder ? folder : "/usr/share/zoneinfo", name);
-  /* To the C library, a name that it cannot find is UTC. */
-  char magic[4] = "";
-  FILE *file = fopen(zone->setting + 1, "rbe");
-  bool found = file && fread(magic, sizeof magic, 1, file) && !memcmp(magic, "TZif", sizeof magic);
-  if (file) fclose(file);
-  if (found || strcmp(name, "UTC") == 0) return zone;
-  free(zone);
-  return NULL;
-}
 
 static void look_up(const rb_zone *zone, span *asked) {
   rb_helpers_pause(); /* a database may be asking for the local time */
@@ -59,6 +45,23 @@ static void look_up(const rb_zone *zone, span *asked) {
   rb_helpers_resume();
 }
 
+rb_zone *rb_zone_open(const char *name) {
+  rb_zone *zone = *name == '/' || strstr(name, "..") ? NULL : calloc(1, sizeof *zone);
+  if (!zone) return NULL;
+  zone->look_up = look_up;
+  const char *folder = getenv("TZDIR");
+  snprintf(zone->setting, sizeof zone->setting, ":%s/%s",
+           folder && *folder ? folder : "/usr/share/zoneinfo", name);
+  /* To the C library, a name that it cannot find is UTC. */
+  char magic[4] = "";
+  FILE *file = fopen(zone->setting + 1, "rbe");
+  bool found = file && fread(magic, sizeof magic, 1, file) && !memcmp(magic, "TZif", sizeof magic);
+  if (file) fclose(file);
+  if (found || strcmp(name, "UTC") == 0) return zone;
+  free(zone);
+  return NULL;
+}
+
 static int32_t offset_at(rb_zone *zone, int64_t instant) {
   static const int32_t lengths[] = {DAY, HOUR, 1};
   for (const int32_t *length = lengths;; length++) {
@@ -66,7 +69,7 @@ static int32_t offset_at(rb_zone *zone, int64_t instant) {
     span *known = &zone->spans[(uint64_t)number % SPANS_REMEMBERED];
     if (known->length != *length || known->start != number * *length) {
       *known = (span){.start = number * *length, .length = *length};
-      look_up(zone, known);
+      zone->look_up(zone, known);
     }
     if (known->offsets[0] == known->offsets[1]) return known->offsets[0];
   }

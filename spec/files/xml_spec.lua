@@ -248,3 +248,23 @@ files.describe_with("xml", "a declared column of readers.xml", function()
       read("<all><r id='1'>5</r><r><text>6</text></r></all>", { columns = { text = "integer" } }))
   end)
 end)
+
+files.describe_with("xml", "a `zone` of readers.xml", function()
+  it("is not the local time of the thread that writes, with #overlap", function()
+    local records = {}
+    for day = 1, 10000 do
+      records[day] = os.date("!<r><at>%Y-%m-%d 12:00:00</at></r>", day * 86400)
+    end
+    support.write("in.xml", "<all>" .. table.concat(records) .. "</all>")
+    support.run { "sqlite3", "t.db", "CREATE TABLE t (at, here DEFAULT (datetime(0, 'unixepoch', 'localtime')))" }
+    assert(files.run {
+      chunk = 500,
+      overlap = true,
+      database = "t.db",
+      reader = rebatch.readers.xml { path = "in.xml", columns = { at = { "timestamp", zone = "Asia/Kathmandu" } } },
+      writer = rebatch.writers.table { name = "t" },
+    })
+    local ran = support.run { "sqlite3", "t.db", "SELECT count(*), count(DISTINCT here) FROM t" }
+    assert.equal("10000|1\n", ran.out)
+  end)
+end)
