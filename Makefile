@@ -20,9 +20,11 @@ endif
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # A part that needs a further library is a module of its own. Its module.mk adds NAME to MODULES, and
-# sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS, _SHARES (sources of the core) and
-# _PACKAGES (its group in .ci/packages, if that has another name).
+# sets NAME_SOURCES, _HEADERS and _LIBS, and if need be _FLAGS, _SHARES (sources that are not its
+# own) and _PACKAGES (its group in .ci/packages, if that has another name).
 include $(wildcard csrc/*/module.mk csrc/*/*/module.mk)
+# Those that the fuzzers and the benchmarks read files with.
+FORMAT_MODULES := archive xlsx xml
 
 objects = $(1:csrc/%.c=$(BUILD)/obj/%.o)
 has_headers = $(shell $(CC) $(CPPFLAGS) $($(1)_FLAGS) $($(1)_HEADERS:%=-include %) -E -xc /dev/null \
@@ -112,7 +114,7 @@ clean:
 # Specs
 
 # A second make sees the headers that have only just been installed, and so builds their modules.
-test: | $(call need,build) $(call need,test) $(call need_for,archive curl xlsx xml)
+test: | $(call need,build) $(call need,test) $(call need_for,curl $(FORMAT_MODULES))
 	$(MAKE) $(JOBS) all spec-libraries
 	REBATCH_BUILD="$(abspath $(BUILD))" V=$(VERBOSE) $(BUILD)/bin/lua spec/support/run.lua $(SPECS)
 
