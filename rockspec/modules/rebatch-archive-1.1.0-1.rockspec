@@ -23,6 +23,7 @@ external_dependencies = {
   BZIP2 = { header = "bzlib.h", library = "bz2" },
   LZMA = { header = "lzma.h", library = "lzma" },
   ZSTD = { header = "zstd.h", library = "zstd" },
+  ZLIB = { header = "zlib.h", library = "z" },
 }
 
 build = {
@@ -33,8 +34,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(ARCHIVE_INCDIR) -I$(BZIP2_INCDIR) -I$(LZMA_INCDIR) -I$(ZSTD_INCDIR)",
-    LDFLAGS = "-L$(ARCHIVE_LIBDIR) -L$(BZIP2_LIBDIR) -L$(LZMA_LIBDIR) -L$(ZSTD_LIBDIR)",
+    CPPFLAGS = "-I$(ARCHIVE_INCDIR) -I$(BZIP2_INCDIR) -I$(LZMA_INCDIR) -I$(ZSTD_INCDIR) -I$(ZLIB_INCDIR)",
+    LDFLAGS = "-L$(ARCHIVE_LIBDIR) -L$(BZIP2_LIBDIR) -L$(LZMA_LIBDIR) -L$(ZSTD_LIBDIR) -L$(ZLIB_LIBDIR)",
   },
   install_target = "install-archive-files",
   install_variables = { LIBDIR = "$(LIBDIR)" },

@@ -22,6 +22,8 @@ external_dependencies = {
   ARCHIVE = { header = "archive.h", library = "archive" },
   EXPAT = { header = "expat.h", library = "expat" },
   XLSXWRITER = { header = "xlsxwriter.h", library = "xlsxwriter" },
+  YAJL = { header = "yajl/yajl_parse.h", library = "yajl" },
+  ZLIB = { header = "zlib.h", library = "z" },
 }
 
 build = {
@@ -32,8 +34,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(ARCHIVE_INCDIR) -I$(EXPAT_INCDIR) -I$(XLSXWRITER_INCDIR)",
-    LDFLAGS = "-L$(ARCHIVE_LIBDIR) -L$(EXPAT_LIBDIR) -L$(XLSXWRITER_LIBDIR)",
+    CPPFLAGS = "-I$(ARCHIVE_INCDIR) -I$(EXPAT_INCDIR) -I$(XLSXWRITER_INCDIR) -I$(YAJL_INCDIR) -I$(ZLIB_INCDIR)",
+    LDFLAGS = "-L$(ARCHIVE_LIBDIR) -L$(EXPAT_LIBDIR) -L$(XLSXWRITER_LIBDIR) -L$(YAJL_LIBDIR) -L$(ZLIB_LIBDIR)",
   },
   install_target = "install-xlsx-files",
   install_variables = { LIBDIR = "$(LIBDIR)" },

@@ -20,6 +20,8 @@ dependencies = { "lua >= 5.4, < 5.5", "rebatch == 1.1.0" }
 
 external_dependencies = {
   EXPAT = { header = "expat.h", library = "expat" },
+  YAJL = { header = "yajl/yajl_parse.h", library = "yajl" },
+  ZLIB = { header = "zlib.h", library = "z" },
 }
 
 build = {
@@ -30,8 +32,8 @@ build = {
     CFLAGS = "$(CFLAGS)",
     LIBFLAG = "$(LIBFLAG)",
     LUA_INCDIR = "$(LUA_INCDIR)",
-    CPPFLAGS = "-I$(EXPAT_INCDIR)",
-    LDFLAGS = "-L$(EXPAT_LIBDIR)",
+    CPPFLAGS = "-I$(EXPAT_INCDIR) -I$(YAJL_INCDIR) -I$(ZLIB_INCDIR)",
+    LDFLAGS = "-L$(EXPAT_LIBDIR) -L$(YAJL_LIBDIR) -L$(ZLIB_LIBDIR)",
   },
   install_target = "install-xml-files",
   install_variables = { LIBDIR = "$(LIBDIR)" },
