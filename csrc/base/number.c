@@ -81,7 +81,6 @@ static size_t put_decimal(char *text, bool negative, uint64_t digits, size_t pla
 static size_t format_everyday_float(double number, char *text) {
   double size = fabs(number);
   if (size == 0) return put_decimal(text, signbit(number), 0, 1);
-#ifdef __SIZEOF_INT128__
   __extension__ typedef unsigned __int128 wide;
   if (size < 1e-3 || size >= 1e15) return 0;
   uint64_t bits = 0;
@@ -102,7 +101,6 @@ static size_t format_everyday_float(double number, char *text) {
     if ((round_up ? unit - rest : rest) * 2 < POWERS_OF_TEN[places])
       return put_decimal(text, number < 0, digits + round_up, places);
   }
-#endif
   return 0;
 }
 
