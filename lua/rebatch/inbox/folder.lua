@@ -50,7 +50,7 @@ function folder.check_move(from, to)
 end
 
 ---@param path string
----@return rebatch.Store
+---@return rebatch.FileStore
 local function store_to_change(path)
   sandbox.check(path:match "^(.-)[^/]*$" .. ".")
   return stores.writable(path)

@@ -3,7 +3,7 @@
 local core = require "rebatch.core"
 local paths = require "rebatch.files.paths"
 
----@type rebatch.Store
+---@type rebatch.FileStore
 local disk = { absolute = core.absolute_path, kind = core.file_type, glob = core.glob, stat = core.look_at_file }
 
 ---@param path string

@@ -28,8 +28,8 @@ local transfer = require "rebatch.stores.transfer"
 ---@field stamp string Without a version, it is like no other download's.
 ---@field private path string
 ---@field private fetch rebatch.Fetch
----@field private version? string
----@field private has_ranges? boolean
+---@field package version? string
+---@field package has_ranges? boolean
 ---@field private flow? rebatch.Flow
 ---@field private block string The latest bytes of the flow.
 ---@field private offset integer Of the block.
@@ -168,7 +168,8 @@ end
 
 function Download:close()
   self:hang_up()
-  self.copy = self.copy and self.copy:close() and nil
+  local _ <close> = self.copy
+  self.copy = nil
 end
 Download.__close = Download.close
 

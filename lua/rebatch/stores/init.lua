@@ -4,7 +4,7 @@ local errors = require "rebatch.errors"
 local modules = require "rebatch.modules"
 
 ---Every function takes whole paths, or whole URLs.
----@class rebatch.Store
+---@class rebatch.FileStore
 ---@field absolute fun(path: string): string The spelling that every way to name the path shares.
 ---@field kind fun(path: string): "file"|"folder"|"other"|nil
 ---@field glob fun(pattern: string): string[] In byte order. On a disk, some may be folders.
@@ -48,7 +48,7 @@ function stores.has_patterns(path)
 end
 
 ---@param path string
----@return rebatch.Store
+---@return rebatch.FileStore
 function stores.of(path)
   local name = remote_name(path)
   if name then
@@ -129,7 +129,7 @@ function stores.stat(path)
 end
 
 ---@param path string
----@return rebatch.Store
+---@return rebatch.FileStore
 function stores.writable(path)
   local store = stores.of(path)
   if not store.write then

@@ -143,8 +143,9 @@ end
 ---@return string id
 local function begin_parts(target, lines)
   local reply = aws.ask(target, { method = "POST", query = { uploads = "" }, body = "", lines = lines })
-  return aws.element(must("write", target, reply).body, "UploadId")
+  local id = aws.element(must("write", target, reply).body, "UploadId")
     or transfer.fail("write", target, { kind = "io", message = "the answer is not S3's; check AWS_ENDPOINT_URL" })
+  return id --[[@as string]]
 end
 
 ---An upload that the server no longer knows was completed, or has expired. Sending it again is right for both, and
@@ -176,7 +177,7 @@ function s3.upload(staged, target, journal)
 end
 
 ---@param target string
----@param journal rebatch.Journal
+---@param journal { lines: string[] }
 function s3.cancel(target, journal)
   local _ = journal.lines[1] and aws.ask(target, { method = "DELETE", query = { uploadId = journal.lines[1] } })
 end
@@ -218,7 +219,7 @@ local function copy(path, target, source)
   local reply = send_parts(target, source.length, sent, function(tag) sent[#sent + 1] = tag end, function(first, to)
     return { body = "", lines = { from, unchanged, ("x-amz-copy-source-range: bytes=%d-%d"):format(first, to - 1) } }
   end)
-  local _ = reply.failure and s3.cancel(target, { lines = sent } --[[@as rebatch.Journal]])
+  local _ = reply.failure and s3.cancel(target, { lines = sent })
   return reply
 end
 
