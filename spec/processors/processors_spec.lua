@@ -65,6 +65,12 @@ steps.each("a step", function(world)
       steps.failed(run(expand(function(n) return { n, n } end)), "lua", "returned a table")
     end)
 
+    it("flushes one that is wrapped", function()
+      steps.clean(world.run(collecting { reader = jobs.numbers(3),
+        processor = { steps.pass, rebatch.wrap(concurrent { process = steps.pass, rate = 50 }) } }))
+      assert.same({ 1, 2, 3 }, written)
+    end)
+
     it("works with `fields`", function()
       steps.warned(world.run(collecting { reader = steps.csv "a,b\n1,2\n", fields = { "a" },
         processor = { function(row) row.a = row.a .. "!"; return row end, expand(function(row, emit)

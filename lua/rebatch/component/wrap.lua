@@ -7,7 +7,7 @@ local MAIN = { "read", "process", "write", "execute" }
 local COMMON = { "open", "update", "rollback", "close", table.unpack(MAIN) }
 local WIDER = {
   "schema", "origin", "progress", "committed", "finish", "inputs", "outputs", "transform", "source", "advance", "sink",
-  "staging", "check_step",
+  "staging", "check_step", "flush",
 }
 
 -- Where the wrapper has one of the methods on the left, the inner one's other ways to do that are not used.
