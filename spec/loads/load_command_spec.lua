@@ -353,6 +353,13 @@ describe("rebatch load", function()
       "SELECT * FROM t; SELECT * FROM log; SELECT name FROM pragma_index_list('t')"))
   end)
 
+  it("gives no id out again after it widens a column, and keeps a check that names the table", function()
+    cli.sql("s.db", [[CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER CHECK (t.n <> 0));
+      INSERT INTO t VALUES (1, 5), (9, 5); DELETE FROM t WHERE id = 9]])
+    cli.expect(0, "load", write("t.csv", "n\n007\n"), "--into", "s.db", "--type", "n=string", "--widen")
+    assert.equal("1|5\n10|007", cli.sql("s.db", "SELECT * FROM t"))
+  end)
+
   for _, case in ipairs {
     { "1,2026-03-04\n2,2026-03-05\n", "", 1, "--option header=false" },
     { "a\n\xE9\n", "", 1, "--option encoding" },

@@ -116,6 +116,21 @@ databases.all("a staged table", function(world)
     assert.same(results[false], results[true])
   end)
 
+  if world.dialect == "postgresql" then
+    it("never moves a sequence back", function()
+      world.exec "CREATE TABLE orders (id SERIAL PRIMARY KEY, name TEXT); SELECT setval('orders_id_seq', 100, false)"
+      assert(world.repo:run(load(new(1, 2), { staged = true })))
+      world.exec "INSERT INTO orders (name) VALUES ('later')"
+      assert.same({ true }, world.column "SELECT id >= 100 AS v FROM orders WHERE name = 'later'")
+    end)
+  elseif world.dialect == "sqlite" then
+    it("makes a table that a view already names", function()
+      world.exec "CREATE VIEW ids AS SELECT id FROM orders"
+      assert(world.repo:run(load({ { id = 1 }, { id = 2, name = "b" } }, { staged = true, create = true, key = "id" })))
+      assert.same({ 1, 2 }, world.column "SELECT id AS v FROM ids")
+    end)
+  end
+
   it("replaces nothing with no rows, or with rejects, unless that is allowed", function()
     world.exec(ORDERS .. OLD)
     local items, skip = { { id = 2, name = "new" }, { id = 3 } }, { on = { "constraint" } }

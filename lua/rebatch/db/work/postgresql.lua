@@ -113,15 +113,16 @@ function work.fresh_ids(_, db, name)
   return fresh
 end
 
----A sequence is first moved past the ids that the items brought.
+---A sequence is first moved past the ids that the items brought. One that was restarted tells where it stands only
+---through nextval.
 function work:copy(db, copy, offset, count)
   for _, column in ipairs(count and {} or copy.columns) do
     local sequence = column.fresh_id and column.fresh_id:match "%((.*)%)"
     if sequence then
       local given = column.witness and ("coalesce(%s, %d) = 1"):format(quote(column.witness),
         column.is_occasional and 0 or 1)
-      db:exec(([[SELECT setval(seqrelid, highest) FROM pg_catalog.pg_sequence, (SELECT max(%s) AS highest FROM %s
-          WHERE %s) AS given
+      db:exec(([[SELECT setval(seqrelid, greatest(highest, nextval(seqrelid)))
+        FROM pg_catalog.pg_sequence, (SELECT max(%s) AS highest FROM %s WHERE %s) AS given
         WHERE CASE WHEN seqrelid = %s::regclass AND seqincrement > 0 AND highest BETWEEN seqmin AND seqmax
           AND has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT, USAGE')
           THEN coalesce(highest > pg_sequence_last_value(seqrelid), true) END]])

@@ -155,7 +155,11 @@ function work:retype(db, name, column, was)
     end
   end
   local indexes, triggers = definitions(db, name, "index"), definitions(db, name, "trigger")
-  db:exec(("CREATE TABLE %s %s"):format(made.quoted, body))
+  db:exec(("CREATE TABLE %s %s"):format(made.quoted, unqualified(body)))
+  if outline(body):find "%f[%w_]AUTOINCREMENT%f[^%w_]" then
+    db:exec(("UPDATE %s SET name = ? WHERE name = ?"):format(names.table(name.schema, "sqlite_sequence").quoted),
+      made.name, spelled.name)
+  end
   db:exec(("INSERT INTO %s (%s) SELECT %s FROM %s"):format(made.quoted, table.concat(listed, ", "),
     table.concat(values, ", "), name.quoted))
   self:drop(db, name)

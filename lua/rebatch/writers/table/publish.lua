@@ -248,10 +248,11 @@ function publish.table(attempt, state, values, rejected)
   elseif #target.columns == 0 then
     target:check_new_name("table", target.name.name)
     if not sql.create_like then
+      sql:rename(db, work.name, target.name) -- first, since SQLite drops no column while a view lacks its table
       for _, witness in pairs(state.witnesses) do
-        sql:drop_column(db, work.name, witness)
+        sql:drop_column(db, target.name, witness)
       end
-      return sql:rename(db, work.name, target.name)
+      return
     end
     sql:create_like(db, work.name, target.name)
     target:look()
