@@ -63,8 +63,10 @@ static int rename_beside(const char *path, const char *target) {
 bool rb_file_move(const char *path, const char *target, bool *moved, rb_error *error) {
   *moved = rename_beside(path, target) == 0;
   if (*moved) return rb_sync_folder_of(target, error) && rb_sync_folder_of(path, error);
-  return errno == EEXIST || errno == ENOENT ||
+  int cause = errno;
+  /* ENOENT may also be the target's, if its folder is a link that leads nowhere. */
+  return cause == EEXIST || (cause == ENOENT && access(path, F_OK) != 0) ||
          rb_fail_fatal(error, "io", "cannot move %s to %s: %s", path, target,
-                       errno == EXDEV ? "choose a folder on the same file system"
-                                      : strerror(errno));
+                       cause == EXDEV ? "choose a folder on the same file system"
+                                      : strerror(cause));
 }

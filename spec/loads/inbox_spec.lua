@@ -62,6 +62,19 @@ databases.all("an inbox", function(world)
     assert.matches("the inbox in/ is no folder", jobs.failure(world.repo:run(inbox_job {}, {}, NEXT)).message)
   end)
 
+  it("fails if `done` is a link that leads nowhere", function()
+    drop("a.csv", 1)
+    lfs.link("unmounted/done", "done", true)
+    assert.matches("cannot move", jobs.failure(world.repo:run(inbox_job { done = "done" })).message)
+  end)
+
+  if world.dialect == "sqlite" then
+    it("passes over the job's own database", function()
+      support.write("a.csv", "id\n1\n")
+      assert.same({ "copy", "copy:a.csv" }, jobs.step_names(night(inbox_job { glob = "*", bad = "bad" })))
+    end)
+  end
+
   it("loads each file once, however late or old, and records its hash and counts", function()
     local job = inbox_job({}, { processor = function(item) return item.id ~= 4 and item end })
     drop("b.csv", 2, 3, 4)

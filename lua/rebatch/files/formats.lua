@@ -111,7 +111,7 @@ end
 ---@param options table
 ---@return rebatch.Format?
 local function look_into(path, options)
-  if not stores.is_remote(path) and (core.file_type(path) ~= "file" or core.is_open_database(path)) then
+  if not stores.is_remote(path) and (core.file_type(path) ~= "file" or paths.is_open_database(path)) then
     return nil
   end
   local format = formats.shown_by("bytes", stores.head(path, HEAD_BYTES))

@@ -177,7 +177,7 @@ function Reader:open(state, ctx)
   end
   self._path = paths.resolve(options.path, ctx)
   paths.use(attempt, self._path, "input")
-  if core.is_open_database(self._path) then
+  if paths.is_open_database(self._path) then
     paths.fail("io", self._path, " is a database that this process has open; use readers.sql to read it")
   end
   -- Until a record is committed nothing is pinned, so that a wrong header can be mended.

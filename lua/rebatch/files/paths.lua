@@ -2,6 +2,7 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
+local core = require "rebatch.core"
 local errors = require "rebatch.errors"
 local stores = require "rebatch.stores"
 
@@ -64,6 +65,16 @@ function paths.use(attempt, path, use)
     attempt:doubt("rewritten_input", ("the output %s is also one of several inputs, so it is read and then replaced;"
       .. " give the writer another `path`"):format(tally.rewritten))
   end
+end
+
+local BESIDE_A_DATABASE = { wal = true, shm = true, journal = true, lock = true }
+
+---Whether a file is a SQLite database that this process has open, or a part of one. Closing it would drop the locks.
+---@param path string
+---@return boolean
+function paths.is_open_database(path)
+  local owner, ending = path:match "^(.+)%-(%l+)$"
+  return core.is_open_database(path) or BESIDE_A_DATABASE[ending] == true and core.is_open_database(owner)
 end
 
 ---The files that a shell pattern matches, in byte order. Folders are left out.

@@ -2,6 +2,7 @@
 
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
 local stores = require "rebatch.stores"
 
@@ -10,13 +11,17 @@ local folder = {}
 
 ---@param glob string
 ---@param fixed string The folder that it starts with, which must exist. It is empty, or ends in a slash.
----@return string[] paths In byte order. Some may not be files.
+---@return string[] paths In byte order, without the job's own databases. Some may not be files.
 function folder.list(glob, fixed)
   if stores.kind(fixed .. ".") ~= "folder" then
     errors.raise("io", ("the inbox %s is no folder; create or mount it, and check the working folder"):format(fixed),
       { fatal = true })
   end
-  return stores.of(glob).glob(glob)
+  local found = {}
+  for _, path in ipairs(stores.of(glob).glob(glob)) do
+    found[#found + 1] = not paths.is_open_database(path) and path or nil
+  end
+  return found
 end
 
 ---Gives a stamp, the seconds since the file was written, and whether any later change would alter the stamp. It
