@@ -16,7 +16,8 @@ local function people()
 end
 
 local function changes(rows)
-  local query = ("SELECT column1 AS id, column2 AS name, column3 AS at FROM (VALUES %s) AS v"):format(rows)
+  local query = rows:gsub("%), %(", ") UNION ALL (")
+    :gsub("%((.-), (.-), (.-)%)", "SELECT %1 AS id, %2 AS name, %3 AS at")
   return readers.sql { query = query, key = "id", cursor = { column = "at" } }
 end
 
@@ -29,7 +30,7 @@ end
 --   error       the kind and the words of its failure; `warning` has the words of its one warning
 --   seen_by_lua the words of a further warning, once a processor sees every field
 local function cases(world)
-  local DECIMAL = world.pick("TEXT", "NUMERIC")
+  local DECIMAL = world.pick("TEXT", "NUMERIC", "TEXT")
   return {
     ["typed CSV into a table"] = {
       table = "id BIGINT, name TEXT, price DOUBLE PRECISION, day DATE",

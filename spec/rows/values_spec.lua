@@ -117,7 +117,7 @@ steps.all("seeded values", function(world)
   local READERS = {
     csv = csv_of,
     fixed = function(kind, values)
-      return kind ~= "string" and readers.fixed {
+      return kind ~= "string" and readers.fixed { unit = "bytes",
         columns = { id = { 1, 2, "integer" }, v = { 3, 99, kind, format = TYPES[kind].format } },
         path = file_of("", values, function(id, value) return ("%2d%97s"):format(id, text_of(kind, value)) end) }
     end,

@@ -120,7 +120,7 @@ static bool receive(const MYSQL_FIELD *field, const rb_column *column, MYSQL_BIN
   bind->buffer_type = is_integer                         ? MYSQL_TYPE_LONGLONG
                       : column->type == RB_COLUMN_NUMBER ? field->type
                                                          : MYSQL_TYPE_STRING;
-  bind->is_unsigned = (field->flags & UNSIGNED_FLAG) != 0;
+  bind->is_unsigned = (my_bool)((field->flags & UNSIGNED_FLAG) != 0);
   bind->buffer_length = field->max_length + LONGEST_SCALAR;
   bind->buffer = rb_arena_take(arena, bind->buffer_length + strlen(RB_MY_UTC));
   bind->length = &bind->length_value;
@@ -178,7 +178,7 @@ static rb_value cell_of(const MYSQL_FIELD *field, const rb_column *column, const
 
 static bool fetch_all(MYSQL_STMT *statement, const MYSQL_FIELD *fields, MYSQL_BIND *binds,
                       rb_rows *rows, rb_error *error) {
-  int status = mysql_stmt_bind_result(statement, binds);
+  int status = mysql_stmt_bind_result(statement, binds) != 0;
   while (status == 0 && (status = mysql_stmt_fetch(statement)) == 0) {
     rb_value *cells = rb_rows_add(rows, error);
     if (!cells) return false;
