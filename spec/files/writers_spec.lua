@@ -190,6 +190,16 @@ describe("a file writer", function()
     assert.same({ out = "a\nb\nc\nd\ne\nend\n" }, files.contents ".")
   end)
 
+  it("warns if a sealed file is gone, and is not at its target either", function()
+    local step = step_of(LETTERS, writers.lines { path = "out", footer = function()
+      assert(lfs.mkdir "out")
+      return "end"
+    end })
+    files.fails(step, "io", "cannot publish")
+    support.run "rmdir out && rm .out.*.staging && echo old >out"
+    assert.matches("out is not the file that this step finished", assert(files.run(step)).warnings[1])
+  end)
+
   it("leaves a skipped item out of parts and totals", function()
     local items = files.numbered(7)
     items[3].name, items[5].name = "\xFF", "\xFF"

@@ -78,14 +78,11 @@ steps.each("reshaped items", function(world)
     end)
   end
 
-  it("of a plain processor lose no time of day to the reader's date without a doubt", function()
-    local function run(time)
-      world.fresh()
-      return world.run { reader = steps.csv("at\n2026-01-01\n", { at = "date" }),
-        writer = steps.table { create = true }, processor = function(row) return { at = row.at .. time } end }
-    end
-    steps.clean(run "T00:00:00")
-    world.pick(steps.clean, steps.warned)(run "T10:30:00", "keeps only part")
+  it("of a plain processor lose no time of day to the reader's date", function()
+    world.fresh()
+    steps.clean(world.run { reader = steps.csv("at\n2026-01-01\n", { at = "date" }),
+      writer = steps.table { create = true }, processor = function(row) return { at = row.at .. "T10:30:00" } end })
+    assert.same({ "2026-01-01T10:30:00" }, world.rows { "at" })
   end)
 
   it("of a chain take no type that only one reader declares", function()

@@ -134,6 +134,13 @@ function Stage:adopt(part)
   part.staging = path
 end
 
+---@param path string
+---@return integer?
+local function size_of(path)
+  local file <close> = core.file_type(path) == "file" and io.open(path, "rb") or nil
+  return file and file:seek "end"
+end
+
 function Stage:resume()
   local state = self.state
   for number = 1, math.max(state.parts, 1) do
@@ -147,6 +154,9 @@ function Stage:resume()
     if core.file_type(part.staging) then
       local file <close> = core.open_staging(part.staging, codec_of(state))
       file:verify(part)
+    elseif not stores.is_remote(part.target) and size_of(part.target) ~= part.length then
+      self.attempt:warn(("%s is not the file that this step finished. Either that was published and has been taken"
+        .. " away, or its staging file was deleted, and its items are lost"):format(part.target))
     end
   end
   if state.current then
