@@ -189,7 +189,7 @@ static int lay_out(lua_State *L) {
   cells->most_fields = (size_t)rb_field_integer(L, LAYOUT, "most_fields");
   luaL_argcheck(L, cells->header_fields <= RB_MAX_COLUMNS, LAYOUT, "more than 10000 columns");
   cells->is_ragged = rb_field_flag(L, LAYOUT, "is_ragged");
-  cells->last_number = (size_t)rb_field_integer(L, LAYOUT, "last_number");
+  cells->last_column = (size_t)rb_field_integer(L, LAYOUT, "last_column");
   cells->heading = rb_field_bytes(L, LAYOUT, "heading");
   if (rb_field_flag(L, LAYOUT, "skips_heading")) self->reader.parser.passed_over = cells->heading;
   self->reader.exactness = RB_EXACT;

@@ -3,8 +3,8 @@
 #include "binding/rows.h"
 #include "formats/xlsx/encode.h"
 
-/* encode_xlsx_rows(rows, columns, { text_kinds, complete, rounds_floats }) -> bytes, and
- * has_float_as_text. The names are those of rb_xlsx_encoder. */
+/* encode_xlsx_rows(rows, columns, { text_kinds, complete, rounds_floats }) -> bytes,
+ * has_float_as_text, has_empty_row. The names are those of rb_xlsx_encoder. */
 static int encode_xlsx_rows(lua_State *L) {
   enum { ROWS = 1, COLUMNS, OPTIONS };
   rb_xlsx_encoder encoder = {.text_kinds = rb_field_text(L, OPTIONS, "text_kinds"),
@@ -20,7 +20,8 @@ static int encode_xlsx_rows(lua_State *L) {
     return rb_lua_raise(L, &scratch->error);
   rb_lua_push_scratch_text(L, scratch);
   lua_pushboolean(L, encoder.has_float_as_text);
-  return 2;
+  lua_pushboolean(L, encoder.has_empty_row);
+  return 3;
 }
 
 void rb_lua_add_xlsx_rows(lua_State *L) {

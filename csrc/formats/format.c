@@ -25,6 +25,7 @@ const char *const rb_file_doubt_topics[] = {
     [RB_DOUBT_UNNAMED_FIELD] = "unnamed_field",
     [RB_DOUBT_LONG_NUMBER] = "long_number",
     [RB_DOUBT_UNIT] = "unit",
+    [RB_DOUBT_SIGN] = "sign",
 };
 
 const rb_format *rb_find_format(const char *name) {

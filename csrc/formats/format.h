@@ -41,6 +41,7 @@ typedef enum rb_file_doubt {
   RB_DOUBT_UNNAMED_FIELD,
   RB_DOUBT_LONG_NUMBER,
   RB_DOUBT_UNIT,
+  RB_DOUBT_SIGN,
   RB_FILE_DOUBTS
 } rb_file_doubt;
 extern const char *const rb_file_doubt_topics[RB_FILE_DOUBTS];

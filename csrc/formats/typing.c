@@ -128,6 +128,7 @@ static bool convert(rb_typing *typing, size_t at, bool is_text, rb_value *cell, 
   bool is_of_sheet = typing->rules[at].is_of_sheet;
   if (is_of_sheet && cell->type == RB_FLOAT && type != RB_COLUMN_NUMBER)
     cell->number = as_shown(cell->number);
+  if (is_of_sheet && cell->type == RB_TEXT && type == RB_COLUMN_DATE) rb_xlsx_drop_midnight(cell);
   if (is_of_sheet && cell->type == RB_TEXT && rule->time.format && rb_xlsx_starts_with_date(cell)) {
     rb_cell_rule iso = *rule;
     iso.time.format = NULL;

@@ -54,6 +54,15 @@ files.describe_with("archive", "a zip archive", function()
     files.refuses("lines", "PK\5\6" .. ("\0"):rep(18), {}, "io", "zip")
   end)
 
+  it("is refused if another was joined to it", function()
+    files.refuses("lines", zip_of { a = "a\n" } .. zip_of { a = "b\n" }, {}, "io", "were joined")
+  end)
+
+  it("is not written, whatever the name", function()
+    local step = { reader = rebatch.readers.list { "a" }, writer = rebatch.writers.lines { path = "out.zip" } }
+    assert.matches("written unpacked", assert(files.run(step)).warnings[1])
+  end)
+
   it("commits nothing if only its checksum is wrong", function()
     support.write("in", (zip_of({ a = ("line\n"):rep(50000) .. "last\n" }, "-0"):gsub("last", "lost")))
     local writer, kept = files.collector()

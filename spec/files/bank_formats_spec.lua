@@ -81,6 +81,36 @@ describe("layouts", function()
   end)
 end)
 
+describe("readers.fixed", function()
+  files.in_scratch_folder()
+
+  local TEXT, AMOUNT = { id = { 1, 3 }, name = { 4, 8 } }, { id = { 1, 3 }, cents = { 5, 8, "integer" } }
+
+  local function warnings(text, options)
+    return table.concat(select(2, files.load("fixed", text, options)))
+  end
+
+  it("doubts a minus sign next to a number, unless a column has it or it parts digits", function()
+    assert.matches("minus sign .* position 9", warnings("Ann 0100-\n", { columns = AMOUNT }))
+    assert.matches("minus sign .* position 4", warnings("Ann-0100\n", { columns = AMOUNT }))
+    assert.equal("", warnings("Ann 0100-\n", { columns = component.merge({ sign = { 9, 9 } }, AMOUNT) }))
+    assert.equal("", warnings("123-0100-7\n", { columns = AMOUNT }))
+  end)
+
+  it("doubts two records on a line, a last line that is cut, and a layout that was padded by bytes", function()
+    assert.matches("as much again", warnings("001Ann  \n002Bob  003Cy   \n", { columns = TEXT }))
+    assert.matches("may be cut short", warnings("Ann 0100\nBo", { columns = AMOUNT }))
+    assert.equal("", warnings("Ann 0100\nBo\n", { columns = AMOUNT }))
+    assert.matches("in bytes", warnings("H\nDZoë 1\nDBob  2\n", { layouts = { H = { a = { 1, 1 } }, D = TEXT } }))
+  end)
+
+  it("passes over the end mark of DOS, and doubts a record that a mark has shifted", function()
+    assert.same({ { id = "001", name = "Ann" } }, files.read("fixed", "001Ann  \r\n\x1A", { columns = TEXT }))
+    assert.matches("line 2.*byte order mark", warnings("001Ann\n\u{FEFF}002Bob\n", { columns = TEXT }))
+    assert.matches("line 2.*form feed", warnings("001Ann\n\f002Bob\n", { columns = TEXT }))
+  end)
+end)
+
 describe("writers.fixed", function()
   files.in_scratch_folder()
 
@@ -114,6 +144,7 @@ describe("writers.fixed", function()
       { "no number", "x", { type = "integer" } }, { "no number", 0 / 0, {} }, { "line end", "a\nb", {} },
       { "not UTF-8", "\xFF", {} }, { "cannot be a field", {}, {} }, { "`required`", nil, { required = true } },
       { "digits to its right", 5, { align = "left", pad = "0" } },
+      { "changed by its `pad`", 5, { pad = "9" } },
       { "`first_year`", "1950-01-01", { type = "date", format = "%y%m%d" } },
       { "no date", "2026-03-04T10:00:00", { type = "date", format = "%y%m%d" } },
     } do
@@ -129,6 +160,7 @@ describe("writers.fixed", function()
       footer = function(part) return { layout = "T", total = part.totals.amount } end }
     local items = { { layout = "D", amount = decimal "1.005" }, { layout = "D", amount = 1.005 } }
     assert.equal("D00101\nD00101\nT00202\n", written("fixed", items, options))
+    assert.matches("T00101\n$", written("fixed", { items[1], { layout = "T", total = 0, amount = 5 } }, options))
     options.layouts.D.amount = { 2, 6, "decimal", implied = 3 }
     files.fails(step_to("fixed", { items[1] }, options), "encoding", 'column "total"', "1.005", "header or footer")
   end)
@@ -155,6 +187,13 @@ describe("writers.fixed", function()
     assert.matches('header .*"di"', warning("fixed", { columns = { id = { 1, 2 } }, header = { id = 0, di = 1 } }))
     assert.matches('footer .*"di"', warning("csv", { columns = { "id" }, footer = { di = 1 } }))
     assert.matches('no field "di"', warning("xml", { attributes = { "di" } }))
+  end)
+
+  it("fills a header or footer of text to the `record_length`", function()
+    local options = { columns = { a = { 1, 2 } }, record_length = 4, line_end = "", header = "H\nI\n", footer = "T" }
+    assert.equal("H   I   x   T   ", written("fixed", { { a = "x" } }, options))
+    options.footer = "TOTAL"
+    files.fails(step_to("fixed", { { a = "x" } }, options), "encoding", "`record_length` is 4")
   end)
 
   it("counts the bytes of the file's encoding, if it is asked to", function()

@@ -137,6 +137,32 @@ files.describe_with("xlsx", "readers.xlsx", function()
     assert.equal("", warnings(sorted, { columns = typed, skip_lines = 1 }))
   end)
 
+  it("doubts a title of two cells or above one column, and a header among the records", function()
+    local function load(rows, options)
+      local items, warnings = files.load("xlsx", workbook.file { rows }, options)
+      return #items .. " " .. table.concat(warnings)
+    end
+    assert.matches("skip_lines = 1", load { { "Sales", "today" }, { "a", "b", "c" }, { "d", "e", "f" } })
+    assert.matches("skip_lines = 2", load { { "Report" }, {}, { "email" }, { "a@x" } })
+    local twice = { { "id", "n" }, { "a", "b" }, { "id", "n" }, { "c", "d" } }
+    assert.matches("^3 .*line 3: this row repeats", load(twice))
+    assert.equal("2 ", load(twice, { repeated_header = "skip" }))
+    assert.equal("3 ", load(twice, { repeated_header = "keep" }))
+    assert.matches("has the names", load(twice, { header = { "id", "n" } }))
+    assert.matches("has the names", load(twice, { header = false, columns = { "id", "n" } }))
+    twice[3] = { "n", "id" }
+    assert.matches("another order", load(twice, { repeated_header = "skip" }))
+  end)
+
+  it("keeps the zeros that a format pads with, and takes a sum of hours for no date", function()
+    assert.same({ { a = "012345678", b = "01067", c = "36:00:00", d = 5, e = 7 } }, read {
+      { { "a", "b", "c", "d", "e" },
+        { styled(1, 12345678), styled(2, 1067), styled(3, 1.5), styled(4, 5), styled(5, 7) } },
+      formats = { "000\\-00\\-0000", "[$-407]00000;-00000", "hh:mm", "Standard", "00.00" } })
+    assert.same({ { a = "2026-03-04" } }, read({ { { "a" }, { styled(1, 46085) } }, formats = { 22 } },
+      { columns = "infer", infer = { types = { a = "date" } } }))
+  end)
+
   it("reads once what a workbook spells twice", function()
     local function either(choice, fallback)
       return ("<mc:AlternateContent><mc:Choice>%s</mc:Choice><mc:Fallback>%s</mc:Fallback></mc:AlternateContent>")

@@ -74,6 +74,10 @@ files.describe_with("xlsx", "writers.xlsx", function()
     assert.same({ { v = 0.3 }, items[2], { v = LARGEST }, items[4] }, read {})
   end)
 
+  it("warns of an item that makes an empty row", function()
+    assert.matches("an empty row", write { { v = 1 }, {} }[1])
+  end)
+
   it("writes dates as dates, where a cell can hold them", function()
     write(TIMES, { dates = { "v" } })
     assert.same(TIMES, read {})

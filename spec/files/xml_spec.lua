@@ -109,6 +109,8 @@ files.describe_with("xml", "readers.xml", function()
   end)
 
   it("does not complete on records that it has missed", function()
+    refuses("<error>Access denied</error>", { element = "t" }, "text in its root")
+    refuses("<error>Access denied</error>", {}, "no record", "text in its root")
     refuses("<a><head/>\n<t/></a>", {}, "line 2", "both <head> and <t>", "`element`")
     refuses("<a><head/><t/><t/></a>", { element = "T" }, "no element <T>, but has <head> <t>;")
     assert.same({}, read("<a><head/></a>", { element = "t", allow_empty = true }))

@@ -26,12 +26,18 @@ typedef struct rb_cell_rule {
   bool filled;           /* some record has had a value here */
 } rb_cell_rule;
 
+typedef struct rb_line_size {
+  size_t bytes;
+  size_t characters;
+} rb_line_size;
+
 /* One of a file's several layouts. */
 typedef struct rb_record_kind {
   rb_value name; /* which starts its records */
   size_t width;
   const rb_schema *schema;
   uint64_t generation; /* of the batch that it lies in */
+  rb_line_size first_line;
 } rb_record_kind;
 
 typedef struct rb_cells {
@@ -50,11 +56,10 @@ typedef struct rb_cells {
   size_t most_fields;   /* or adds empty ones */
   bool is_ragged;   /* fixed width: the last number is set to the left, and the line ends with it */
   rb_value heading; /* CSV: the header's line */
-  size_t last_number; /* fixed width: the column, from 1, that ends the line, if it is a number */
+  size_t last_column; /* fixed width: the one, from 1, that ends the line */
   /* Fixed width: what the lines so far have been like. */
-  size_t line_bytes;
-  size_t line_characters;
-  bool some_end_with_number;
+  rb_line_size first_line;
+  bool some_end_there;
   bool some_run_on;
   rb_buffer scratch;
   rb_json_decoder json;

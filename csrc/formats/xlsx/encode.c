@@ -143,6 +143,7 @@ bool rb_xlsx_append_items(rb_buffer *out, const rb_item *items, size_t count,
   for (const rb_item *item = items; item < items + count; item++) {
     rb_pick(columns, &item->row);
     if (!check_fields(&item->row, columns, encoder->complete, error)) return false;
+    size_t start = out->length;
     for (size_t index = 0; index < columns->count; index++) {
       const char *misfit =
           append_cell(out, encoder, &columns->values[index], encoder->text_kinds[index]);
@@ -153,6 +154,7 @@ bool rb_xlsx_append_items(rb_buffer *out, const rb_item *items, size_t count,
                        misfit);
       return false;
     }
+    encoder->has_empty_row |= out->length - start == columns->count * RB_XLSX_CELL_HEAD;
     append_cell(out, encoder, NULL, RB_XLSX_ROW_END);
   }
   return rb_check_buffer(out, error);

@@ -29,6 +29,7 @@ typedef struct rb_xlsx_encoder {
   bool complete;          /* an item may have no field beyond the columns */
   bool rounds_floats;     /* to the 16 digits that libxlsxwriter writes; else they become text */
   bool has_float_as_text; /* is set once one has */
+  bool has_empty_row;
 } rb_xlsx_encoder;
 
 bool rb_xlsx_append_items(rb_buffer *out, const rb_item *items, size_t count,

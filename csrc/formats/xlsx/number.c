@@ -9,6 +9,9 @@
 
 enum { MOST_PADDING = 40, DAY_MS = 86400000, DAYS_1900_TO_1970 = 25569, DAYS_1900_TO_1904 = 1462 };
 
+/* In a time's format, a smaller number is a sum of hours, and no day in the first years. */
+enum { MOST_SUMMED_DAYS = 1000 };
+
 static const char DIGITS[] = "0123456789";
 
 /* Those from 27 on are East Asian and Thai, but for 45 to 47. */
@@ -36,9 +39,20 @@ static const char *end_of_literal(const char *at) {
   return end ? end : at + strlen(at) - 1;
 }
 
+/* The digits of a format that has only zeros and literals, such as 000-00-0000; else 0. */
+static size_t padding_of(const char *code) {
+  size_t zeros = 0;
+  for (const char *at = code; *at && *at != ';'; at = end_of_literal(at) + 1) {
+    if (!strchr("0\\_*\"[ -()", *at)) return 0;
+    zeros += *at == '0';
+  }
+  return zeros;
+}
+
 uint8_t rb_xlsx_style_of(const char *code) {
-  size_t zeros = strspn(code, "0");
-  if (zeros > 1 && zeros <= MOST_PADDING && !code[zeros]) return (uint8_t)(RB_XLSX_PADDED + zeros);
+  size_t zeros = padding_of(code);
+  if (zeros > 1 && zeros <= MOST_PADDING) return (uint8_t)(RB_XLSX_PADDED + zeros);
+  if (strcasecmp(code, "Standard") == 0) return RB_XLSX_NUMBER; /* "General", in German */
   bool has_day = false, has_month = false, has_time = false, has_digit = false;
   for (const char *at = code; *at && *at != ';'; at = end_of_literal(at) + 1) {
     size_t units = *at == '[' ? strspn(at + 1, "hHmMsS") : 0;
@@ -65,7 +79,7 @@ static void append_clock(rb_buffer *out, int64_t ms) {
 static bool append_time(rb_buffer *out, double serial, uint8_t style, rb_xlsx_epoch epoch) {
   if (fabs(serial) > 1e7) return false;
   int64_t ms = llround(serial * DAY_MS);
-  if (style == RB_XLSX_DURATION || (style == RB_XLSX_TIME && ms < DAY_MS)) {
+  if (style == RB_XLSX_DURATION || (style == RB_XLSX_TIME && serial < MOST_SUMMED_DAYS)) {
     if (ms < 0) rb_buffer_append_byte(out, '-');
     append_clock(out, ms < 0 ? -ms : ms);
     return true;

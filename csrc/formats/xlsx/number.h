@@ -31,4 +31,9 @@ static inline bool rb_xlsx_starts_with_date(const rb_value *field) {
   return field->length >= 10 && field->bytes[4] == '-' && field->bytes[7] == '-';
 }
 
+/* A date and its midnight are the same number. */
+static inline void rb_xlsx_drop_midnight(rb_value *field) {
+  if (field->length == 19 && memcmp(field->bytes + 10, "T00:00:00", 9) == 0) field->length = 10;
+}
+
 #endif

@@ -51,17 +51,13 @@ static bool spell_as_shown(rb_value *cell, rb_buffer *scratch, rb_batch *batch, 
   return rb_check_buffer(scratch, error) && rb_own(&batch->arena, cell, error);
 }
 
-/* A date and its midnight are the same number. */
 static bool fit_time(rb_column_type type, rb_value *cell, rb_buffer *scratch, rb_batch *batch,
                      rb_error *error) {
-  static const char midnight[] = "T00:00:00";
-  enum { DATE_LENGTH = 10, MIDNIGHT_LENGTH = sizeof midnight - 1 };
-  if (type == RB_COLUMN_DATE && cell->length == DATE_LENGTH + MIDNIGHT_LENGTH &&
-      memcmp(cell->bytes + DATE_LENGTH, midnight, MIDNIGHT_LENGTH) == 0)
-    cell->length = DATE_LENGTH;
+  enum { DATE_LENGTH = 10 };
+  if (type == RB_COLUMN_DATE) rb_xlsx_drop_midnight(cell);
   if (type != RB_COLUMN_TIMESTAMP || cell->length != DATE_LENGTH) return true;
   rb_buffer_clear(scratch);
-  rb_buffer_format(scratch, "%.*s%s", DATE_LENGTH, cell->bytes, midnight);
+  rb_buffer_format(scratch, "%.*sT00:00:00", DATE_LENGTH, cell->bytes);
   *cell = rb_text_of(scratch);
   return rb_check_buffer(scratch, error) && rb_own(&batch->arena, cell, error);
 }
@@ -129,6 +125,28 @@ static bool pad_raw(const rb_file_reader *reader, rb_batch *batch, rb_value *raw
   return true;
 }
 
+/* A second table may have the same headings in another order. */
+static void doubt_repeated_header(rb_file_reader *reader) {
+  const rb_value *heading = &reader->cells.heading;
+  const rb_split *split = &reader->parser.split;
+  if (reader->parser.raw.length != heading->length) return;
+  if (rb_parser_is_at(&reader->parser, heading)) {
+    rb_file_reader_doubt(reader, RB_DOUBT_REPEATED_HEADER,
+                         "this row repeats the header; set repeated_header = \"skip\" to pass over "
+                         "such rows, or repeated_header = \"keep\"");
+    return;
+  }
+  for (const rb_field *field = split->fields; field < split->fields + split->count; field++) {
+    if (field->length && (!field->quoted || field->has_escapes ||
+                          !memmem(heading->bytes, heading->length, field->bytes - 1,
+                                  field->length + 2))) /* with its quotes */
+      return;
+  }
+  rb_file_reader_doubt(reader, RB_DOUBT_REPEATED_HEADER,
+                       "this row has the headings in another order; move its table to a sheet of "
+                       "its own, or set repeated_header = \"keep\" if it is a record");
+}
+
 static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, rb_error *error) {
   const rb_split *split = &reader->parser.split;
   if (!pad_raw(reader, batch, &record->raw, error) || !check_headings(reader, error) ||
@@ -144,6 +162,7 @@ static bool convert(rb_file_reader *reader, rb_batch *batch, rb_record *record, 
         !convert_cell(reader, *rule, field.quoted, cell, batch, error))
       return fail_at(&reader->parser, rule->from, error);
   }
+  if (rb_file_reader_watches(reader, RB_DOUBT_REPEATED_HEADER)) doubt_repeated_header(reader);
   return true;
 }
 

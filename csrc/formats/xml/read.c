@@ -97,6 +97,10 @@ static bool finish(rb_xml_walk *self, rb_error *error) {
   self->is_finished = true;
   rb_xml_walk_pass(self, self->fed);
   if (parser->count || !self->others.length || self->allows_empty) return true;
+  if (!self->element)
+    return rb_fail_fatal(error, "parse",
+                         "%s has no record, but has%s; check the file, or set allow_empty = true",
+                         parser->window.input.path, self->others.data);
   return rb_fail_fatal(
       error, "parse",
       "%s has no element <%s>, but has%s; mend `element`, or set allow_empty = true",

@@ -181,6 +181,8 @@ static void on_text(void *context, const char *text, int length) {
   } else if (self->has_own_root && self->depth == 1 && !rb_xml_is_blank(text, (size_t)length)) {
     fail(self, "there is text outside any element; remove it");
   } else {
+    if (self->depth == 1 && !self->others.length && !rb_xml_is_blank(text, (size_t)length))
+      rb_buffer_append_text(&self->others, " text in its root");
     self->seen = event_end(self);
   }
 }

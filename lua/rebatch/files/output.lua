@@ -28,6 +28,8 @@ local stores = require "rebatch.stores"
 
 local output = {}
 
+local NOT_WRITTEN = { zip = true, xz = true, bz2 = true, ["7z"] = true, tar = true, tgz = true }
+
 local SHAPES = {
   path = "string|function",
   header = "string|table|function|boolean?",
@@ -120,6 +122,11 @@ function Writer:open(state, ctx)
     local problem = check_numbering(path, self._options.max_items)
     if problem then
       paths.fail("io", path, " %s", problem)
+    end
+    local ending = stores.without_query(path):lower():match "%.([%w]+)$"
+    if NOT_WRITTEN[ending] then
+      attempt:doubt("packing", ("%s is named like a %s file, but is written unpacked; end its name in .gz or .zst to"
+        .. " pack it, or drop that ending"):format(stores.without_query(path):match "[^/]*$", ending))
     end
     staging.start(state, path)
   end

@@ -101,6 +101,8 @@ return function(column, value, measure, is_margin)
       width - room, width)
   elseif column.align == "left" and is_number and pad:find "%d" then
     refuse(column, value, "would be changed by digits to its right; leave `align` out")
+  elseif is_number and room > 0 and pad:find "[1-9-]" then
+    refuse(column, value, "would be changed by its `pad`; pad a number with zeros or spaces")
   elseif column.align == "left" or not (column.align or is_number or pad == "0") then
     return text .. pad:rep(room)
   elseif is_number and pad == "0" and text:byte() == ("-"):byte() then

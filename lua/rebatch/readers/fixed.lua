@@ -48,7 +48,7 @@ function Fixed:_prepare(parser)
       .. " line ends, set `record_length` to the length of one, and if not, set record_length = false")
   end
   layout.doubts = {
-    cut_number = is_unsaid, line_ends = is_unsaid, long_number = is_unsaid,
+    cut_number = is_unsaid, line_ends = is_unsaid, long_number = is_unsaid, sign = true,
     unit = options.unit == nil and not self._encoding,
   }
   layout.is_ragged = not layout.kinds and self:_is_ragged(ahead)
@@ -56,13 +56,13 @@ function Fixed:_prepare(parser)
 end
 
 ---@param list table[]
----@return integer? # The place of the column that reaches furthest, if it is a number.
-local function last_number(list)
+---@return integer # The place of the column that reaches furthest.
+local function last_column(list)
   local last = 1
   for index, column in ipairs(list) do
     last = column.to > list[last].to and index or last
   end
-  return list[last] and positions.NUMERIC[list[last].type] and last or nil
+  return last
 end
 
 ---Reads the typed `columns` of each line that is not blank.
@@ -79,7 +79,7 @@ return function(options)
         .. " leave it out", column.name)
     end
   end
-  layout.last_number = not layout.kinds and last_number(layout.columns) or nil
+  layout.last_column = not layout.kinds and last_column(layout.columns) or nil
   reader._layout = layout
   reader._cutting = { record_length = options.record_length or nil, counts_bytes = options.unit == "bytes" }
   return reader

@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local columns = require "rebatch.files.columns"
 local errors = require "rebatch.errors"
+local header_doubts = require "rebatch.files.header_doubts"
 local headings = require "rebatch.files.headings"
 local input = require "rebatch.files.input"
 local modules = require "rebatch.modules"
@@ -12,6 +13,7 @@ local paths = require "rebatch.files.paths"
 ---@field sheet? string|integer Its name or position. By default the only one that holds anything.
 ---@field columns? table<string, rebatch.ColumnType|rebatch.CsvColumn>|(string|rebatch.CsvColumn)[]|"infer"
 ---@field header? boolean|string[] False, or the fields' names, for a sheet that has no header.
+---@field repeated_header? "skip"|"keep" What to do with a later row that is the same as the header.
 ---@field max_strings_bytes? integer Of the workbook's different texts, which are held in memory; 128 MiB.
 
 ---The texts of a row's cells.
@@ -22,6 +24,7 @@ local paths = require "rebatch.files.paths"
 
 local SHAPES = {
   sheet = "name|positive?", columns = "table?", header = "boolean|list?", max_strings_bytes = "positive?",
+  repeated_header = "string?",
 }
 local ROWS_JUDGED, MOST_TITLES = 101, 10
 
@@ -101,8 +104,11 @@ function Xlsx:_doubt_header(rows, at)
   local filled, is_text = measure(rows[at])
   for index = at + 1, math.min(#rows, at + MOST_TITLES) do
     local its_filled, is_words = measure(rows[index])
-    if its_filled > filled and is_words and self._options.skip_lines == nil
-      and (not is_text or its_filled > filled + 1 or rows[index].line > rows[index - 1].line + 1) then
+    local is_apart, is_next = rows[index].line > rows[index - 1].line + 1, index == at + 1
+    local is_wider = its_filled > filled
+      and (not is_text or its_filled > filled + 1 or is_apart or is_next and #rows[index] > #rows[at])
+    local is_of_list = is_next and is_apart and filled == 1 and at < #rows - 1
+    if is_words and self._options.skip_lines == nil and (is_wider or is_of_list) then
       return self:_doubt("title", rows[at].line, ("this row is taken for the header, but row %d looks more like it; if"
         .. " so, set skip_lines = %d, and if not, header = true"):format(rows[index].line, rows[index].line - 1))
     end
@@ -190,6 +196,15 @@ function Xlsx:_prepare(parser)
     local at = self:_find_header(rows)
     names, rows = rows[at], table.move(rows, at + 1, #rows, 1, {})
     self._header = self:_pass_rows(names.line - skipped)
+    layout.heading = self._header and self._header:gsub("[\r\n]+$", "")
+    layout.skips_heading = options.repeated_header == "skip"
+    layout.doubts.repeated_header = options.repeated_header ~= "keep"
+  elseif options.repeated_header ~= "keep" then
+    local given = { table.unpack(names) }
+    for index, column in ipairs(options.header == false and declared or {}) do
+      given[index] = column.name
+    end
+    self:_doubt("header", rows[1].line, header_doubts.same_names(given, rows[1]))
   end
   if table.concat(names):find("\0", 1, true) then
     paths.fail("parse", self._path, ": a heading holds a NUL; remove it")
@@ -214,6 +229,7 @@ return function(options)
   local where = Xlsx._where
   local reader = input.new(Xlsx, options, columns.SHAPES, SHAPES)
   columns.layout(where, options)
+  check.choice(where, "repeated_header", options.repeated_header, { "skip", "keep" })
   input.refuse_options(where, options, "a workbook", { "encoding", "comment", "member" })
   local names, sheet = options.header, options.sheet
   if type(names) == "table" then

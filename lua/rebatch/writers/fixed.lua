@@ -23,7 +23,8 @@ local WHERE = "writers.fixed"
 local SHAPES = component.merge({ line_end = "string?", decimal = "name?", encoding = "name?" }, positions.SHAPES)
 
 local Fixed = output.class(WHERE)
-local open, finish, doubt_margin = Fixed.open, Fixed.finish, Fixed._doubt_margin
+local open, finish = Fixed.open, Fixed.finish
+local doubt_margin, encode_margin_text = Fixed._doubt_margin, Fixed._encode_margin_text
 
 Fixed._has_typed_columns = true
 
@@ -84,15 +85,17 @@ function Fixed:_doubt_margin(key, row, ctx)
   doubt_margin(self, key, row, ctx)
 end
 
----A total is that of the decimals as they are written.
+---A total is that of the values as they are written, unless no layout has the field.
 ---@param rows rebatch.Rows
 ---@param field string
 ---@return rebatch.Rows
 function Fixed:_terms(rows, field)
   local terms = {}
   for index, item in ipairs(rows:items()) do
-    local value, column = item[field], (self._columns or self._layouts[item.layout]).decimals[field]
-    if column and value ~= nil and value ~= core.null and value ~= "" then
+    local value, column = item[field], (self._columns or self._layouts[item.layout]).by_name[field]
+    if not column and self._is_column[field] then
+      value = nil
+    elseif column and (column.type == "decimal" or column.implied) and (value or "") ~= "" and value ~= core.null then
       value = column.round and core.decimal(value):round(column.scale, column.round) or core.decimal(value)
     end
     terms[index] = { [field] = value }
@@ -162,6 +165,25 @@ function Fixed:_encode_margin(row)
   return self:_encode_record(row, true)
 end
 
+---Each line of the text is a record.
+---@param text string
+---@return string
+function Fixed:_encode_margin_text(text)
+  local length, records = self._options.record_length, {}
+  if not length or text == "" then
+    return encode_margin_text(self, text)
+  end
+  for line in (text:gsub("\r?\n$", "") .. "\n"):gmatch "(.-)\r?\n" do
+    local room = length - (self._measure(line) or #line)
+    if room < 0 then
+      errors.raise("encoding", ("a header or footer has a line of %d, but `record_length` is %d; shorten it")
+        :format(length - room, length))
+    end
+    records[#records + 1] = line .. (" "):rep(room) .. self._line_end
+  end
+  return table.concat(records)
+end
+
 ---@param rows rebatch.Rows
 ---@return string
 function Fixed:_encode(rows)
@@ -198,14 +220,14 @@ end
 local function lay_out(list, options, measure)
   local last = 0
   columns.sort(list)
-  list.decimals = {}
+  list.by_name = {}
   for _, column in ipairs(list) do
     local problem = column.from <= last and "overlaps the one before it" or check_column(column, measure)
     if problem then
       check.fail(WHERE, 'column "%s" %s', column.name, problem)
     end
     column.decimal = columns.marks(WHERE, column, options)
-    list.decimals[column.name] = (column.type == "decimal" or column.implied) and column or nil
+    list.by_name[column.name] = column
     column.gap, last = (" "):rep(column.from - last - 1), column.to
   end
   list.filler = (" "):rep((options.record_length or last) - last)
@@ -233,7 +255,10 @@ return function(options)
     end
   end
   local first = 1
-  writer._layouts, writer._kinds = {}, kinds
+  writer._layouts, writer._kinds, writer._is_column = {}, kinds, {}
+  for _, column in ipairs(all) do
+    writer._is_column[column.name] = true
+  end
   for _, kind in ipairs(kinds or {}) do
     local list = table.move(all, first, first + kind.width - 1, 1, {})
     writer._layouts[kind.name], first = lay_out(list, options, writer._measure), first + kind.width

@@ -30,7 +30,16 @@ Xlsx._spools = true
 function Xlsx:open(state, ctx)
   modules.need("xlsx", self._where)
   open(self, state, ctx)
-  self._attempt_to_warn = self._options.round_floats == nil and protocol.attempt(ctx) or nil
+  self._attempt, self._has_warned = protocol.attempt(ctx), { floats = self._options.round_floats ~= nil }
+end
+
+---@param topic string
+---@param message string It follows the file's name.
+function Xlsx:_warn_once(topic, message)
+  if not self._has_warned[topic] then
+    self._has_warned[topic] = true
+    self._attempt:warn(("%s %s"):format(self._label or self._state.path, message))
+  end
 end
 
 ---@return (string|integer)[]
@@ -64,16 +73,18 @@ end
 ---@param rows rebatch.Rows
 ---@param names (string|integer)[]
 ---@param kinds string
----@param complete boolean?
+---@param complete boolean? Nil for a header or footer.
 ---@return string
 function Xlsx:_encode_cells(rows, names, kinds, complete)
-  local bytes, has_float_as_text = core.encode_xlsx_rows(rows, names,
+  local bytes, has_float_as_text, has_empty_row = core.encode_xlsx_rows(rows, names,
     { text_kinds = kinds, complete = complete, rounds_floats = self._options.round_floats })
-  if has_float_as_text and self._attempt_to_warn then
-    self._attempt_to_warn:warn(("%s has floats of 17 digits as text, which a spreadsheet leaves out of sums; set"
-      .. " round_floats = true to write them as numbers of 16 digits, or false to keep them"):format(
-      self._label or self._state.path))
-    self._attempt_to_warn = nil
+  if has_float_as_text then
+    self:_warn_once("floats", "has floats of 17 digits as text, which a spreadsheet leaves out of sums; set"
+      .. " round_floats = true to write them as numbers of 16 digits, or false to keep them")
+  end
+  if has_empty_row and complete ~= nil then
+    self:_warn_once("empty", "has an empty row for an item with no values, and a reader passes over that; add a"
+      .. " column that always has one")
   end
   return bytes
 end
