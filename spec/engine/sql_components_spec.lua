@@ -98,8 +98,8 @@ databases.all("SQL components", function(world)
 
     it("creates the table for a file with no rows, and again after an undone write", function()
       support.write("in.csv", "a,b\n")
-      assert(run { reader = readers.csv { path = "in.csv" }, writer = writers.table { name = "empty", create = true } })
-      assert.same({}, rows "SELECT a, b FROM empty")
+      assert(run { reader = readers.csv { path = "in.csv" }, writer = writers.table { name = "bare", create = true } })
+      assert.same({}, rows "SELECT a, b FROM bare")
       assert(run {
         reader = readers.list { { v = {} }, { v = 1 } }, writer = writers.table { name = "new", create = true },
         skip = { on = { "constraint" } },
