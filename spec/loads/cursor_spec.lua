@@ -124,8 +124,14 @@ databases.all("a cursor", function(world)
     sizes.rows = 2
     five()
     local alter = "ALTER TABLE src ADD COLUMN note TEXT"
+    local function run_alter(_, ctx)
+      if world.dialect == "mysql" then -- which takes no DDL in a chunk
+        return world.exec("SET lock_wait_timeout = 5;" .. alter)
+      end
+      ctx.db:exec(alter)
+    end
     local changes = { step = { writer = rebatch.writers.all {
-      rebatch.writers.table { name = "got", new_columns = "add" }, function(_, ctx) ctx.db:exec(alter) end,
+      rebatch.writers.table { name = "got", new_columns = "add" }, run_alter,
     } } }
     assert.matches("columns have changed", failure(changes).message)
     alter = "DELETE FROM src WHERE id = 0"
