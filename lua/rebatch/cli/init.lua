@@ -30,6 +30,8 @@ local EXIT_STATUS = {
   abandoned = 7, not_restartable = 7, definition_changed = 7,
 }
 
+local REPO_HELP = "The repository: a SQLite file or a postgresql:// URL. By default $REBATCH_REPO, else rebatch.db."
+
 local EPILOG = [[
 Exit status: 0 done, 1 failed, 2 bad usage, 3 stopped, 4 already complete,
 5 already running, 6 orphaned, 7 cannot be restarted.
@@ -68,8 +70,7 @@ local function new_parser()
     if definition.declare then
       definition.declare(command)
     end
-    command:option("--repo", definition.repo_help or "The repository: a SQLite file or a postgresql:// URL."
-      .. " By default $REBATCH_REPO, else rebatch.db."):argname "PATH_OR_URL"
+    command:option("--repo", definition.repo_help or REPO_HELP):argname "PATH_OR_URL"
     if definition.json then
       command:flag("--json", "Print the result as JSON.")
     end

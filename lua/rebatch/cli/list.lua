@@ -2,7 +2,7 @@ local arguments = require "rebatch.cli.arguments"
 local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 
-local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
+local STATUSES = require("rebatch.history").STATUSES
 
 ---@param word string
 ---@return string?, string?

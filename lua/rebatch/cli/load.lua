@@ -19,12 +19,8 @@ local source = require "rebatch.cli.transfer.source"
 local Spool = require "rebatch.cli.transfer.spool"
 local stores = require "rebatch.stores"
 local tables = require "rebatch.cli.transfer.tables"
+local Target = require "rebatch.writers.table.target"
 local workers = require "rebatch.run.workers"
-
----@class rebatch.cli.Load
----@field files? string[] Those that `from` matches.
----@field label? string What to call the one file, if not by its path.
----@field spool? rebatch.cli.Spool
 
 ---@param word string
 ---@return boolean
@@ -92,7 +88,7 @@ end
 ---@param request rebatch.cli.Load
 local function settle_key(request)
   local db <close> = request.key and tables.connect(request.into) or nil
-  local target, existing, known = db and tables.find(db, request.table), {}, {}
+  local target, existing, known = db and Target.named(db, request.table), {}, {}
   for index, column in ipairs(target and target.columns or {}) do
     existing[index], known[column.name] = column.name, true
   end
@@ -168,7 +164,7 @@ local function drop_other_spellings(repo, job, request)
   local own = repo:last(job) or {}
   for _, execution in ipairs(assert(repo:unfinished(job))) do
     if execution.params.origin == request.origin and execution.id ~= own.id and not execution.alive
-      and execution.params.into == (request.args.repo and source.without_password(request.into)) then
+      and execution.params.into == request.into_param then
       attempt.drop(repo, execution)
     end
   end
@@ -179,7 +175,7 @@ end
 ---@param request rebatch.cli.Load
 local function check_names_of_types(db, request)
   local is_known, unknown, environment = {}, {}, {}
-  for _, column in ipairs(tables.find(db, request.table).columns) do
+  for _, column in ipairs(Target.named(db, request.table).columns) do
     is_known[names.simple(column.name)] = true
   end
   for name in pairs(options.types(request.args.type)) do
@@ -306,6 +302,7 @@ return {
     local request = {
       args = args, from = word, source_table = args.from, into = args.into, table = table_for(args),
       key = options.list(args.key), portion = portion.of(args.option),
+      into_param = args.repo and source.without_password(args.into),
     }
     if request.table:lower():find "^_?rebatch_" then
       arguments.refuse("tables whose names start with rebatch_ are rebatch's own; give another --table")

@@ -6,7 +6,7 @@ local describe = require "rebatch.history.describe"
 local output = require "rebatch.cli.output"
 local text = require "rebatch.text"
 
-local STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
+local STATUSES = require("rebatch.history").STATUSES
 local OUTCOMES = { "loaded", "duplicate", "left", "quarantined", "begun" }
 local COUNTS = { "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips" }
 

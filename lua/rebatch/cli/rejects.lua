@@ -78,7 +78,7 @@ local function point_to_nested(execution)
   for _, step in ipairs(execution.steps) do
     local nested, skips = step.nested, 0
     for _, totals in pairs(nested and nested.totals or {}) do
-      skips = skips + totals.read_skips + totals.process_skips + totals.write_skips
+      skips = skips + describe.skips(totals)
     end
     if nested and skips > 0 then
       output.warn(("the nested job %s has %s of its own; see `rebatch rejects %d`")
@@ -130,7 +130,8 @@ return {
   run = function(args)
     local repo <close> = arguments.repository(args)
     local all, rejects = assert(repo:rejects(args.id)), describe.as_rows {}
-    local is_of_load = terms.is_load(assert(repo:execution(args.id)))
+    local execution = assert(repo:execution(args.id))
+    local is_of_load = terms.is_load(execution)
     for _, reject in ipairs(all) do
       reject.message = is_of_load and terms.translate(reject.message) or reject.message
       local in_step = not args.step or (reject.step .. ":"):sub(1, #args.step + 1) == args.step .. ":"
@@ -138,7 +139,6 @@ return {
         rejects[#rejects + 1] = reject
       end
     end
-    local execution = assert(repo:execution(args.id))
     if args.json then
       output.json(rejects)
     elseif args.csv then

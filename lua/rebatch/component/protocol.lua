@@ -12,6 +12,7 @@ local errors = require "rebatch.errors"
 ---@field zoned? boolean A timestamp that names an instant.
 ---@field is_inferred? boolean A table that is made for it should tell the next load its type.
 ---@field verbatim? boolean JSON that is stored as it was spelled.
+---@field is_ordinal? boolean Text that its database sorts by a number, as an ENUM.
 ---@field partial? boolean Only some of the reader's inputs have it.
 
 ---@class rebatch.Origin

@@ -62,16 +62,6 @@ local function those(names, keep)
   return kept
 end
 
----@param names? string[]
----@return table<string, true>
-local function set_of(names)
-  local set = {}
-  for _, name in ipairs(names or {}) do
-    set[name] = true
-  end
-  return set
-end
-
 ---Call it when the writer opens.
 ---@param where string
 ---@param names string[]
@@ -82,7 +72,7 @@ end
 ---@return rebatch.FieldWatch
 function spelling.watch(where, names, optional, state, ctx, kind)
   local key = kind and "unseen in " .. kind or "unseen"
-  local attempt, is_asked, is_optional = protocol.attempt(ctx), set_of(names), set_of(optional)
+  local attempt, is_asked, is_optional = protocol.attempt(ctx), check.set_of(names), check.set_of(optional)
   for _, name in ipairs(state[key] or {}) do
     if not is_asked[name] then
       attempt:warn(('the items that are committed were written with nil for "%s", which none of them had; to write'

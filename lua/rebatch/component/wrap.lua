@@ -54,6 +54,7 @@ return function(inner, methods)
   check.value("rebatch.wrap", "inner", inner, "table|function")
   check.value("rebatch.wrap", "methods", methods, "table?")
   inner = protocol.complete(type(inner) == "function" and as_table(inner) or inner --[[@as table]])
+  ---@type table<string, any>, table<string, true>
   local wrapper, left_out = { inner = inner, resume = inner.resume, retryable = inner.retryable }, {}
   for name, value in pairs(methods or {}) do
     wrapper[name] = value

@@ -5,6 +5,7 @@
 
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
 local rules = require "rebatch.cursor.rules"
 local Stamps = require "rebatch.cursor.stamps"
@@ -70,18 +71,13 @@ end
 ---@param ctx rebatch.Context
 ---@return rebatch.Cursor
 function Cursor.new(options, ctx)
-  local attempt, stream = protocol.attempt(ctx), {}
-  if attempt.declared_params then
-    rules.check_step(rules.WHERE, options, attempt.declared_params, attempt.writer)
-  end
-  for _, name in ipairs(attempt.declared_params and options.scope or {}) do
-    stream[name] = ctx.params[name]
-  end
+  local attempt = protocol.attempt(ctx)
   local self = setmetatable({
     options = options, ctx = ctx, attempt = attempt, name = attempt.name or "", marks = NO_LEDGER, windows = NO_LEDGER,
   }, Cursor)
   if attempt.declared_params then
-    local ledger = ("cursor:%s%s"):format(attempt.step, next(stream) and core.encode_state(stream) or "")
+    rules.check_step(rules.WHERE, options, attempt.declared_params, attempt.writer)
+    local ledger = "cursor:" .. attempt.step .. params.encode_scope(options.scope, ctx.params)
     self.marks, self.windows = ctx:ledger(ledger), ctx:ledger("." .. ledger)
   end
   self.entry = self.marks:get(self.name) or {}

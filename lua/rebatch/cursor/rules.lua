@@ -1,6 +1,7 @@
 -- What a job must say for a cursor to be safe.
 
 local check = require "rebatch.define.check"
+local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
 
 ---@class rebatch.CursorOptions
@@ -25,18 +26,7 @@ end
 ---@param declared table<string, rebatch.Param>
 ---@param writer any The step's.
 function rules.check_step(where, options, declared, writer)
-  for _, name in ipairs(options.scope or {}) do
-    if not declared[name] or declared[name].secret then
-      check.fail(where, "%s in the cursor's `scope` is no stored parameter of the job; %s", check.show(name),
-        declared[name] and "it is a secret" or check.suggest(name, declared))
-    end
-  end
-  for _, name in ipairs(options.scope and {} or check.sorted_keys(declared)) do
-    if declared[name].identifying then
-      check.fail(where, 'the job has the identifying parameter "%s", so its cursor needs a `scope`: list the'
-        .. " parameters that tell one stream of rows from another, or give {} if there is one stream", name)
-    end
-  end
+  params.check_scope(where, options.scope, declared, "cursor")
   for _, staging in ipairs(protocol.staging(writer)) do
     if staging.replaces then
       check.fail(where, "a cursor gives only the rows that have changed, so `replace` would delete all the others;"

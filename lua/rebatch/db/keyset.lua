@@ -151,7 +151,7 @@ end
 
 ---@param key string[]
 function Keyset:_find_key(key)
-  local paging, is_plain = self.paging, true
+  local paging, is_plain = self.paging, true ---@type rebatch.Paging, boolean?
   for index, name in ipairs(key) do
     self.terms[index], self.places[index] = self:find("the key", name)
     self.key_columns[index] = self.columns[self.places[index]]

@@ -5,8 +5,8 @@ local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local quote = require("rebatch.db.names").quote
 
----@type rebatch.Driver
-local mysql = { ---@diagnostic disable-line: missing-fields
+---@class rebatch.MysqlDriver: rebatch.Driver
+local mysql = {
   module = "mysql", folds_case = true, holds_no_history = true,
   work = require "rebatch.db.work.mysql",
 }

@@ -3,8 +3,8 @@
 local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
----@type rebatch.Driver
-local postgresql = { ---@diagnostic disable-line: missing-fields
+---@class rebatch.PostgresqlDriver: rebatch.Driver
+local postgresql = {
   module = "postgres", folds_case = false, longest_name = 63,
   work = require "rebatch.db.work.postgresql",
 }

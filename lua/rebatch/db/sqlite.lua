@@ -4,8 +4,8 @@ local core = require "rebatch.core"
 local database = require "rebatch.db"
 local quote = require("rebatch.db.names").quote
 
----@type rebatch.Driver
-local sqlite = { folds_case = true } ---@diagnostic disable-line: missing-fields
+---@class rebatch.SqliteDriver: rebatch.Driver
+local sqlite = { folds_case = true }
 
 sqlite.work = require "rebatch.db.work.sqlite"
 

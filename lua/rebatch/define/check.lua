@@ -22,6 +22,19 @@ function check.sorted_keys(map)
   return keys
 end
 
+---@param names? string[]|string A list, or words parted by spaces.
+---@return table<string, true>
+function check.set_of(names)
+  local set = {}
+  for _, name in ipairs(type(names) == "table" and names or {}) do
+    set[name] = true
+  end
+  for name in (type(names) == "string" and names or ""):gmatch "%S+" do
+    set[name] = true
+  end
+  return set
+end
+
 ---Edits between two words, where swapping neighbours counts as one.
 ---@param a string
 ---@param b string

@@ -147,12 +147,10 @@ end
 ---@param names? string[]
 ---@return table<string, true>?
 local function set_of_fields(where, names)
-  local set = names and {}
   for index, name in ipairs(names or {}) do
     check.value(where, ("fields[%d]"):format(index), name, "string")
-    set[name] = true
   end
-  return set
+  return names and check.set_of(names)
 end
 
 local define_steps

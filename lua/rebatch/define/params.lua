@@ -196,6 +196,38 @@ function params.resolve(declared, given, only_identifying)
   return values
 end
 
+---Checks the `scope` of an inbox or a cursor.
+---@param where string
+---@param scope? string[]
+---@param declared table<string, rebatch.Param>
+---@param owner "inbox"|"cursor"
+function params.check_scope(where, scope, declared, owner)
+  for _, name in ipairs(scope or {}) do
+    if not declared[name] or declared[name].secret then
+      check.fail(where, "%s in the %s's `scope` is no stored parameter of the job; %s", check.show(name), owner,
+        declared[name] and "it is a secret" or check.suggest(name, declared))
+    end
+  end
+  for _, name in ipairs(scope and {} or check.sorted_keys(declared)) do
+    if declared[name].identifying then
+      check.fail(where, 'the job has the identifying parameter "%s", so its %s needs a `scope`: list the parameters'
+        .. " that tell one stream of %s from another, or give {} if there is one stream", name, owner,
+        owner == "inbox" and "files" or "rows")
+    end
+  end
+end
+
+---@param scope? string[]
+---@param values table<string, any>
+---@return string # How the name of that stream's ledger ends.
+function params.encode_scope(scope, values)
+  local stream = {}
+  for _, name in ipairs(scope or {}) do
+    stream[name] = values[name]
+  end
+  return next(stream) and core.encode_state(stream) or ""
+end
+
 ---A function of `ctx` that gives the parameter's value.
 ---@param name string
 ---@return fun(ctx: rebatch.Context): any

@@ -19,7 +19,7 @@ function partitions.files(options)
     check.value("partitions.files", "glob", pattern, "string")
     pattern = stores.admit(pattern)
     -- Past the folders that all matches share, so that a/x.csv and b/x.csv stay apart.
-    local shared = #(pattern:match "^[^*?[\\]*/" or "")
+    local shared = #paths.fixed_folder(pattern)
     for _, path in ipairs(paths.matching(pattern)) do
       parts[workers.name_for_file(path:sub(shared + 1))] = { path = path }
     end

@@ -200,4 +200,16 @@ function columns.describe(layout, parser)
   return list
 end
 
+---Adds the fields of a reader's option `source` to its schema.
+---@param schema rebatch.Column[]
+---@param source? table<string, string>
+---@return rebatch.Column[] schema
+function columns.add_source(schema, source)
+  for _, part in ipairs { "path", "file", "line" } do
+    local name = source and source[part]
+    schema[#schema + 1] = name and { name = name, type = part == "line" and "integer" or "string" }
+  end
+  return schema
+end
+
 return columns

@@ -257,12 +257,7 @@ function Reader:schema()
   if not self._parser or not self._layout or self._layout.kinds then
     return self._last_schema
   end
-  local schema = columns.describe(self._layout, self._parser)
-  for _, part in ipairs { "path", "file", "line" } do
-    local name = (self._options.source or {})[part]
-    schema[#schema + 1] = name and { name = name, type = part == "line" and "integer" or "string" }
-  end
-  return schema
+  return columns.add_source(columns.describe(self._layout, self._parser), self._options.source)
 end
 
 ---Hands the parser its columns.

@@ -69,12 +69,25 @@ end
 
 local BESIDE_A_DATABASE = { wal = true, shm = true, journal = true, lock = true }
 
+---@param path string
+---@return string? # The SQLite database that a file of this name would be a part of.
+function paths.database_of(path)
+  local owner, ending = path:match "^(.+)%-(%l+)$"
+  return BESIDE_A_DATABASE[ending] and owner
+end
+
 ---Whether a file is a SQLite database that this process has open, or a part of one. Closing it would drop the locks.
 ---@param path string
 ---@return boolean
 function paths.is_open_database(path)
-  local owner, ending = path:match "^(.+)%-(%l+)$"
-  return core.is_open_database(path) or BESIDE_A_DATABASE[ending] == true and core.is_open_database(owner)
+  local owner = paths.database_of(path)
+  return core.is_open_database(path) or owner ~= nil and core.is_open_database(owner)
+end
+
+---@param pattern string
+---@return string # The folders before its first wildcard. It is empty, or ends in a slash.
+function paths.fixed_folder(pattern)
+  return pattern:match "^[^*?[\\]*/" or ""
 end
 
 ---The files that a shell pattern matches, in byte order. Folders are left out.

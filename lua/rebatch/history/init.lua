@@ -70,7 +70,7 @@ local errors = require "rebatch.errors"
 ---@field line? integer
 
 ---@class rebatch.AuditEntry
----@field action "recover"|"force_recover"|"abandon"|"stop"|"accept_changed_input"
+---@field action "recover"|"force_recover"|"abandon"|"stop"|"accept_changed_input"|"forget"|"add_column"
 ---@field execution_id integer
 ---@field who string
 ---@field at string
@@ -81,6 +81,7 @@ local history = {}
 
 local MOST_EARLIER_WARNINGS = 20
 
+history.STATUSES = { "STARTED", "STOPPING", "STOPPED", "FAILED", "COMPLETED", "ABANDONED" }
 history.COUNTS = {
   "read", "added", "written", "filtered", "read_skips", "process_skips", "write_skips", "commits", "rollbacks",
 }

@@ -29,7 +29,7 @@ Repository.__index = Repository
 ---@field address string What a worker opens; it may hold a password.
 ---@field busy_seconds number
 
-local STATUSES = { STARTED = 1, STOPPING = 1, COMPLETED = 1, FAILED = 1, STOPPED = 1, ABANDONED = 1 }
+local STATUSES = check.set_of(history.STATUSES)
 local RECOVER_OPTIONS = { reason = "string?", force = "boolean?" }
 local SECONDS_A_DAY = 24 * 60 * 60
 

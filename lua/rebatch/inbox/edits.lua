@@ -1,6 +1,7 @@
 -- Doubts about an inbox whose job, or table, is no longer the one that its ledger tells of.
 
 local core = require "rebatch.core"
+local folder = require "rebatch.inbox.folder"
 local targets = require "rebatch.ledger.targets"
 local text = require "rebatch.text"
 
@@ -53,16 +54,16 @@ end
 ---@param site rebatch.Site
 ---@param seen rebatch.Sighting
 function edits.check_file_name(site, seen)
-  local folder = ""
+  local above = ""
   for piece in seen.path:gmatch "[^/]*/?" do
-    local name = seen.path:sub(#folder + 1)
-    local entry = folder ~= site.fixed and site.files:get(name)
-    if entry and entry.folder == folder then
+    local name = seen.path:sub(#above + 1)
+    local entry = above ~= site.fixed and site.files:get(name)
+    if entry and entry.folder == above then
       site.attempt:doubt("renamed_file", ("the file %s was loaded as %s, and this `glob` calls it %s, so its rows would"
         .. " be added beside the old ones. Put the glob back, or delete those rows and run `rebatch ledger JOB"
         .. " --forget %s`"):format(seen.path, name, seen.file, text.shell_word(name)))
     end
-    folder = folder .. piece
+    above = above .. piece
   end
 end
 
@@ -72,7 +73,7 @@ end
 function edits.check_reader(site, seen)
   local other
   local function stem_of(path) return path:match "^(.*/.[^/.]*)" or path end
-  local stem = stem_of(site.folder.resolve(seen.path):sub(1, -2))
+  local stem = stem_of(folder.resolve(seen.path):sub(1, -2))
   for path, use in pairs(site.attempt.paths) do
     if use ~= "output" and stem_of(path) == stem then
       return

@@ -6,7 +6,6 @@ local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
 local stores = require "rebatch.stores"
 
----@class rebatch.Folder
 local folder = {}
 
 ---@param glob string

@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local edits = require "rebatch.inbox.edits"
+local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
 local Survey = require "rebatch.inbox.survey"
 local workers = require "rebatch.run.workers"
@@ -35,18 +36,7 @@ end
 ---@param step rebatch.StepDefinition
 ---@param declared table<string, rebatch.Param>
 function Inbox:check(step, declared)
-  for _, name in ipairs(self.options.scope or {}) do
-    if not declared[name] or declared[name].secret then
-      check.fail(step.where, "%s in the inbox's `scope` is no stored parameter of the job; %s", check.show(name),
-        check.suggest(name, declared))
-    end
-  end
-  for _, name in ipairs(self.options.scope and {} or check.sorted_keys(declared)) do
-    if declared[name].identifying then
-      check.fail(step.where, 'the job has the identifying parameter "%s", so its inbox needs a `scope`: list the'
-        .. " parameters that tell one stream of files from another, or give {} if there is one stream", name)
-    end
-  end
+  params.check_scope(step.where, self.options.scope, declared, "inbox")
   if step.staged.shared[1] then
     check.fail(step.where, "with an inbox, replace = true would leave only the latest files' rows; match each file's"
       .. " own, as in replace = { src_file = function(ctx) return ctx.partition.file end }")

@@ -2,9 +2,9 @@
 
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
-local core = require "rebatch.core"
+local folder = require "rebatch.inbox.folder"
 local Holders = require "rebatch.inbox.holders"
-local inbox_folder = require "rebatch.inbox.folder"
+local params = require "rebatch.define.params"
 local paths = require "rebatch.files.paths"
 local sandbox = require "rebatch.run.sandbox"
 
@@ -44,7 +44,6 @@ local sandbox = require "rebatch.run.sandbox"
 
 ---@class rebatch.Site
 ---@field options rebatch.InboxOptions
----@field folder rebatch.Folder
 ---@field glob string
 ---@field fixed string
 ---@field done? string
@@ -66,26 +65,22 @@ local LONGEST_NAME = 255 - #".why"
 ---@return rebatch.Site
 function Site.new(scope)
   local options, ctx = scope.step.inbox.options, scope.ctx
-  local self = setmetatable({ options = options, attempt = scope.attempt, folder = inbox_folder }, Site)
+  local self = setmetatable({ options = options, attempt = scope.attempt }, Site)
   self.glob = paths.resolve(options.glob, ctx)
-  self.fixed = self.glob:match "^[^*?[\\]*/" or ""
+  self.fixed = paths.fixed_folder(self.glob)
   local function resolve_place(key)
-    local place = options[key] and self.folder.resolve(paths.resolve(options[key], ctx))
-    if place and place == self.folder.resolve(self.fixed .. ".") then
+    local place = options[key] and folder.resolve(paths.resolve(options[key], ctx))
+    if place and place == folder.resolve(self.fixed .. ".") then
       check.fail(WHERE, '"%s" is the inbox itself; name another folder', key)
     elseif place then
-      self.folder.check_move(self.folder.resolve(self.fixed .. "."), place)
+      folder.check_move(folder.resolve(self.fixed .. "."), place)
     end
     return place
   end
   self.done, self.bad = resolve_place "done", resolve_place "bad"
   self.settle = not sandbox.is_confined() and component.resolve(options.settle, ctx) or 0
   check.value(WHERE, "settle", self.settle, "seconds")
-  local stream = {}
-  for _, name in ipairs(options.scope or {}) do
-    stream[name] = ctx.params[name]
-  end
-  local name = ("inbox:%s%s"):format(scope.step.name, next(stream) and core.encode_state(stream) or "")
+  local name = "inbox:" .. scope.step.name .. params.encode_scope(options.scope, ctx.params)
   self.files, self.contents = ctx:ledger(name), ctx:ledger("." .. name)
   self.staged, self.holders = scope.step.staged, Holders.new(self, ctx:ledger(".holders:" .. scope.step.name))
   return self
@@ -96,14 +91,14 @@ end
 ---@param settle? number
 ---@return rebatch.Sighting? # None if it is gone, or still being written.
 function Site:look(path, known, settle)
-  local stamp, age, is_reliable = self.folder.stat(path)
+  local stamp, age, is_reliable = folder.stat(path)
   if not stamp or settle and settle > 0 and age < settle then
     return nil
   end
   local sha256 = known and known.stamp == stamp and known.is_reliable ~= false and known.sha256
   if not sha256 then
-    local ok, result = pcall(self.folder.hash, path)
-    if self.folder.stat(path) ~= stamp then
+    local ok, result = pcall(folder.hash, path)
+    if folder.stat(path) ~= stamp then
       return nil
     end
     sha256 = ok and result or error(result, 0)
@@ -197,7 +192,7 @@ end
 ---@param seen rebatch.Sighting
 ---@param entry rebatch.FileEntry
 function Site:put_away(seen, entry)
-  local is_bad, folder = entry.outcome == "quarantined", self.folder
+  local is_bad = entry.outcome == "quarantined"
   local place = is_bad and self.bad or not is_bad and self.done
   for number = 1, place and math.maxinteger or 0 do
     local target = numbered(place .. seen.file, number)

@@ -1,6 +1,7 @@
 -- A manager's look at all the files of an inbox: which to load, which to record, and which to put away.
 
 local core = require "rebatch.core"
+local folder = require "rebatch.inbox.folder"
 local Site = require "rebatch.inbox.site"
 local text = require "rebatch.text"
 local workers = require "rebatch.run.workers"
@@ -76,12 +77,12 @@ end
 function Survey:add(path, stored)
   local site, entry = self.site, stored and core.decode_state(stored)
   if entry and entry.outcome == "loaded" and not site.done
-    and entry.stamp and entry.stamp == site.folder.stat(path) then
+    and entry.stamp and entry.stamp == folder.stat(path) then
     return
   end
   local seen = site:look(path, entry, site.settle)
   if not seen then
-    local file = site.staged.has_key and site.folder.stat(path) and path:sub(#site.fixed + 1)
+    local file = site.staged.has_key and folder.stat(path) and path:sub(#site.fixed + 1)
     self.unsettled = file and (not self.unsettled or precedes(file, self.unsettled)) and file or self.unsettled
     return
   end
@@ -129,7 +130,7 @@ end
 ---@param site rebatch.Site
 ---@return string[] # Without what the glob matches in `done` and `bad`.
 local function list(site)
-  local paths, root = site.folder.list(site.glob, site.fixed), site.folder.resolve(site.fixed .. ".")
+  local paths, root = folder.list(site.glob, site.fixed), folder.resolve(site.fixed .. ".")
   for _, place in pairs { site.done, site.bad } do
     if place:sub(1, #root) == root then
       local prefix, all = site.fixed .. place:sub(#root + 1), paths

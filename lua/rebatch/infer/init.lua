@@ -211,11 +211,7 @@ function Inferring:schema()
     schema[index] = component.merge({}, column.by == "source" and declared[column.field]
       or { type = column.type, zoned = column.zoned }, { name = column.name, is_inferred = true })
   end
-  for _, part in ipairs { "path", "file", "line" } do
-    local name = (self._plain.source or {})[part]
-    schema[#schema + 1] = name and { name = name, type = part == "line" and "integer" or "string" }
-  end
-  return schema
+  return columns.add_source(schema, self._plain.source)
 end
 
 function Inferring:update(...)

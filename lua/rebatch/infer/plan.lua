@@ -29,7 +29,7 @@ Plan.__index = Plan
 local plan = {}
 
 local MOST_NAMED = 6
-local NUMERIC = { integer = true, decimal = true, number = true }
+local NUMERIC = types.NUMERIC
 -- The other types whose values a column holds as they are.
 local ALSO_HOLDS = {
   integer = { boolean = true }, decimal = NUMERIC, number = NUMERIC, timestamp = { date = true },
@@ -234,10 +234,7 @@ end
 function plan.make(input, existing, options, others)
   local self = setmetatable({ input = input, options = options, others = others, existing = {}, empty = {},
     notes = {} }, Plan)
-  local is_key = {}
-  for _, name in ipairs(options.key or {}) do
-    is_key[name] = true
-  end
+  local is_key = check.set_of(options.key)
   for _, column in ipairs(existing) do
     self.existing[column.name] = column
   end

@@ -1,6 +1,7 @@
 -- Choosing a column's type, and how to read its text, from the census of its values.
 
 local component = require "rebatch.component"
+local set_of = require("rebatch.define.check").set_of
 
 ---The readings that a field's values leave: each has its `index`, and `true` under the shapes of csrc/rows/shape.h.
 ---@alias rebatch.Readings { has_misfit: boolean, disagree: boolean, [integer]: table }
@@ -142,6 +143,7 @@ local function choose_for_text(tally, spelling)
 end
 
 local NUMERIC = { integer = true, decimal = true, number = true }
+types.NUMERIC = NUMERIC
 local TEXTUAL = { string = true, date = true, timestamp = true }
 
 ---The narrowest type that holds the values of two others. JSON tells 1 from "1", so its mixed values stay JSON.
@@ -207,14 +209,6 @@ function types.readings(type, tally, spelling)
       { type = type, format = choice.format, decimal = choice.decimal, thousands = choice.thousands } or nil
   end
   return list, is_time and tally.times.disagree or NUMERIC[type] and tally.numbers.disagree or false
-end
-
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
 end
 
 local WHOLE = set_of "numeral grouped short thousands millions"

@@ -1,5 +1,6 @@
 -- A mark or a file's entry says that rows are in a table. If `create` would make that table anew, they are not.
 
+local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local Store = require "rebatch.ledger.store"
 local Target = require "rebatch.writers.table.target"
@@ -22,16 +23,13 @@ end
 ---@param each_filled fun(): fun(): string? Gives the tables that the ledger says were filled.
 ---@return string? # A table that is missing, though it was filled, or one was that it has taken the place of.
 function targets.find_lost(db, stagings, each_filled)
-  local names, is_written = targets.names(stagings) or {}, {}
-  for _, name in ipairs(names) do
-    is_written[name] = true
-  end
+  local is_written = check.set_of(targets.names(stagings))
   for _, staging in ipairs(stagings) do
     local name = staging.creates and staging.table_name
-    local target = name and Target.find({ db = db, warn = function() end } --[[@as rebatch.Attempt]], name)
+    local target = name and Target.named(db, name)
     for filled in target and #target.columns == 0 and each_filled() or function() end do
       if filled == name or not is_written[filled] then
-        return not target:look() and name or nil -- another part may just have made it
+        return not assert(target):look() and name or nil -- another part may just have made it
       end
     end
   end

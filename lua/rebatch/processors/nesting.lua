@@ -53,7 +53,7 @@ end
 local MOST_MARKED_FIELDS = 200
 
 ---A group's fields, and the lengths of the lists among them. Closing it puts those back, unless it is kept.
----@class rebatch.Mark
+---@class rebatch.GroupMark
 ---@field package group table
 ---@field package fields? table None if there are too many.
 ---@field package lengths table<table, integer>
@@ -62,7 +62,7 @@ local Mark = {}
 Mark.__index = Mark
 
 ---@param group any
----@return rebatch.Mark
+---@return rebatch.GroupMark
 function nesting.mark(group)
   local mark, count = setmetatable({ group = type(group) == "table" and group or {}, fields = {} }, Mark), 0
   mark.lengths = { [mark.group] = #mark.group }

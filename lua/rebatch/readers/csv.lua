@@ -277,7 +277,7 @@ return function(options)
     reader._claims = { header = "none" }
   elseif options.columns then
     reader._declared, reader._is_ordered =
-      columns.declare(where, options.columns, { header = "string?" }, { "type" }, options)
+      columns.declare(where, options.columns --[[@as table]], { header = "string?" }, { "type" }, options)
     if names == false and not reader._is_ordered and #reader._declared > 1 then
       check.fail(where, "with no header, the columns need an order: give `header` the fields' names, as in"
         .. ' header = { "id", "name" }, or make `columns` a list')

@@ -3,6 +3,7 @@
 local check = require "rebatch.define.check"
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local describe = require "rebatch.history.describe"
 local history = require "rebatch.history"
 local listeners = require "rebatch.define.listeners"
 local protocol = require "rebatch.component.protocol"
@@ -123,7 +124,7 @@ end
 ---@param scope rebatch.Scope
 ---@param step rebatch.StepExecution
 local function warn_if_all_rejected(scope, step)
-  local rejected = step.read_skips + step.process_skips + step.write_skips
+  local rejected = describe.skips(step)
   if rejected > 0 and step.written == 0 and step.filtered == 0 then
     scope.attempt:warn(("nothing was written, and %d rejected; see `rebatch rejects %d`")
       :format(rejected, scope.execution_id))

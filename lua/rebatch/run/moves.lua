@@ -116,7 +116,7 @@ end
 ---@param db rebatch.Connection
 ---@param definition rebatch.Definition
 ---@param instance rebatch.InstanceMatch
----@return string? # It goes on from "The execution ...".
+---@return string? # It goes on from "execution 7 of JOB is unfinished and".
 function moves.find_harmful(db, definition, instance)
   return judge_list(definition.steps, load_past(db, instance), {})
 end

@@ -6,6 +6,7 @@
 
 local Arrival = require "rebatch.inbox.arrival"
 local core = require "rebatch.core"
+local describe = require "rebatch.history.describe"
 local errors = require "rebatch.errors"
 local Leftovers = require "rebatch.run.leftovers"
 local protocol = require "rebatch.component.protocol"
@@ -153,7 +154,7 @@ function publication.publish(scope, event)
   local attempt, staged, row = scope.attempt, scope.step.staged, event.counts --[[@as table]]
   local counts = {
     read = row.read_count + row.read_skips, written = row.written_count, filtered = row.filtered_count,
-    rejected = row.read_skips + row.process_skips + row.write_skips,
+    rejected = describe.skips(row),
   }
   scope.is_published = true
   if scope.arrival then

@@ -2,6 +2,7 @@
 
 local component = require "rebatch.component"
 local core = require "rebatch.core"
+local describe = require "rebatch.history.describe"
 local Leftovers = require "rebatch.run.leftovers"
 
 local shared_tables = {}
@@ -21,7 +22,7 @@ function shared_tables.gather(scope)
   for _, row in ipairs(checkpoints) do
     if row.step == scope.step.name and row.part ~= "" and row.visit == round then
       all:add(core.decode_state(row.writer_state or ""))
-      rejected = rejected + row.read_skips + row.process_skips + row.write_skips
+      rejected = rejected + describe.skips(row)
     end
   end
   for _, work in ipairs(all.tables) do

@@ -31,7 +31,6 @@ function disk.move(path, target)
 end
 
 local SQLITE_MARK = "SQLite format 3\0"
-local BESIDE_A_DATABASE = { wal = true, shm = true, journal = true, lock = true }
 
 ---A file that this process has open as a database must not be opened again: closing it would drop the locks.
 ---@param path string?
@@ -47,13 +46,12 @@ local function is_database(path)
 end
 
 function disk.check_target(target)
-  local owner, ending = target:match "^(.*)%-(%l+)$"
   local kind = core.file_type(target)
   if kind and kind ~= "file" then
     paths.fail("io", target, " is not a plain file, so it cannot be replaced; name another `path`")
   elseif core.is_open_database(target) then
     paths.fail("io", target, " is a database that this process has open; name another `path`")
-  elseif is_database(BESIDE_A_DATABASE[ending] and owner) or is_database(target) then
+  elseif is_database(paths.database_of(target)) or is_database(target) then
     paths.fail("io", target, " is a SQLite database or part of one; name another `path`, or delete it first")
   elseif core.file_type(target:match "^.*/") ~= "folder" then
     paths.fail("io", target, " cannot be written, since its folder does not exist; create it first")

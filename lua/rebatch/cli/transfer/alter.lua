@@ -5,6 +5,7 @@ local errors = require "rebatch.errors"
 local names = require "rebatch.infer.names"
 local quote = require("rebatch.db.names").quote
 local tables = require "rebatch.cli.transfer.tables"
+local Target = require "rebatch.writers.table.target"
 local types = require "rebatch.infer.types"
 
 local alter = {}
@@ -23,7 +24,7 @@ end
 ---@param request rebatch.cli.Load
 ---@param notes string[]
 function alter.index_key(db, request, notes)
-  local target, key, quoted = tables.find(db, request.table), request.key, {}
+  local target, key, quoted = Target.named(db, request.table), request.key, {}
   if not key or #target.columns == 0 or tables.is_unique(target, key) then
     return
   elseif target.driver.unique_keys(db, target.name)[1] then
@@ -46,7 +47,7 @@ end
 ---@param given table<string, table> From --type.
 ---@param notes string[]
 function alter.widen(db, request, given, notes)
-  local target, wanted = tables.find(db, request.table), {}
+  local target, wanted = Target.named(db, request.table), {}
   for name, column in pairs(given) do
     wanted[names.simple(name)] = column[1]
   end

@@ -16,9 +16,13 @@ local text = require "rebatch.text"
 ---@field origin? string Tells that table from others, however it is spelled.
 ---@field portion? string The options that choose a part of each file, such as a member.
 ---@field into string
+---@field into_param? string The job's parameter `into`, which it has only if its repository is elsewhere.
 ---@field table string
 ---@field key? string[]
 ---@field args table
+---@field files? string[] Those that `from` matches.
+---@field label? string What to call the one file, if not by its path.
+---@field spool? rebatch.cli.Spool
 
 local load_job = {}
 
@@ -108,7 +112,7 @@ end
 ---@return string code
 ---@return string? warning
 function load_job.write(request, environment)
-  local args, from, into = request.args, source.without_password(request.from), source.without_password(request.into)
+  local args, from = request.args, source.without_password(request.from)
   local reader, writer, others = load_job.options(request)
   local step, warning = (request.source_table and read_table or read_files)(request, reader, others, environment)
   writer.staged = request.source_table and not args.replace or nil
@@ -122,7 +126,7 @@ function load_job.write(request, environment)
   }, {
     name = load_job.name(request, args.replace and "replace" or "load"), strict = true, steps = { step },
     params = {
-      from = param(from), source = param(request.source_table), into = param(args.repo and into),
+      from = param(from), source = param(request.source_table), into = param(request.into_param),
       portion = param(request.portion),
       origin = request.origin and { type = "string", default = request.origin, identifying = false },
     },

@@ -8,7 +8,7 @@ local paths = require "rebatch.files.paths"
 local source = require "rebatch.cli.transfer.source"
 local Store = require "rebatch.ledger.store"
 local stores = require "rebatch.stores"
-local tables = require "rebatch.cli.transfer.tables"
+local Target = require "rebatch.writers.table.target"
 local text = require "rebatch.text"
 local workers = require "rebatch.run.workers"
 
@@ -28,7 +28,7 @@ end
 ---@param path string
 ---@return string
 function memory.name_of(glob, path)
-  return path:sub(#(glob:match "^[^*?[\\]*/" or "") + 1)
+  return path:sub(#paths.fixed_folder(glob) + 1)
 end
 
 ---@param db rebatch.Database
@@ -82,9 +82,8 @@ end
 ---@param request rebatch.cli.Load
 ---@return rebatch.Execution?
 local function last_replacement(repo, request)
-  local into = request.args.repo and source.without_password(request.into)
   for _, execution in ipairs(assert(repo:executions { job = load_job.name(request, "replace"), limit = 100 })) do
-    for _, step in ipairs(execution.params.into == into and execution.steps or {}) do
+    for _, step in ipairs(execution.params.into == request.into_param and execution.steps or {}) do
       if step.name == "load" and step.status == "COMPLETED" then
         return execution
       end
@@ -117,8 +116,8 @@ end
 ---@param name string
 ---@return boolean
 local function is_empty(db, name)
-  local target = tables.find(db, name)
-  return #target.columns == 0 or not db:value(("SELECT 1 FROM %s LIMIT 1"):format(target.name.quoted))
+  local target = Target.named(db, name)
+  return #target.columns == 0 or target.driver.work:is_empty(db, target.name)
 end
 
 ---Whether the table may still have the rows of an earlier copy of the source.
@@ -127,9 +126,9 @@ end
 ---@param request rebatch.cli.Load
 ---@return boolean
 function memory.has_copy(repo, db, request)
-  local into, from = request.args.repo and source.without_password(request.into), source.without_password(request.from)
+  local from = source.without_password(request.from)
   local function is_copy(params)
-    return params.into == into
+    return params.into == request.into_param
       and (params.origin == request.origin or params.from == from and params.source == request.source_table)
   end
   if is_empty(db, request.table) then
@@ -148,9 +147,8 @@ end
 ---@param repo rebatch.Repository
 ---@param request rebatch.cli.Load
 local function drop_unfinished(repo, request)
-  local into = request.args.repo and source.without_password(request.into)
   for _, execution in ipairs(assert(repo:unfinished(load_job.name(request, "load")))) do
-    if not execution.alive and execution.params.into == into then
+    if not execution.alive and execution.params.into == request.into_param then
       attempt.drop(repo, execution)
     end
   end

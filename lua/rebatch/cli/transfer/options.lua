@@ -2,16 +2,9 @@
 
 local arguments = require "rebatch.cli.arguments"
 local formats = require "rebatch.files.formats"
+local set_of = require("rebatch.define.check").set_of
 
 local options = {}
-
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
-end
 
 -- Any other value that spells a number, true or false is one.
 local TEXTS = set_of "null comment delimiter decimal thousands encoding escape format member at element root done bad"

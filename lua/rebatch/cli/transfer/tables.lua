@@ -32,14 +32,6 @@ function tables.connect(location)
   return (database.scheme(location) or core.file_type(location)) and database.connect_to_source(location) or nil
 end
 
----@param db rebatch.Database
----@param name string
----@return rebatch.Target
-function tables.find(db, name)
-  local quiet = { db = db, warn = function() end } ---@type any
-  return Target.find(quiet, name)
-end
-
 ---Whether an upsert on these columns would find the index that it needs.
 ---@param target rebatch.Target
 ---@param key string[]
@@ -65,7 +57,7 @@ end
 ---@return string? server Tells its server from a copy of that.
 function tables.identify(location, name)
   local db <close> = tables.connect(location)
-  local target = db and tables.find(db, name)
+  local target = db and Target.named(db, name)
   if not target or #target.columns == 0 then
     return nil
   elseif target.driver.identify then
@@ -92,7 +84,7 @@ end
 ---@return string[]?
 function tables.primary_key(location, name)
   local db <close> = tables.connect(location)
-  local target = db and tables.find(db, name)
+  local target = db and Target.named(db, name)
   return target and target.columns[1] and primary_key(target) or nil
 end
 
@@ -118,10 +110,7 @@ end
 ---@param key? string[]
 ---@return string
 local function select_list(target, is_text, key)
-  local list, is_key, has_casts = {}, {}, false
-  for _, name in ipairs(key or {}) do
-    is_key[name] = true
-  end
+  local list, is_key, has_casts = {}, check.set_of(key), false
   local all = ("SELECT *, 1 AS %s FROM %s"):format(ROW_ID, target.name.quoted) -- generated columns too
   for index, column in ipairs(next(is_text) and target.columns[1].keeps_misfits
     and Keyset.open(target.db, all, { n = 0 }, { ROW_ID }).columns or {}) do
@@ -146,7 +135,7 @@ function tables.reading(location, name, flag, how)
   local shown = source.without_password(location)
   local db <close> = tables.connect(location) or arguments.refuse("there is no database %s; check the path", shown)
   ---@cast db -nil
-  local target = name and tables.find(db, name)
+  local target = name and Target.named(db, name)
   if not target or #target.columns == 0 then
     local known = {}
     for _, row in ipairs(db:query(database.driver(db).list_tables)) do

@@ -1,16 +1,14 @@
 -- The library's messages advise a job's author. This puts that advice in the terms of `load` and `export`.
 
+local set_of = require("rebatch.define.check").set_of
 local text = require "rebatch.text"
 
 local terms = {}
 
-local OPTIONS = {}
-for name in ([[allow_empty allow_rejects at bad comment decimal defaults delimiter done doubt_encoding duplicates
-  element encoding escape format header lag max_items max_record_bytes member new_columns null quote quoted_null
-  record_length repeated_header require_line_end resent root settle sheet skip_lines thousands trim
-  verify]]):gmatch "%S+" do
-  OPTIONS[name] = true
-end
+local OPTIONS = set_of [[allow_empty allow_rejects at bad comment decimal defaults delimiter done doubt_encoding
+  duplicates element encoding escape format header lag max_items max_record_bytes member new_columns null quote
+  quoted_null record_length repeated_header require_line_end resent root settle sheet skip_lines thousands trim
+  verify]]
 local FLAGS = {
   key = "--key", replace = "--replace", skip = "--skip N", table = "--table", types = "--type", cursor = "--cursor",
   path = "--to", query = "--query", columns = "--type",

@@ -5,6 +5,7 @@
 local check = require "rebatch.define.check"
 local core = require "rebatch.core"
 local errors = require "rebatch.errors"
+local text = require "rebatch.text"
 
 local FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5 -- between two calls of squeue
 local STUCK_SECONDS = 10 -- before tasks that cannot start are given up
@@ -59,23 +60,13 @@ local function start(words, environment)
   end
 end
 
----@param word any
----@return string
-local function quote(word)
-  return "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
-end
-
 ---`exec` lets scancel's SIGTERM reach the worker. Task N runs the part at indexes[N + 1].
 ---@param command string[]
 ---@param indexes integer[]
 ---@return string
 local function batch_script(command, indexes)
-  local words = {}
-  for position, word in ipairs(command) do
-    words[position] = quote(word)
-  end
   return ('#!/bin/sh\nset -- %s\nshift "$SLURM_ARRAY_TASK_ID"\nexec %s --index "$1"\n')
-    :format(table.concat(indexes, " "), table.concat(words, " "))
+    :format(table.concat(indexes, " "), text.shell_command(command))
 end
 
 ---The user's options between rebatch's defaults and what it cannot do without. Only the names of

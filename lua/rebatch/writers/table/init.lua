@@ -295,11 +295,11 @@ end
 
 ---@param rows rebatch.Rows
 ---@param ctx rebatch.Context
----@return userdata
+---@return userdata|rebatch.Writer[] # An empty list for no rows.
 function Table:sink(rows, ctx)
   local state, attempt = self._state or protocol.refuse_unopened(WHERE), protocol.attempt(ctx)
   if #rows == 0 then
-    return {} ---@diagnostic disable-line: return-type-mismatch
+    return {}
   elseif not self._sink then
     self:_begin(rows, ctx)
   end

@@ -16,13 +16,12 @@ local names = require "rebatch.db.names"
 local Target = {}
 Target.__index = Target
 
----@param attempt rebatch.Attempt
+---@param db rebatch.Database
 ---@param name rebatch.TableName
 ---@param given string
 ---@param hidden? string
 ---@return rebatch.Target
-function Target.at(attempt, name, given, hidden)
-  local db = attempt.db --[[@as rebatch.Database]]
+function Target.at(db, name, given, hidden)
   local self = setmetatable({ db = db, driver = database.driver(db), name = name, given = given, hidden = hidden },
     Target)
   self:look()
@@ -30,16 +29,25 @@ function Target.at(attempt, name, given, hidden)
 end
 
 ---A name with a dot is a table of that very name if there is one, and else SCHEMA.TABLE.
----@param attempt rebatch.Attempt
+---@param db rebatch.Database
 ---@param given string
 ---@return rebatch.Target
-function Target.find(attempt, given)
-  local self = Target.at(attempt, names.table(nil, given), given)
+function Target.named(db, given)
+  local self = Target.at(db, names.table(nil, given), given)
   local schema, rest = given:match "^([^.]+)%.(.+)$"
   if #self.columns == 0 and schema and self.driver.has_schema(schema) then
     self.name = names.table(schema, rest)
     self:look()
   end
+  return self
+end
+
+---The same in the step's database, with a warning if that cuts the name.
+---@param attempt rebatch.Attempt
+---@param given string
+---@return rebatch.Target
+function Target.find(attempt, given)
+  local self = Target.named(attempt.db, given)
   if #self.columns > 0 and self:_is_too_long(self.name.name) then
     attempt:warn(("writers.table: the database cuts the name %s to %d bytes, so names that start alike are one table;"
       .. " shorten it"):format(given, self.driver.longest_name))

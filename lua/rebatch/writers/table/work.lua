@@ -24,7 +24,7 @@ local targets = require "rebatch.ledger.targets"
 ---@field allow_rejects? boolean
 ---@field written? integer How many items it was given, if repeats of a key are to be told.
 
----@class rebatch.Work
+---@class rebatch.WorkTable
 ---@field attempt rebatch.Attempt
 ---@field state rebatch.WorkState
 ---@field fresh_ids table<string, string>
@@ -38,7 +38,7 @@ Work.WITNESS = "^_rebatch_has_"
 ---@param state rebatch.WorkState
 ---@return rebatch.Target # It goes by the name of the table that it stands in for.
 function Work.table_of(attempt, state)
-  return Target.at(attempt, names.table(state.schema, state.name), state.target, Work.WITNESS)
+  return Target.at(attempt.db, names.table(state.schema, state.name), state.target, Work.WITNESS)
 end
 
 ---@param attempt rebatch.Attempt
@@ -62,7 +62,7 @@ end
 ---@param state table The writer's.
 ---@param given string
 ---@param options rebatch.TableWriterOptions
----@return rebatch.Work
+---@return rebatch.WorkTable
 function Work.open(attempt, state, given, options)
   if not state.work or not state.has_rows and state.work.target ~= given then
     state.work = Work.new_state(attempt, given, options)
