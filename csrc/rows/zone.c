@@ -71,7 +71,7 @@ static int32_t offset_at(rb_zone *zone, int64_t instant) {
       *known = (span){.start = number * *length, .length = *length};
       zone->look_up(zone, known);
     }
-    if (known->offsets[0] == known->offsets[1]) return known->offsets[0];
+    if (*length == 1 || known->offsets[0] == known->offsets[1]) return known->offsets[0];
   }
 }
 
