@@ -3,8 +3,6 @@
 #include "streams/archive/codecs.h"
 #include "streams/archive/zip_file.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -93,23 +91,13 @@ static bool go_to_member(member *self, rb_error *error) {
   return true;
 }
 
-/* Of archives that were joined, only the last has its directory at the end. So the first entry that
- * libarchive finds must be the one that the file starts with. */
-static bool check_start(rb_zip_file *zip, rb_error *error) {
+/* Where the header ends that the source starts with; 0 if it starts otherwise. */
+static int64_t end_of_first_header(rb_stream *source) {
   enum { HEADER_BYTES = 30, NAME_LENGTH_AT = 26, EXTRA_LENGTH_AT = 28 };
-  const uint8_t *head = (const uint8_t *)rb_stream_bytes(zip->source);
-  if (rb_stream_held(zip->source) < HEADER_BYTES || memcmp(head, "PK\3\4", 4) != 0) return true;
-  int64_t end = HEADER_BYTES + head[NAME_LENGTH_AT] + head[EXTRA_LENGTH_AT] +
-                256 * (head[NAME_LENGTH_AT + 1] + head[EXTRA_LENGTH_AT + 1]);
-  if (!rb_zip_rewind(zip, error)) return false;
-  if (archive_read_next_header(zip->archive, &zip->entry) < ARCHIVE_WARN ||
-      archive_entry_filetype(zip->entry) == AE_IFLNK ||
-      archive_filter_bytes(zip->archive, 0) <= end)
-    return true;
-  return rb_fail_fatal(error, "io",
-                       "%s starts with files that its directory lacks, as where zip archives were"
-                       " joined; read each by itself",
-                       zip->source->path);
+  const uint8_t *head = (const uint8_t *)rb_stream_bytes(source);
+  if (rb_stream_held(source) < HEADER_BYTES || memcmp(head, "PK\3\4", 4) != 0) return 0;
+  return HEADER_BYTES + head[NAME_LENGTH_AT] + head[EXTRA_LENGTH_AT] +
+         256 * (head[NAME_LENGTH_AT + 1] + head[EXTRA_LENGTH_AT + 1]);
 }
 
 static bool read_member(rb_stream *stream, rb_buffer *out, rb_error *error) {
@@ -125,7 +113,8 @@ static rb_stream *unpack(rb_stream *source, const rb_unpacking *options, rb_erro
   member *self = rb_stream_new(sizeof *self, &methods, source->path, error);
   if (!self) return NULL;
   self->zip = (rb_zip_file){.source = source, .options = *options, .what = "zip file"};
-  if (check_start(&self->zip, error) && go_to_member(self, error)) return &self->stream;
+  self->zip.first_header_end = end_of_first_header(source);
+  if (go_to_member(self, error)) return &self->stream;
   rb_stream_close(&self->stream);
   return NULL;
 }

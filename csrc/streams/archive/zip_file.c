@@ -59,10 +59,23 @@ static int next_entry(rb_zip_file *zip, const char **name) {
   return status;
 }
 
+/* Of archives that were joined, libarchive finds only the last. It reads a link with its header. */
+static bool check_first_entry(rb_zip_file *zip, rb_error *error) {
+  int64_t end = zip->first_header_end;
+  zip->first_header_end = 0;
+  return !end || archive_entry_filetype(zip->entry) == AE_IFLNK ||
+         archive_filter_bytes(zip->archive, 0) <= end ||
+         rb_fail_fatal(error, "io",
+                       "%s starts with files that its directory lacks, as where zip archives were"
+                       " joined; read each by itself",
+                       zip->source->path);
+}
+
 bool rb_zip_next(rb_zip_file *zip, const char **name, rb_error *error) {
   do {
     if (next_entry(zip, name) == ARCHIVE_EOF) return true;
     if (!*name) return fail(zip, error);
+    if (!check_first_entry(zip, error)) return false;
   } while (archive_entry_filetype(zip->entry) != AE_IFREG);
   return true;
 }

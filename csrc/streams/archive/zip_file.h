@@ -15,8 +15,9 @@ typedef struct rb_zip_file {
   struct archive_entry *entry;
   locale_t utf8;
   rb_buffer block;
-  rb_error failure; /* of the source, while libarchive was reading it */
-  int64_t unpacked; /* from all files so far */
+  rb_error failure;         /* of the source, while libarchive was reading it */
+  int64_t unpacked;         /* from all files so far */
+  int64_t first_header_end; /* if the owner sets it, the first entry must have that header */
 } rb_zip_file;
 
 /* Goes to before the first file. */
