@@ -21,6 +21,7 @@ remote.each("an inbox", function(place)
     place.put("in/a b.csv", "id\n1\n")
     place.put("in/b.csv", "id\n2\nx\n")
     assert(load())
+    support.run "sleep 1" -- S3 tells two uploads of the same bytes apart only by the second
     place.put("in/a b.csv", "id\n1\n")
     place.put("in/c.csv", "id\n3\n")
     assert(load())
