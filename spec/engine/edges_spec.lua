@@ -101,6 +101,16 @@ steps.each("an edit between attempts", function(world)
     assert.equal("COMPLETED", world.again(step(query, { least = 1 }), STRICT(), { accept_changed_input = true }).status)
   end)
 
+  it("to a query's database is doubted", function()
+    local function step(path, processor)
+      support.run { "sqlite3", path, "CREATE TABLE s (id); INSERT INTO s VALUES (1), (2), (3)" }
+      return { chunk = 2, reader = readers.sql { database = path, query = "SELECT * FROM s", key = "id" },
+        processor = processor, writer = function() end }
+    end
+    assert.equal("FAILED", world.run(step("a.db", failing_at(3))).status)
+    steps.failed(world.again(step "b.db", STRICT()), "doubt", "its `database` has changed")
+  end)
+
   it("to a file's path is followed if nothing is committed, and else doubted", function()
     local function step(path, bad)
       return { chunk = 2, reader = numbers(3), processor = failing_at(bad), writer = writers.csv { path = path } }

@@ -42,6 +42,22 @@ mysql.describe("rebatch load", function()
     end)
   end)
 
+  it("copies invisible columns too", function()
+    home.sql "CREATE TABLE t (id INT PRIMARY KEY, hidden INT INVISIBLE); INSERT INTO t (id, hidden) VALUES (1, 2)"
+    cli.expect(0, "export", home.url, "--table", "t", "--to", "t.csv")
+    assert.equal("id,hidden\n1,2\n", support.read "t.csv")
+  end)
+
+  it("fails for a key that the server cannot spell, and does not read it for ever", function()
+    local rows = {}
+    for id = 1, 1500 do
+      rows[id] = ("(concat(_cp1250 x'81', %d))"):format(id)
+    end
+    home.sql("CREATE TABLE t (k VARCHAR(9) CHARSET cp1250 PRIMARY KEY); INSERT INTO t VALUES "
+      .. table.concat(rows, ","))
+    cli.has(cli.expect(1, "export", home.url, "--table", "t", "--to", "t.csv").err, "not read as it is stored")
+  end)
+
   it("keeps every value from one MySQL database to another, and its history in rebatch.db", function()
     home.sql(ORDERS)
     local other = home.another()

@@ -4,6 +4,7 @@
 -- every commit therefore swaps. So of two instances only one goes on, and it knows how far the other has come.
 
 local core = require "rebatch.core"
+local database = require "rebatch.db"
 local errors = require "rebatch.errors"
 local params = require "rebatch.define.params"
 local protocol = require "rebatch.component.protocol"
@@ -212,10 +213,9 @@ end
 ---@param location? string
 ---@param arguments any
 function Cursor:note_source(location, arguments)
-  local function hash(value) return core.hash(core.encode_state(value)) end
   self.source = {
-    database = location and hash((location:gsub("^%w+://[^/@]*@", ""):gsub("%?.*", ""):gsub("^%w+://", ""))),
-    args = self.ctx.partition == nil and arguments ~= nil and hash(arguments) or nil,
+    database = location and database.fingerprint(location),
+    args = self.ctx.partition == nil and arguments ~= nil and core.hash(core.encode_state(arguments)) or nil,
   }
 end
 

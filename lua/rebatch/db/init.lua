@@ -93,6 +93,13 @@ function database.scheme(location)
   return location:match "^(%a[%w+]*)://"
 end
 
+---Tells a location from others, whatever its user, password and options.
+---@param location string
+---@return any
+function database.fingerprint(location)
+  return core.hash((location:gsub("^%w+://[^/@]*@", ""):gsub("%?.*", ""):gsub("^%w+://", "")))
+end
+
 ---@param location string
 ---@return boolean
 function database.can_be_repository(location)

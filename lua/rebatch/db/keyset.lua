@@ -258,6 +258,21 @@ function Keyset:_fetch(range, is_ranked)
   return page, count
 end
 
+---A key that is not read as it is stored may lead back to the same page for ever.
+---@param page rebatch.Page A full one.
+---@param position rebatch.Position
+function Keyset:_check_progress(page, position)
+  for index, place in ipairs(self.places) do
+    local value, is_blob = page:cell(self.rows, place)
+    if value ~= (position.after or {})[index] or (is_blob or nil) ~= (position.blobs or {})[index] then
+      return
+    end
+  end
+  errors.raise("db", ("readers.sql: the rows after the key %s include that key, so it is not read as it is stored;"
+    .. ' mend its character set, or choose another "key"'):format(core.encode_item(position.after[1])),
+    { fatal = true })
+end
+
 ---@param position rebatch.Position At the end of the page before, if there was one.
 ---@param exact? boolean
 ---@return rebatch.Page? page None after the last.
@@ -268,6 +283,7 @@ function Keyset:next_page(position, exact)
     self.ranges[#self.ranges] = nil
     page:limit { width = #self.columns, count = math.min(count, self.rows), exact = exact }
     if count > self.rows then
+      self:_check_progress(page, position)
       local fitting = math.max(Keyset.sizes.rows, LARGEST_PAGE_BYTES * count // page:bytes())
       self.ranges, self.rows = nil, self.plan.sorts and math.min(self.rows * Keyset.sizes.growth, fitting) or self.rows
     end

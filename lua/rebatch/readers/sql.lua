@@ -34,20 +34,23 @@ local function claim(key, cursor, state, ctx)
   protocol.attempt(ctx):claim_position(state, state.columns, maker)
 end
 
----Another query or other arguments may give other rows before the last key, or put the keys in another order.
+---Another query, database or argument may give other rows before the last key, or put the keys in another order.
 ---@param query string
+---@param location? string
 ---@param arguments table
 ---@param used any[]
----@param state table Gets hashes of both, since an argument may be a secret.
+---@param state table Gets hashes of them, since an argument may be a secret.
 ---@param attempt rebatch.Attempt
-local function check_same_question(query, arguments, used, state, attempt)
+local function check_same_question(query, location, arguments, used, state, attempt)
   local values, words = arguments.named and arguments[1] or arguments, {}
   for index, name in ipairs(used) do
     words[index] = ("%s=%q"):format(name, tostring(values[name]))
   end
-  local asked = { query = core.hash((query:gsub("%s+", ""))), args = core.hash(table.concat(words)) }
+  local asked = { query = core.hash((query:gsub("%s+", ""))), args = core.hash(table.concat(words)),
+    database = location and database.fingerprint(location) }
   local before = state.after and not attempt.accept_changed_input and state.asked or asked
   local changed = before.query ~= asked.query and "`query` has" or before.args ~= asked.args and "`args` have"
+    or before.database ~= asked.database and "`database` has"
   if changed then
     attempt:doubt("changed_query", ("readers.sql goes on after the key that it last committed, but its %s changed"
       .. " since; put that back, or abandon this instance. If the rows up to that key are the same as they were,"
@@ -78,7 +81,7 @@ function Sql:open(state, ctx)
   self._own = location and database.connect_to_source(location)
   local db = self._own or ctx.db or check.fail("readers.sql", 'outside a job it needs a "database"')
   local used = spelling.check_arguments("readers.sql", db, options.query, arguments, ctx)
-  check_same_question(options.query, arguments, used, state, protocol.attempt(ctx))
+  check_same_question(options.query, location, arguments, used, state, protocol.attempt(ctx))
   self._keyset = Keyset.open(db, options.query, arguments, self._key)
   local misread = self._keyset:misread_name()
   if misread then

@@ -122,6 +122,20 @@ local function select_list(target, is_text, key)
   return has_casts and table.concat(list, ", ", 1, #list - 1) or "*"
 end
 
+---@param target rebatch.Target
+---@return string # To follow a `*`, which leaves out the columns that MySQL calls invisible.
+local function invisible_columns(target)
+  local empty <close> = core.fetch_page(target.db, ("SELECT * FROM %s LIMIT 0"):format(target.name.quoted))
+  local is_shown, list = {}, { "" }
+  for _, column in ipairs(empty:columns()) do
+    is_shown[column.name] = true
+  end
+  for _, column in ipairs(target.columns) do
+    list[#list + 1] = not is_shown[column.name] and quote(column.name) or nil
+  end
+  return table.concat(list, ", ")
+end
+
 ---The options of a readers.sql that reads a whole table.
 ---@param location string
 ---@param name? string
@@ -146,7 +160,7 @@ function tables.reading(location, name, flag, how)
   end
   ---@cast target rebatch.Target
   local key = how.insists and how.key or primary_key(target) or how.key and as_named_in(target, how.key)
-  local list = select_list(target, how.is_text or {}, key)
+  local list = select_list(target, how.is_text or {}, key) .. invisible_columns(target)
   if key then
     return { query = ("SELECT %s FROM %s"):format(list, target.name.quoted), key = key[2] and key or key[1] }
   end
