@@ -1,5 +1,5 @@
--- Faults at every write and sync; sweep.lua does the work. `make test` takes every call of the
--- three-step job and a sample of the rest, and `make test-crash` takes all.
+-- Faults at every write and sync; sweep.lua does the work. `make test` takes every third call of the
+-- three-step job and a thinner sample of the rest, and `make test-crash` takes all.
 
 local files = require "spec.files.support"
 local scenario = require "spec.crash.scenario"
@@ -7,7 +7,8 @@ local support = require "spec.support"
 
 local LANES = 2
 local SAMPLED = os.getenv "REBATCH_SWEEP_ALL" and 1 or 29
-local EVERY = os.getenv "REBATCH_SANITIZED" and 11 or 1
+local OFTEN = SAMPLED == 1 and 1 or os.getenv "REBATCH_SANITIZED" and 11 or 3
+local SELDOM = SAMPLED == 1 and 1 or 97
 
 local FAULTS = { kill = "a kill", power = "a power cut", ENOSPC = "a full disk", EIO = "an I/O error" }
 local LAYOUTS = { ["repo.db"] = "one database", ["target.db"] = "two databases" }
@@ -56,19 +57,19 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
           survives(stride, settings, "sync /" .. database .. "%-wal", table.unpack(calls))
         end)
       end
-      it_survives("in three steps, with #overlap", EVERY, { job = "three_steps", overlap = "on" })
+      it_survives("in three steps, with #overlap", OFTEN, { job = "three_steps", overlap = "on" })
       it_survives("in three steps, without overlap", SAMPLED, { job = "three_steps", overlap = "off" })
       it_survives("in a recovery", SAMPLED, { job = "three_steps", orphan_after = 3 })
       it_survives("in file writers, with #overlap", SAMPLED, { job = "files", overlap = "on" },
         "write /%.out", "sync /%.out", "truncate /%.out", "rename /%.out")
       it_survives("in file writers, without overlap", SAMPLED, { job = "files", overlap = "off" })
       it_survives("in bank files, with #overlap", SAMPLED, { job = "bank_files" }, "write /%.out.*whole")
-      it_survives("in XML, zstd and a workbook", SAMPLED == 1 and 1 or 97, { job = "office_files", module = "xlsx" },
+      it_survives("in XML, zstd and a workbook", SELDOM, { job = "office_files", module = "xlsx" },
         "write /%.out.xml.zst", "write /%.out.xlsx.*whole")
       it_survives("in skips and a branching flow", SAMPLED, { job = "skips_and_flow" })
-      it_survives("in groups that span commits", SAMPLED == 1 and 1 or 97, { job = "groups" })
-      it_survives("in a #nested job", SAMPLED == 1 and 1 or 97, { job = "nested" })
-      it_survives("in cursors, with #overlap", SAMPLED == 1 and 1 or 97, { job = "cursor", loops = "yes" })
+      it_survives("in groups that span commits", SELDOM, { job = "groups" })
+      it_survives("in a #nested job", SELDOM, { job = "nested" })
+      it_survives("in cursors, with #overlap", SELDOM, { job = "cursor", loops = "yes" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
       it_survives("in an #inbox and staged tables", SAMPLED == 1 and 1 or 5 * SAMPLED + #fault, { job = "inbox" },

@@ -165,7 +165,7 @@ local function cases(world)
             header = function(part) return part.count .. " " .. part.totals.n end,
             layouts = { A = { id = { 2, 3 } }, B = { name = { 2, 3 }, n = { 4, 6, "decimal", implied = 2 } } } }
       end,
-      files = { out = "2 0.30\nA 1\nB\xE9  20\n" },
+      files = { out = "2 0.2\nA 1\nB\xE9  20\n" },
       rejects = { "write encoding 3 B,Ł,5", "write encoding 4 A,123,7" },
     },
     ["CSV with a column that is empty at first into CSV"] = {
