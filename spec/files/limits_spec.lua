@@ -48,7 +48,7 @@ describe("input past a limit", function()
     local BRACKETS = "tr '\\0' '[' < /dev/zero"
     assert.matches("^parse\t.*after record 1.*`max_record_bytes`", refusal("printf '[1,\"'; " .. ENDLESS, "json {}"))
     assert.matches("^parse\t.*`max_record_bytes`", refusal("printf '{\"a\":\"'; " .. ENDLESS, 'json { at = "b" }'))
-    assert.matches("^parse\t.*`max_record_bytes`", refusal(BRACKETS, "json {}"))
+    assert.matches("^parse\t.*200 deep", refusal(BRACKETS, "json {}"))
     assert.matches("^parse\t.*200 deep", refusal(BRACKETS, 'json { at = "b" }'))
   end)
 

@@ -9,6 +9,12 @@
 
 enum { LEAST_SLICE = 4096, SHOWN_KEY_BYTES = 60, SHOWN_ARRAYS_BYTES = 200 };
 
+/* A record that is too deep can be skipped. But yajl's stack grows in small steps, so the search
+ * for its end stops here. */
+enum { DEEPEST_RECORD = 10000 };
+
+static const char TOO_DEEP[] = "the JSON is nested more than 200 deep, which is the limit";
+
 typedef enum token { SCALAR, OBJECT, ARRAY } token;
 
 /* Offsets count from where the window was at the first call. */
@@ -86,8 +92,7 @@ static int begin_outer_value(rb_json_array *self, token kind) {
   bool is_on_way = self->is_on_way;
   self->is_on_way = false;
   if (kind == SCALAR) return end_outer_value(self);
-  if (self->depth == RB_MAX_JSON_DEPTH)
-    return refuse(self, "the JSON is nested more than 200 deep, which is the limit");
+  if (self->depth == RB_MAX_JSON_DEPTH) return refuse(self, TOO_DEEP);
   mark_boundary(self);
   bool is_last = self->depth == self->key_count;
   self->path_lengths[++self->depth] = self->path.length;
@@ -105,8 +110,7 @@ static int begin_outer_value(rb_json_array *self, token kind) {
 static inline int begin_value(rb_json_array *self, token kind) {
   if (self->stage != WITHIN) return begin_outer_value(self, kind);
   if (kind == SCALAR) return end_inner_value(self);
-  self->depth++;
-  return true;
+  return ++self->depth <= DEEPEST_RECORD || refuse(self, TOO_DEEP);
 }
 
 static int on_end(void *context) {
