@@ -6,9 +6,10 @@ local scenario = require "spec.crash.scenario"
 local support = require "spec.support"
 
 local LANES = 2
-local SAMPLED = os.getenv "REBATCH_SWEEP_ALL" and 1 or 29
-local OFTEN = SAMPLED == 1 and 1 or os.getenv "REBATCH_SANITIZED" and 11 or 3
-local SELDOM = SAMPLED == 1 and 1 or 97
+local EVERY, IS_SANITIZED = tonumber(os.getenv "REBATCH_SWEEP_EVERY" or ""), os.getenv "REBATCH_SANITIZED"
+local OFTEN = EVERY or IS_SANITIZED and 13 or 3
+local SAMPLED = EVERY or IS_SANITIZED and 59 or 29
+local SELDOM = EVERY or IS_SANITIZED and 199 or 97
 
 local FAULTS = { kill = "a kill", power = "a power cut", ENOSPC = "a full disk", EIO = "an I/O error" }
 local LAYOUTS = { ["repo.db"] = "one database", ["target.db"] = "two databases" }
@@ -72,7 +73,7 @@ for _, fault in ipairs { "kill", "power", "ENOSPC", "EIO" } do
       it_survives("in cursors, with #overlap", SELDOM, { job = "cursor", loops = "yes" })
       it_survives("in parts", SAMPLED, { job = "parts" })
       it_survives("in typed rows from many files, with #overlap", SAMPLED, { job = "typed_rows" })
-      it_survives("in an #inbox and staged tables", SAMPLED == 1 and 1 or 5 * SAMPLED + #fault, { job = "inbox" },
+      it_survives("in an #inbox and staged tables", EVERY or 5 * SAMPLED + #fault, { job = "inbox" },
         "move /a%.csv", "move /b%.csv", "write /b%.csv%.why")
     end
   end)

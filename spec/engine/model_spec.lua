@@ -6,7 +6,7 @@ local rebatch = require "rebatch"
 local steps = require "spec.support.steps"
 
 local PHASES = { "read", "process", "write" }
-local JOBS = 60
+local JOBS = os.getenv "REBATCH_SANITIZED" and 20 or 60
 
 -- Each item may be filtered, and may have one fault in one phase:
 --   bad      fails every time, and is skippable

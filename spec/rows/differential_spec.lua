@@ -371,8 +371,10 @@ steps.all("whatever its options, with and without #overlap, a job gives the same
       for number, variant in ipairs(VARIANTS) do
         for setting = 0, 7 do
           local chunk, overlap = CHUNKS[setting % 4 + 1], setting >= 4
-          -- A server is slow, so there the variants take turns at the settings. The slow ones always do.
-          local takes_turns = world.pick(variant.is_slow and not os.getenv "REBATCH_SWEEP_ALL", true)
+          -- A server is slow, so there the variants take turns at the settings. The slow ones always do, and under
+          -- a sanitizer all are slow.
+          local is_slow = variant.is_slow or os.getenv "REBATCH_SANITIZED"
+          local takes_turns = world.pick(is_slow and not os.getenv "REBATCH_SWEEP_ALL", true)
           local has_turn = not takes_turns or (number + #title + setting) % 4 == setting // 4
           if has_turn and not (variant.needs_fields and case.has_no_fields) then
             local found = outcome(case, variant[2], chunk, overlap)
