@@ -104,7 +104,7 @@ static bool take_part(cursor *text, const char *part, int fewest, moment *found)
   case 'I':
     return take_number(text, fewest, 2, &found->hour);
   case 'p':
-    found->half = take_word(text, "am") ? 'a' : take_word(text, "pm") ? 'p' : '\0';
+    found->half = (char)(take_word(text, "am") ? 'a' : take_word(text, "pm") ? 'p' : '\0');
     return found->half;
   case 'M':
     return take_number(text, fewest, 2, &found->minute);

@@ -26,7 +26,7 @@ local TIMES = "'2026-10-25 00:30Z'|'2026-10-25 01:30Z'|'2026-10-25 01:30:00.0000
 local POSTGRESQL_VALUES = {
   bigint = "0|9|10|-1|9007199254740992|9007199254740993|9223372036854775807", boolean = "true|false",
   numeric = "0|1.0|1.10|9|10|0.100000000000000000001|0.100000000000000000002|1e40|'NaN'",
-  real = FLOATS, float8 = FLOATS, text = TEXTS, ["char(4)"] = TEXTS, ['text COLLATE "und-x-icu"'] = TEXTS,
+  real = FLOATS, float8 = FLOATS, text = TEXTS, ["char(4)"] = TEXTS, ["text COLLATE natural_order"] = TEXTS,
   ["varchar(9) COLLATE caseless"] = TEXTS, name = TEXTS, timestamp = TIMES, timestamptz = TIMES, date = TIMES,
   bytea = [[''|'\x00'|'\x0000'|'\x27'|'\x5c'|'\x5c78'|'\xff'|'a']], mood = "'sad'|'fine'|'happy'",
   interval = "'1 day'|'25 hours'|'1 mon'|'-1 day 2 hours'|'0.000001 sec'", money = "1|9.99|-5|1000000",
@@ -36,7 +36,13 @@ local POSTGRESQL_VALUES = {
 }
 local POSTGRESQL_TYPES = [[CREATE TYPE mood AS ENUM ('sad', 'fine', 'happy');
   CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
-  CREATE COLLATION caseless (provider = icu, locale = 'und@colStrength=secondary', deterministic = false)]]
+  DO $$ BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und@colStrength=secondary', deterministic = false);
+    CREATE COLLATION natural_order (provider = icu, locale = 'und');
+  EXCEPTION WHEN feature_not_supported THEN -- a server without ICU
+    CREATE COLLATION caseless FROM "C";
+    CREATE COLLATION natural_order FROM "C";
+  END $$]]
 
 local MYSQL_TIMES = "'2026-10-25 00:30:00'|'2026-10-25 01:30:00'|'2026-10-25 01:30:00.000001'|'1970-01-01 00:00:01'"
 local MYSQL_FLOATS = "0|0.1|0.3|0.30000000000000004e0|-1e30|1e-30|16777217|16777218|1.0000001"

@@ -71,6 +71,7 @@ postgres.describe("PostgreSQL agrees", function()
       AS tried (instant) ON instant AT TIME ZONE '@' = shown
     GROUP BY shown]]
 
+  -- If the server has zone rules of its own, set $TZDIR to their folder.
   for _, zone in ipairs { "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Pacific/Apia", "Europe/Dublin",
     "America/Sao_Paulo", "Africa/Casablanca", "America/Nuuk", "Asia/Jerusalem" } do
     it("on the gaps and repeated hours of " .. zone, function()
