@@ -66,7 +66,7 @@ local function staging(data, title, query, location, reset, float)
         end
       end,
       check = function()
-        assert(query "SELECT count(sku), sum(id) FROM products" == ("%d|%d\n"):format(data.all.rows, data.all.ids))
+        assert(query "SELECT count(price), sum(id) FROM products" == ("%d|%d\n"):format(data.all.rows, data.all.ids))
       end,
       part = way ~= "direct" and { name = "its publication", file = "publication.txt" } or nil,
     }

@@ -1,4 +1,4 @@
--- Workload W with no processor, written in the way that $WAY names. It notes how long it took from the end of the
+-- Three of W's columns, written in the way that $WAY names. It notes how long it took from the end of the
 -- input to the step's completion, which is as long as a publication holds its locks.
 
 local core = require "rebatch.core"

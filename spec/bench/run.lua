@@ -59,7 +59,7 @@ local function report(case, rounds)
   if case.against then
     local ratios = sorted(rounds, function(round) return round[case.name].seconds / round[case.against].seconds end)
     ratio = ("%.3g × %s (%.3g to %.3g)"):format(median(ratios), case.against, ratios[1], ratios[#ratios])
-    verdict = case.target and ("%.2g, %s"):format(case.target, median(ratios) <= case.target and "met" or "MISSED")
+    verdict = case.target and ("%.3g, %s"):format(case.target, median(ratios) <= case.target and "met" or "MISSED")
       or ""
   end
   print(("| %s | %.3f | %.2f | %.0f | %s | %s |"):format(case.name, median(figures "seconds"), median(figures "cpu"),
