@@ -1,7 +1,9 @@
 # Rocks and Debian packages. docs/how-to/install.md describes them.
 
 TREE_OPTION = $(if $(TREE),--tree "$(TREE)",$(if $(filter 0,$(shell id -u)),,--local))
-LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --lua-version 5.4
+# Without --lua-dir, LuaRocks would take a build/bin/lua on PATH for the interpreter.
+LUAROCKS = LUAROCKS_CONFIG="$(CURDIR)/rockspec/system-argparse.lua" luarocks --lua-version 5.4 \
+  --lua-dir "$(abspath $(dir $(shell command -v $(LUA)))..)"
 ARCHIVE = $(BUILD)/rebatch-$(VERSION).tar.gz
 
 install: | $(call need,build) $(call need,rock)
