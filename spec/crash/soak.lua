@@ -55,12 +55,13 @@ local function soak(home, share)
   local clean, kills, log = {}, 0, assert(io.open(home .. ".log", "w"))
   while kills < share do
     local settings = { job = choose(table.unpack(JOBS)), database = choose("repo.db", "target.db") }
-    clean[settings.job] = clean[settings.job] or run_cleanly(home, settings)
+    local case = settings.job .. " " .. settings.database
+    clean[case] = clean[case] or run_cleanly(home, settings)
     settings.overlap = choose("on", "off", nil)
     settings.workers = settings.job == "parts" and choose(nil, 2) or nil
     scenario.start_afresh(home, settings)
-    local landed = kill_until_complete(settings, clean[settings.job])
-    scenario.assert_same(clean[settings.job].result, scenario.result(settings))
+    local landed = kill_until_complete(settings, clean[case])
+    scenario.assert_same(clean[case].result, scenario.result(settings))
     log:write(settings.job, " ", landed, "\n"):flush()
     kills = kills + landed
   end
