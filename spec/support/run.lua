@@ -5,15 +5,16 @@
 local support = require "spec.support"
 local tally = require "spec.support.tally"
 
-local places, options = {}, {}
+local places, options, ending = {}, {}, "_spec"
 for _, word in ipairs(arg) do
+  ending = word:match "^%-%-pattern=([%w_]+)$" or ending
   table.insert(word:find "^%-" and options or places, word)
 end
 
 -- Specs spend much of their time waiting for a disk or a process, so one more than the cores fit.
 local at_once = tonumber(os.getenv "SPEC_JOBS") or tonumber(support.run "nproc".out) + 1
 
-local found = support.run(("find %s -name '*_spec.lua'"):format(#places > 0 and support.command(places) or "spec"))
+local found = support.run(("find %s -name '*%s.lua'"):format(#places > 0 and support.command(places) or "spec", ending))
 io.stderr:write(found.err)
 local files = {}
 for file in found.out:gmatch "[^\n]+" do
