@@ -179,23 +179,24 @@ describe("a file writer", function()
     assert.same({ out = "a\nb\nc\nd\ne\n" }, files.contents ".")
   end)
 
-  it("finishes a file that was sealed but could not be renamed", function()
+  local function fail_to_rename()
     local step = step_of(LETTERS, writers.lines { path = "out", footer = function()
       assert(lfs.mkdir "out")
       return "end"
     end })
     files.fails(step, "io", "cannot publish")
+    return step
+  end
+
+  it("finishes a file that was sealed but could not be renamed", function()
+    local step = fail_to_rename()
     lfs.rmdir "out"
     assert(files.run(step))
     assert.same({ out = "a\nb\nc\nd\ne\nend\n" }, files.contents ".")
   end)
 
   it("warns if a sealed file is gone, and is not at its target either", function()
-    local step = step_of(LETTERS, writers.lines { path = "out", footer = function()
-      assert(lfs.mkdir "out")
-      return "end"
-    end })
-    files.fails(step, "io", "cannot publish")
+    local step = fail_to_rename()
     support.run "rmdir out && rm .out.*.staging && echo old >out"
     assert.matches("out is not the file that this step finished", assert(files.run(step)).warnings[1])
   end)

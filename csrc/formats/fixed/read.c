@@ -63,7 +63,7 @@ static bool holds_number(const rb_cell_rule *rule) {
 }
 
 static bool is_digit_at(const rb_value *line, size_t at) {
-  return at < line->length && line->bytes[at] >= '0' && line->bytes[at] <= '9';
+  return at < line->length && rb_is_digit(line->bytes[at]);
 }
 
 /* Such a line may be two records, as where files were joined. */

@@ -170,10 +170,8 @@ end
 ---@param row table
 ---@param ctx rebatch.Context
 function Writer:_doubt_margin(key, row, ctx)
-  local names, is_column = row[1] == nil and self:_margin_columns(row), {}
-  for _, name in ipairs(names or {}) do
-    is_column[name] = true
-  end
+  local names = row[1] == nil and self:_margin_columns(row) or nil
+  local is_column = check.set_of(names)
   for _, field in ipairs(names and check.sorted_keys(row) or {}) do
     if not is_column[field] then
       protocol.attempt(ctx):doubt("margin_field", ("the %s has the field %s, which is no column and is left out; mend"
